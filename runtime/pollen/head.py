@@ -90,7 +90,7 @@ class Head:
 
 
 def _best_and_lead(support: Floats) -> tuple[Floats, Floats]:
-    ranked = np.sort(np.pad(support, ((0, 0), (2, 0))), axis=1)
+    ranked = np.sort(np.hstack([np.zeros((len(support), 2), support.dtype), support]), axis=1)
     return ranked[:, -1], ranked[:, -1] - ranked[:, -2]
 
 

@@ -1,6 +1,7 @@
 """Looks at each candidate's crop: is it pollen, and what is it like?"""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
 import cv2
@@ -46,35 +47,18 @@ class _CropNetwork:
 
     def __init__(self, network: Network, graph: Graph) -> None:
         self._network = network
-        self._greatest_batch, self._side_px = graph.inputs["crops"].greatest[:2]
+        self.greatest_batch, self.side_px = graph.inputs["crops"].greatest[:2]
 
-    def look(
-        self, pictures: Sequence[Picture], boxes: Boxes, um_per_px: float, *, glance: bool = False
-    ) -> Impressions:
-        """At least one box, and `pictures[i]` shows box i. A glance takes the first view only."""
-        views = self.VIEWS[:1] if glance else self.VIEWS
-        sizes_px = np.maximum(box_sizes(boxes).max(axis=1, keepdims=True), 1)
-        sizes_um = np.asarray(sizes_px * um_per_px, np.float32)
-        count, parts = max(self._greatest_batch // len(views), 1), []
-        for start in range(0, len(boxes), count):
-            part = slice(start, start + count)
-            pairs = zip(pictures[part], boxes[part], strict=True)
-            crops = [cut_crop(picture, box, self._side_px) for picture, box in pairs]
-            outputs = self._network.run(
-                {
-                    "crops": np.stack([view(crop) for crop in crops for view in views]),
-                    "sizes_um": sizes_um[part].repeat(len(views), axis=0),
-                }
-            )
-            log_odds, vectors = (
-                outputs[name].reshape(len(crops), len(views), -1).mean(axis=1)
-                for name in ("log_odds", "embedding")
-            )
-            vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9
-            parts.append((log_odds[:, 0], self._features(vectors, crops, sizes_um[part])))
-        return Impressions(*map(np.concatenate, zip(*parts, strict=True)))
+    def inspect(self, pictures: Sequence[Picture], boxes: Boxes, um_per_px: float) -> "Inspection":
+        """`pictures[i]` shows box i."""
+        return Inspection(self, pictures, boxes, um_per_px)
 
-    def _features(self, vectors: Floats, crops: list[Picture], sizes_um: Floats) -> Floats:
+    def answers(self, views: list[Picture], sizes_um: Floats) -> Floats:
+        """For each view, its log odds and then its embedding."""
+        outputs = self._network.run({"crops": np.stack(views), "sizes_um": sizes_um})
+        return np.column_stack([outputs["log_odds"], outputs["embedding"]])
+
+    def features(self, vectors: Floats, crops: list[Picture], sizes_um: Floats) -> Floats:
         return vectors
 
 
@@ -87,9 +71,44 @@ class Describer(_CropNetwork):
 
     VIEWS = (_upright, _mirrored, _oblique)
 
-    def _features(self, vectors: Floats, crops: list[Picture], sizes_um: Floats) -> Floats:
+    def features(self, vectors: Floats, crops: list[Picture], sizes_um: Floats) -> Floats:
         colours = np.array([_core_absorbance(crop) for crop in crops], np.float32)
         return np.hstack([vectors, SIZE_WEIGHT * np.log(sizes_um), COLOUR_WEIGHT * colours])
+
+
+class Inspection:
+    """Some candidates before a network, which is shown no view twice."""
+
+    def __init__(
+        self, network: _CropNetwork, pictures: Sequence[Picture], boxes: Boxes, um_per_px: float
+    ) -> None:
+        self._network = network
+        sizes_px = np.maximum(box_sizes(boxes).max(axis=1, keepdims=True), 1)
+        self._sizes_um = np.asarray(sizes_px * um_per_px, np.float32)
+        self._crop = lru_cache(network.greatest_batch)(
+            lambda index: cut_crop(pictures[index], boxes[index], network.side_px)
+        )
+        self._answers: list[list[Floats]] = [[] for _ in boxes]
+
+    def look(self, asked: Sequence[int], *, glance: bool = False) -> Impressions:
+        """At one candidate or more. A glance takes the first view only."""
+        views = self._network.VIEWS[: 1 if glance else None]
+        count, parts = max(self._network.greatest_batch // len(views), 1), []
+        for start in range(0, len(asked), count):
+            part = list(asked[start : start + count])
+            if unseen := [(i, view) for i in part for view in views[len(self._answers[i]) :]]:
+                owners = [index for index, _ in unseen]
+                shown = [view(self._crop(index)) for index, view in unseen]
+                answers = self._network.answers(shown, self._sizes_um[owners])
+                for index, answer in zip(owners, answers, strict=True):
+                    self._answers[index].append(answer)
+            means = np.mean([self._answers[index][: len(views)] for index in part], axis=1)
+            vectors = means[:, 1:] / (np.linalg.norm(means[:, 1:], axis=1, keepdims=True) + 1e-9)
+            crops = [self._crop(index) for index in part]
+            parts.append(
+                (means[:, 0], self._network.features(vectors, crops, self._sizes_um[part]))
+            )
+        return Impressions(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _core_absorbance(crop: Picture) -> Floats:

@@ -14,7 +14,7 @@ from exine.core.arrays import Floats, Picture
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.runtime.pollen.head import Examples, Head
 from exine.runtime.pollen.interface import Detections, Verdict
-from exine.runtime.pollen.judge import Describer, Judge
+from exine.runtime.pollen.judge import Describer, Inspection, Judge
 from exine.runtime.pollen.settings import PollenSettings
 
 DOUBT = 2.5
@@ -35,9 +35,8 @@ def _log_odds(scores: Any) -> Floats:
 class _Case(NamedTuple):
     """Candidates, and the first opinion of them."""
 
-    pictures: Sequence[Picture]
-    candidates: Detections
-    um_per_px: float
+    inspection: Inspection | None
+    """The describer's."""
     judged: Floats
     embeddings: Floats
     excess: Floats
@@ -65,9 +64,9 @@ class Panel:
         unsettled = case.in_doubt
 
         def look(asked: NDArray[np.intp], *, glance: bool) -> None:
-            if not (self.describer and len(asked)):
+            if not (case.inspection and len(asked)):
                 return
-            descriptions, excess[asked] = _described(self.describer, case, asked, glance=glance)
+            descriptions, excess[asked] = _described(case, asked, glance=glance)
             if self.head:
                 opinions = np.tanh(excess[asked] / 2)
                 decided = self.head.decide(descriptions, opinions, self.settings.taxa)
@@ -86,28 +85,27 @@ class Panel:
         ]
 
     def example(self, crop: Picture, found: Detections, um_per_px: float, label: str) -> Examples:
-        assert self.describer
         case = self._heard([crop], found, um_per_px)
-        descriptions, excess = _described(self.describer, case, np.arange(1), glance=False)
+        descriptions, excess = _described(case, np.arange(1), glance=False)
         return Examples(descriptions, np.tanh(excess / 2), np.array([label]))
 
     def _heard(
         self, pictures: Sequence[Picture], candidates: Detections, um_per_px: float
     ) -> _Case:
+        shown = pictures, candidates.boxes, um_per_px
         judged = log_odds = _log_odds(candidates.scores)
         embeddings: Floats = np.zeros((len(judged), 0), np.float32)
         if self.judge:
-            judged, embeddings = self.judge.look(pictures, candidates.boxes, um_per_px)
+            judged, embeddings = self.judge.inspect(*shown).look(range(len(judged)))
             log_odds = judged + self.settings.detector_weight * log_odds
         excess = log_odds - _log_odds(self.settings.pollen_threshold)
-        return _Case(pictures, candidates, um_per_px, judged, embeddings, excess)
+        inspection = self.describer.inspect(*shown) if self.describer else None
+        return _Case(inspection, judged, embeddings, excess)
 
 
-def _described(
-    describer: Describer, case: _Case, asked: NDArray[np.intp], *, glance: bool
-) -> tuple[Floats, Floats]:
+def _described(case: _Case, asked: NDArray[np.intp], *, glance: bool) -> tuple[Floats, Floats]:
     """The descriptions of some candidates, and their excess after the second opinion."""
-    pictures, boxes = [case.pictures[index] for index in asked], case.candidates.boxes[asked]
-    second, features = describer.look(pictures, boxes, case.um_per_px, glance=glance)
+    assert case.inspection
+    second, features = case.inspection.look(asked.tolist(), glance=glance)
     shift = case.in_doubt[asked] * SECOND_OPINION_SHARE * (second - case.judged[asked])
     return np.hstack([features, JUDGE_WEIGHT * case.embeddings[asked]]), case.excess[asked] + shift

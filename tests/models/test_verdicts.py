@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
+from exine.runtime.inference.bundle import read_bundle
 from exine.runtime.pollen.head import Examples, fit_head
 from exine.runtime.pollen.interface import Detections
-from exine.runtime.pollen.judge import Impressions
-from exine.runtime.pollen.settings import DetectorSettings, PollenSettings
+from exine.runtime.pollen.judge import Describer, Impressions
+from exine.runtime.pollen.model import SHIPPED
+from exine.runtime.pollen.settings import TASK, DetectorSettings, PollenSettings
 from exine.runtime.pollen.verdicts import Panel
 
 SETTINGS = PollenSettings(
@@ -23,8 +25,12 @@ class ByWidth:
         self.glanced = features if glanced is None else glanced
         self.asked = []
 
-    def look(self, pictures, boxes, um_per_px, glance=False):
-        widths = boxes[:, 2].astype(int)
+    def inspect(self, pictures, boxes, um_per_px):
+        self.widths = boxes[:, 2].astype(int)
+        return self
+
+    def look(self, asked, glance=False):
+        widths = self.widths[list(asked)]
         self.asked.append((glance, widths.tolist()))
         features = self.glanced if glance else self.features
         found = np.zeros((len(widths), 0)) if features is None else np.array(features)[widths]
@@ -56,3 +62,24 @@ def test_a_close_call_at_a_glance_is_decided_from_every_side(name):
     describer = ByWidth([6, 6], [places["Alnus"], places[name]], [places["Alnus"], [0, 0]])
     assert labels(Panel(SETTINGS, ByWidth([6, 6]), describer, head), 2) == ["Alnus", name]
     assert describer.asked == [(True, [0, 1]), (False, [1])]
+
+
+def test_a_second_look_shows_only_the_other_views_and_answers_as_a_first_would():
+    bundle, shown = read_bundle(SHIPPED, TASK), []
+    network = bundle.network("describer", threads=1, device="cpu")
+
+    class Counting:
+        def run(self, inputs):
+            shown.append(len(inputs["crops"]))
+            return network.run(inputs)
+
+    describer = Describer(Counting(), bundle.graph("describer"))
+    pictures = np.random.default_rng(0).integers(0, 255, (3, 90, 90, 3), np.uint8)
+    boxes = np.array([[20, 20, 50 + 10 * index, 70] for index in range(3)], float)
+    inspection = describer.inspect(pictures, boxes, 0.5)
+    inspection.look([0, 2], glance=True)
+    second = inspection.look([1, 2])
+    assert shown == [2, 3 + 2]
+    first = describer.inspect(pictures[1:], boxes[1:], 0.5).look([0, 1])
+    np.testing.assert_allclose(second.log_odds, first.log_odds, atol=1e-4)
+    np.testing.assert_allclose(second.features, first.features, atol=1e-5)
