@@ -1,9 +1,9 @@
 """Reads the boxes in a folder of COCO, YOLO or Pascal VOC files, however a tool has nested them."""
 
-import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from exine.export.extra import needs_extra
 from exine.export.picture_index import PictureIndex, distance
 from exine.runtime.pollen.lessons import folders_under
 
+_OWN_COCO = "annotations.json"
 _CLASS_LISTS = ("data.yaml", "dataset.yaml", "classes.txt", "obj.names")
 _YOLO_ROW = re.compile(r"\s*\d+\s+\d*\.\d")
 
@@ -29,11 +30,8 @@ def read_annotations(folder: Path) -> list[AnnotatedPicture]:
         if not path.is_dir()
     ]
     pictures = PictureIndex(files)
-    if (folder / "annotations.json").is_file():
-        return [
-            AnnotatedPicture(pictures.listed_as(each.path), each.boxes, each.labels)
-            for each in read_coco(folder)
-        ]
+    if (folder / _OWN_COCO).is_file():
+        return _coco(folder / _OWN_COCO, pictures)
     if found := _read_each(files, ".xml", lambda path: _voc(path, pictures)):
         if bare := pictures.beside(found):
             raise InputError(
@@ -95,26 +93,10 @@ def _voc(path: Path, pictures: PictureIndex) -> list[AnnotatedPicture]:
 
 
 def _coco(path: Path, pictures: PictureIndex) -> list[AnnotatedPicture]:
-    text = decoded(path.read_bytes())
-    if '"file_name"' not in text:
+    if path.name != _OWN_COCO and '"file_name"' not in decoded(path.read_bytes()):
         return []
-    from supervision.dataset.formats import coco
-
-    values = json.loads(text)
-    names = {each["id"]: each["name"] for each in values["categories"]}
-    by_image = coco.group_coco_annotations_by_image_id(values["annotations"])
-    if unlisted := by_image.keys() - {image["id"] for image in values["images"]}:
-        raise ValueError(f"it has boxes in the image {unlisted.pop()!r}, which it does not list.")
-    return [
-        _annotated(
-            pictures.listed_as(path.parent / image["file_name"]),
-            coco.coco_annotations_to_detections(
-                by_image.get(image["id"], []), (1, 1), with_masks=False, use_iscrowd=False
-            ),
-            names,
-        )
-        for image in values["images"]
-    ]
+    listed = read_coco(path.parent, path.name)
+    return [replace(each, path=pictures.listed_as(each.path)) for each in listed]
 
 
 def _yolo(path: Path, pictures: PictureIndex, lists: Sequence[Path]) -> list[AnnotatedPicture]:

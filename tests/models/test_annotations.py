@@ -146,3 +146,21 @@ def test_boxes_on_a_rotated_photograph_are_refused(tmp_path):
     Image.fromarray(PICTURE).save(tmp_path / "a.jpg", exif=exif)
     with pytest.raises(InputError, match="EXIF rotation"):
         read_fields(tmp_path, 0.5)[0].read()
+
+
+@pytest.mark.parametrize("name", ["annotations.json", "_annotations.coco.json"])
+def test_a_coco_box_without_area_is_passed_over_and_one_inside_out_is_refused(tmp_path, name):
+    def write(*boxes):
+        coco = {
+            "images": [{"id": 1, "file_name": "a.png"}],
+            "categories": [{"id": 1, "name": "Betula"}],
+            "annotations": [{"image_id": 1, "category_id": 1, "bbox": box} for box in boxes],
+        }
+        (tmp_path / name).write_text(json.dumps(coco))
+
+    Image.new("RGB", (64, 64)).save(tmp_path / "a.png")
+    write([5, 5, 20, 20], [40, 40, 0, 0])
+    assert read_fields(tmp_path, 0.5)[0].boxes.tolist() == [[5, 5, 25, 25]]
+    write([25, 25, -20, -20])
+    with pytest.raises(InputError, match="bbox"):
+        read_fields(tmp_path, 0.5)

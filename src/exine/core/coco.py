@@ -1,4 +1,4 @@
-"""Reads a folder of photographs with a COCO `annotations.json`."""
+"""Reads the boxes in a COCO file."""
 
 import json
 from collections import defaultdict
@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel, FiniteFloat, PositiveFloat
+from pydantic import BaseModel, FiniteFloat, NonNegativeFloat
 
 from exine.core.arrays import Boxes
 from exine.core.errors import InputError
 from exine.core.settings import validated
+from exine.core.text import decoded
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class _Category(BaseModel):
 class _Annotation(BaseModel):
     image_id: int | str
     category_id: int | str
-    bbox: tuple[FiniteFloat, FiniteFloat, PositiveFloat, PositiveFloat]
+    bbox: tuple[FiniteFloat, FiniteFloat, NonNegativeFloat, NonNegativeFloat]
 
 
 class _Coco(BaseModel):
@@ -42,17 +43,19 @@ class _Coco(BaseModel):
     categories: list[_Category]
 
 
-def read_coco(folder: Path) -> list[AnnotatedPicture]:
-    source = folder / "annotations.json"
+def read_coco(folder: Path, name: str = "annotations.json") -> list[AnnotatedPicture]:
+    source = folder / name
     try:
-        values = json.loads(source.read_bytes())
+        values = json.loads(decoded(source.read_bytes()))
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{source} cannot be read as COCO annotations: {error}") from None
     coco = validated(_Coco, values, source)
     names = {category.id: category.name for category in coco.categories}
     by_image: dict[int | str, list[_Annotation]] = defaultdict(list)
     for annotation in coco.annotations:
-        by_image[annotation.image_id].append(annotation)
+        # A stray click leaves a box without area.
+        if all(annotation.bbox[2:]):
+            by_image[annotation.image_id].append(annotation)
     unlisted = by_image.keys() - {image.id for image in coco.images}
     unlisted |= {annotation.category_id for annotation in coco.annotations} - names.keys()
     if unlisted:
