@@ -9,8 +9,8 @@ from torchvision.ops import Conv2dNormActivation
 from exine.export.glomeruli.crops import CropSource
 from exine.export.glomeruli.fitting import as_batch
 from exine.export.training.backbone import FullPrecisionConv, from_bytes, mobile_stages
-from exine.runtime.glomeruli.segmenter import GRID_PX, HALO_PX, TILE_PX
 from exine.runtime.glomeruli.settings import GlomerulusSettings
+from exine.runtime.glomeruli.tiles import GRID_PX, HALO_PX, TILE_PX
 from exine.runtime.inference.manifest import ShapeRange
 
 SETTINGS = GlomerulusSettings(
@@ -20,10 +20,10 @@ CROPS, CROP_PX = 12, 160
 
 
 def _tile(side_px: int) -> tuple[int, ...]:
-    return 1, side_px + 2 * HALO_PX, side_px + 2 * HALO_PX, 3
+    return 1, side_px, side_px, 3
 
 
-SHAPES = ShapeRange(least=_tile(GRID_PX), usual=_tile(704), greatest=_tile(TILE_PX))
+SHAPES = ShapeRange(least=_tile(GRID_PX), usual=_tile(1024), greatest=_tile(TILE_PX + 2 * HALO_PX))
 
 
 class Segmenter(nn.Module):

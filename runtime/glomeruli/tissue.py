@@ -51,13 +51,6 @@ class Tissue:
     def is_near(self, box_um: Box) -> bool:
         return bool(self._near[_pixels(box_um)].any())
 
-    def extent_um(self, box_um: Box) -> Box | None:
-        """The bounds of what, in a box, is tissue or its margin."""
-        rows, columns = _pixels(box_um)
-        x, y, width, height = cv2.boundingRect(self._near[rows, columns])
-        left, top = (columns.start + x) * UM_PER_PX, (rows.start + y) * UM_PER_PX
-        return (left, top, left + width * UM_PER_PX, top + height * UM_PER_PX) if width else None
-
     def on_grid(
         self, x_um: NDArray[Any], y_um: NDArray[Any], *, with_margin: bool = False
     ) -> NDArray[np.bool_]:

@@ -10,6 +10,7 @@ from exine.runtime.glomeruli.outlines import Outline
 from exine.runtime.glomeruli.scoring import Tally
 from exine.runtime.glomeruli.settings import GRAPH
 from exine.runtime.glomeruli.slides import Slide
+from exine.runtime.glomeruli.tiles import GRID_PX, HALO_PX, plan_tiles
 from exine.runtime.glomeruli.tissue import Tissue
 from exine.runtime.inference.bundle import read_bundle
 from support.kidney import DISCS_UM, colour_model, disc, drawn, write_slide
@@ -70,6 +71,20 @@ def test_the_maps_do_not_depend_on_tile_borders(model, tmp_path, tile_px):
     whole = segmenter.slide_maps(network, tissue, 3.0, quietly)
     assert whole.max() == 255
     assert np.array_equal(segmenter.slide_maps(network, tissue, 3.0, quietly, tile_px), whole)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_square_near_tissue_has_one_tile_and_no_tile_is_too_large(tmp_path, seed):
+    discs = np.random.default_rng(seed).uniform((0, 0, 40), (6400, 4800, 700), (14, 3))
+    Image.fromarray(drawn(8.0, discs, None, (6400, 4800))).save(tmp_path / "a.bmp")
+    tissue = Tissue(Slide(tmp_path / "a.bmp", 8.0))
+    owners = np.zeros((150, 200), int)
+    for tile in plan_tiles(tissue, 2.0, 640):
+        assert max(tile.size_px) <= 640 + 2 * HALO_PX
+        rows, columns = np.nonzero(tile.is_own)
+        owners[rows + tile.y_px // GRID_PX, columns + tile.x_px // GRID_PX] += 1
+    centres_um = (np.arange(200) + 0.5) * 32
+    assert np.array_equal(owners, tissue.on_grid(centres_um, centres_um[:150], with_margin=True))
 
 
 def test_the_network_is_spared_the_glass_between_pieces_of_tissue(model, tmp_path):

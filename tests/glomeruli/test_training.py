@@ -7,8 +7,9 @@ from scipy import ndimage
 
 from exine.runtime.glomeruli.annotations import read_cases
 from exine.runtime.glomeruli.detector import quietly
-from exine.runtime.glomeruli.segmenter import CELL_PX, GRID_PX, HALO_PX, slide_maps
+from exine.runtime.glomeruli.segmenter import CELL_PX, slide_maps
 from exine.runtime.glomeruli.settings import GRAPH
+from exine.runtime.glomeruli.tiles import GRID_PX, HALO_PX
 from exine.runtime.glomeruli.tissue import Tissue
 from exine.runtime.inference.bundle import read_bundle
 from support.kidney import BLUE, annotate, disc, feature, write_case, write_slide

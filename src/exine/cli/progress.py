@@ -8,6 +8,8 @@ from exine.core.errors import StoppedError
 from exine.core.systemd import stop_on_signals
 
 _LOGGED_STEPS = 10
+_PACE_S = 3600
+"""The pace is taken over this long, since one slide may take minutes."""
 
 
 @contextmanager
@@ -26,7 +28,9 @@ def field_progress(title: str, unit: str = "fields") -> Iterator[Callable[[int, 
         time_left,
         "left",
     )
-    with bars.Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+    with bars.Progress(
+        *columns, console=console, disable=not console.is_terminal, speed_estimate_period=_PACE_S
+    ) as progress:
 
         def show(done: int, total: int) -> None:
             if not progress.tasks:
