@@ -1,4 +1,4 @@
-"""AlexNet and GoogLeNet for two classes, with the solver of Gallego et al. (2018)."""
+"""Classifiers of two classes, with the solver of Gallego et al. (2018)."""
 
 import math
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ from torch.nn import functional
 from exine.core.arrays import Picture
 from exine.core.errors import InputError
 from exine.export.glomeruli.fitting import as_batch, on_device
+from exine.export.training.backbone import mobile_network
 from exine.export.training.loop import Solver
 
 BATCH, MOMENTUM = 32, 0.9
@@ -29,7 +30,8 @@ _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.22
 
 @dataclass(frozen=True)
 class PaperRecipe:
-    architecture: Literal["alexnet", "googlenet"] = "alexnet"
+    architecture: Literal["alexnet", "googlenet", "mobilenet"] = "alexnet"
+    """The last is not the paper's. It is far quicker, and its weights come from another host."""
     pretrained: bool = True
     steps: int | None = None
     """In place of the paper's epochs. The rate then drops at the same share of the run."""
@@ -68,7 +70,7 @@ class Classifier(nn.Module):
         """From scratch, its input is centred on the mean colour of the `pictures`."""
         super().__init__()
         torch.manual_seed(recipe.seed)
-        self.body = _body(recipe)
+        self.body = _mobile(recipe) if recipe.architecture == "mobilenet" else _papers(recipe)
         own_mean = np.mean([cv2.mean(each)[:3] for each in pictures], axis=0) / 255
         mean = torch.tensor(_IMAGENET_MEAN if recipe.pretrained else own_mean.tolist())
         self.register_buffer("mean", 255 * mean[:, None, None])
@@ -110,7 +112,14 @@ class Classifier(nn.Module):
         return functional.cross_entropy(logits.float(), as_batch(is_glomerulus, self).long())
 
 
-def _body(recipe: PaperRecipe) -> nn.Module:
+def _mobile(recipe: PaperRecipe) -> nn.Module:
+    body = mobile_network(pretrained=recipe.pretrained, offline_option="--from-scratch")
+    body.reset_classifier(2)
+    network: nn.Module = body
+    return network
+
+
+def _papers(recipe: PaperRecipe) -> nn.Module:
     is_alexnet = recipe.architecture == "alexnet"
     options = (
         {} if is_alexnet or recipe.pretrained else {"aux_logits": False, "init_weights": False}

@@ -1,4 +1,4 @@
-"""The pretrained MobileNetV4 that both pollen networks start from."""
+"""The pretrained MobileNetV4 that the networks start from."""
 
 from typing import Any
 
@@ -20,24 +20,29 @@ class FullPrecisionConv(nn.Conv2d):
             return super().forward(input.float())
 
 
-def timm_network(name: str, *, pretrained: bool) -> Any:
+def timm_network(name: str, *, pretrained: bool, offline_option: str = "--start-from") -> Any:
     try:
         return timm.create_model(name, pretrained=pretrained)
     except (OSError, RuntimeError) as error:
         raise InputError(
             f"Cannot download the pretrained network timm/{name}: {error}\n"
-            "With --start-from, training needs no download."
+            f"With {offline_option}, training needs no download."
         ) from error
 
 
-def mobile_stages(*, pretrained: bool) -> nn.ModuleList:
-    """Five stages, with strides 4, 8, 16, 32 and 32, and 32, 64, 96, 128 and 960 channels."""
-    whole = timm_network(PRETRAINED, pretrained=pretrained)
+def mobile_network(*, pretrained: bool, offline_option: str = "--start-from") -> Any:
+    whole = timm_network(PRETRAINED, pretrained=pretrained, offline_option=offline_option)
     for layer in whole.modules():
         # In bfloat16, oneDNN trains these up to 70 times more slowly than in float32.
         is_depthwise = isinstance(layer, nn.Conv2d) and layer.groups > 1
         if is_depthwise and (layer.kernel_size, layer.stride) != ((3, 3), (1, 1)):
             layer.__class__ = FullPrecisionConv
+    return whole
+
+
+def mobile_stages(*, pretrained: bool) -> nn.ModuleList:
+    """Five stages, with strides 4, 8, 16, 32 and 32, and 32, 64, 96, 128 and 960 channels."""
+    whole = mobile_network(pretrained=pretrained)
     first = nn.Sequential(whole.conv_stem, whole.bn1, whole.blocks[0])
     return nn.ModuleList([first, *whole.blocks[1:]])
 

@@ -112,10 +112,16 @@ def test_cross_validation_holds_out_each_slide_once(cli, monkeypatch):
     assert "Lower --folds" in cli.refusal(f"{line} 4")
 
 
-def test_method_2_trains_a_bundle_that_detect_runs(cli, monkeypatch):
+@pytest.mark.parametrize(
+    ("option", "name"), [("", "alexnet"), ("--architecture mobilenet", "mobilenet")]
+)
+def test_method_2_trains_a_bundle_that_detect_runs(cli, monkeypatch, option, name):
     monkeypatch.setattr(classifiers, "BATCH", 2)
     write_case(Path("in/a.tif"))
-    printed = cli("glomeruli train in --out model --method sliding-window --from-scratch --steps 1")
+    line = "glomeruli train in --out model --from-scratch --steps 1"
+    assert "needs --method" in cli.refusal(f"{line} --architecture alexnet")
+    printed = cli(f"{line} --method sliding-window {option}")
+    assert f"sliding window, {name}" in printed
     assert "Blocks: 3 of glomeruli, 8 others" in printed
     write_slide(Path("b.tif"), discs=[], tissue=(100, 100, 200, 200))
     [row] = cli.json("glomeruli detect b.tif --model model --out b.geojson")["slides"]

@@ -22,6 +22,7 @@ class Method(str, Enum):
 class Architecture(str, Enum):
     ALEXNET = "alexnet"
     GOOGLENET = "googlenet"
+    MOBILENET = "mobilenet"
 
 
 Pretrained = Annotated[
@@ -38,8 +39,11 @@ def train(
     um_per_px: Scale = None,
     classes: Classes = None,
     method: Annotated[
-        Method, typer.Option(help="sliding-window is the paper's Method II, with AlexNet.")
+        Method, typer.Option(help="sliding-window is the paper's Method II.")
     ] = Method.SEGMENTER,
+    architecture: Annotated[
+        Architecture | None, typer.Option(help="Of the sliding window, in place of AlexNet.")
+    ] = None,
     pretrained: Pretrained = True,
     start_from: Annotated[
         Path | None, typer.Option(help="Go on from this segmenter's weights.")
@@ -59,12 +63,14 @@ def train(
 
     if start_from and (method != Method.SEGMENTER or not pretrained):
         raise InputError("--start-from goes neither with --from-scratch nor with sliding-window.")
+    if architecture and method == Method.SEGMENTER:
+        raise InputError("--architecture needs --method sliding-window.")
     cases, progress = read_cases(folder, um_per_px, classes or ()), step_log("Training")
     if method == Method.SEGMENTER:
         recipe = SegmenterRecipe(steps, pretrained, start_from, colour_augmentation, seed)
         bundle = train_segmenter(cases, out, recipe, progress)
     else:
-        paper = PaperRecipe("alexnet", pretrained, steps, seed)
+        paper = PaperRecipe((architecture or Architecture.ALEXNET).value, pretrained, steps, seed)
         bundle = train_window(cases, out, paper, progress, vary_colour=colour_augmentation)
     print(f"{bundle.card}\nThe model is in {bundle.folder}.")
 
