@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 import shapely
 
 from exine.core.arrays import Floats, Picture
+from exine.export.glomeruli.collage import Crop, alone_on_glass, with_neighbour
 from exine.export.glomeruli.material import Section
 from exine.export.glomeruli.stains import restained
 from exine.runtime.glomeruli.segmenter import CELL_PX
@@ -16,17 +16,13 @@ from exine.runtime.glomeruli.segmenter import CELL_PX
 ON_GLOMERULUS = 0.4
 WITH_NEIGHBOUR = 0.25
 """Glomeruli that touch are too rare to learn from, so this share gets one pasted beside it."""
+LOOSE_GLOMERULUS, LOOSE_FRAGMENT = 0.04, 0.2
+"""The shares of crops, with a glomerulus and without, that are cut out and put on bare glass."""
 RESTAINED = 0.5
 CORE_DEPTH = 0.35
 """A core begins at this share of the depth of its glomerulus's deepest point."""
 
 _SHIFT = 4
-
-
-class Crop(NamedTuple):
-    picture: Picture
-    masks: list[Picture]
-    """One for each glomerulus, 255 inside it."""
 
 
 class CropSource:
@@ -41,10 +37,12 @@ class CropSource:
             section = self._sections[rng.choice(len(self._sections), p=self._by_glomeruli)]
             crop = self._on_glomerulus(section, rng, 0.4)
             if crop.masks and rng.random() < WITH_NEIGHBOUR:
-                crop = _with_neighbour(crop, self._on_glomerulus(section, rng, 0), rng)
+                crop = with_neighbour(crop, self._on_glomerulus(section, rng, 0), rng)
         else:
             section = self._sections[rng.choice(len(self._sections), p=self._by_tissue)]
             crop = self._cut(section, section.tissue_place(rng), rng)
+        if rng.random() < (LOOSE_GLOMERULUS if crop.masks else LOOSE_FRAGMENT):
+            crop = alone_on_glass(crop, section.glass, rng)
         is_restained = self._vary_colour and rng.random() < RESTAINED
         picture = restained(crop.picture, rng) if is_restained else crop.picture
         return _refocused(picture, rng), wanted_maps(crop.masks, self._side_px)
@@ -78,30 +76,6 @@ class CropSource:
 def _shares(weights: Sequence[float]) -> Floats:
     shares: Floats = np.divide(weights, sum(weights))
     return shares
-
-
-def _with_neighbour(crop: Crop, donor: Crop, rng: np.random.Generator) -> Crop:
-    """Slides the donor's central glomerulus out of the first one until the two just touch."""
-    side = len(crop.picture)
-    given = next((mask for mask in donor.masks if mask[side // 2, side // 2]), None)
-    if given is None:
-        return crop
-    taken = np.bitwise_or.reduce(crop.masks)
-    x, y, width, height = cv2.boundingRect(crop.masks[0])
-    start = np.array([x + width / 2, y + height / 2]) - side / 2
-    angle = rng.uniform(0, 2 * math.pi)
-    for distance in range(8, side, 3):
-        offset = np.rint(start + distance * np.array([math.cos(angle), math.sin(angle)]))
-        move = np.column_stack([np.eye(2), offset])
-        mask = cv2.warpAffine(given, move, (side, side), flags=cv2.INTER_NEAREST)
-        if cv2.countNonZero(mask & taken) < 0.02 * cv2.countNonZero(given):
-            break
-    # With a rim of its own surroundings, so that the seam does not give the outline away.
-    rim = cv2.dilate(mask, np.ones((9, 9), np.uint8)) & ~taken
-    alpha = cv2.blur(rim, (3, 3)).astype(np.float32) / 255
-    moved = cv2.warpAffine(donor.picture, move, (side, side), borderMode=cv2.BORDER_REFLECT)
-    picture = cv2.blendLinear(moved, crop.picture, alpha, 1 - alpha)
-    return Crop(picture, [*crop.masks, mask & ~taken])
 
 
 def _refocused(picture: Picture, rng: np.random.Generator) -> Picture:

@@ -21,7 +21,7 @@ class Section:
     def __init__(self, case: Case, um_per_px: float, cache_bytes: int) -> None:
         tissue = Tissue(case.slide)
         self.view = tissue.view(um_per_px, cache_bytes)
-        self.area_mm2 = tissue.area_mm2
+        self.area_mm2, self.glass = tissue.area_mm2, tissue.glass
         zoom = case.slide.um_per_px / um_per_px
         self.glomeruli = [
             shapely.transform(each.polygon, lambda points: points * zoom) for each in case.glomeruli

@@ -1,8 +1,7 @@
 """Reads annotation files, and pairs them with their slides."""
 
 import logging
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import shapely
 
 from exine.core.errors import InputError
+from exine.runtime.glomeruli.classes import listing, names_under, of_classes
 from exine.runtime.glomeruli.geojson import parse_geojson
 from exine.runtime.glomeruli.imagescope import parse_imagescope
 from exine.runtime.glomeruli.outlines import Outline, polygons
@@ -19,9 +19,8 @@ PARSERS = {".geojson": parse_geojson, ".json": parse_geojson, ".xml": parse_imag
 MAX_BYTES = 100_000_000
 MAX_DIAMETER_UM = 1000.0
 """Three times that of a large glomerulus."""
-
-_GLOMERULUS_CLASS = re.compile(r"(?<![a-z])glom(s|erul(us|i|e|es|o|os))?(?![a-z])")
-_NEGATION = re.compile(r"(?<![a-z])(no|non|not|false|peri|extra|tufts?)(?![a-z])")
+_SPECK_UM = 50.0
+_SAME_SITTING_S = 60
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +62,10 @@ def _annotation_files(slides: Sequence[Path], folder: Path) -> list[Path]:
                 by_name[path.stem.casefold()].append(path)
     found: dict[Path, Path] = {}
     for slide in slides:
-        files = by_name[slide.name.casefold()] or by_name[slide.stem.casefold()]
+        stem = slide.stem.casefold()
+        files = (
+            by_name[slide.name.casefold()] or by_name[stem] or by_name[stem.removesuffix(".ome")]
+        )
         if not files:
             raise InputError(
                 f"{slide.name} has no annotations: {folder} lacks {slide.stem}.geojson or .xml. "
@@ -71,6 +73,9 @@ def _annotation_files(slides: Sequence[Path], folder: Path) -> list[Path]:
             )
         if found.setdefault(files[0], slide) != slide:
             raise InputError(f"{files[0]} fits both {found[files[0]].name} and {slide.name}.")
+        for other in files[1:]:
+            if other.stat().st_mtime > files[0].stat().st_mtime + _SAME_SITTING_S:
+                log.warning("%s is read, although %s is newer.", files[0], other.name)
     return list(found)
 
 
@@ -82,19 +87,34 @@ def read_cases(
     files = _annotation_files(paths, folder)
     slides = [Slide(path, um_per_px) for path in paths]
     drawn = list(map(read_outlines, files))
-    if missing := [name for name in classes if name.casefold() not in _class_names(drawn)]:
-        raise InputError(f"No outline has the class {missing[0]!r}. There are: {_listing(drawn)}.")
+    if missing := [name for name in classes if not names_under(name, drawn)]:
+        raise InputError(f"No outline has the class {missing[0]!r}. There are: {listing(drawn)}.")
     cases = []
-    for slide, file, outlines in zip(slides, files, _of_classes(drawn, classes), strict=True):
+    for slide, file, outlines in zip(slides, files, of_classes(drawn, classes), strict=True):
         glomeruli = list(_on_slide(outlines, slide, file))
-        widest_um = max((each.diameter_um(slide.um_per_px) for each in glomeruli), default=0)
-        if widest_um > MAX_DIAMETER_UM:
-            raise InputError(
-                f"{file} has an outline {widest_um:.0f} um across, which is no glomerulus. Check "
-                "the slide's scale, or give regions another class and choose with --class."
-            )
+        _check_sizes(glomeruli, slide, file)
         cases.append(Case(slide, glomeruli))
     return cases
+
+
+def _check_sizes(glomeruli: Sequence[Outline], slide: Slide, source: Path) -> None:
+    """A region that was drawn around glomeruli must not pass for one."""
+    advice = "Give regions and tufts another class, and choose with --class."
+    widest_um = max((each.diameter_um(slide.um_per_px) for each in glomeruli), default=0)
+    if widest_um > MAX_DIAMETER_UM:
+        raise InputError(
+            f"{source} has an outline {widest_um:.0f} um across, which is no glomerulus. "
+            f"Check the slide's scale. {advice}"
+        )
+    areas = [each.polygon for each in glomeruli if each.diameter_um(slide.um_per_px) > _SPECK_UM]
+    index = shapely.STRtree(areas)
+    for area in areas:
+        around = (it for it in index.geometries[index.query(area)] if it is not area)
+        if any(it.intersection(area).area > 0.9 * area.area for it in around):
+            raise InputError(
+                f"{source} has an outline inside another, at ({area.centroid.x:.0f}, "
+                f"{area.centroid.y:.0f}). Outline each glomerulus once. {advice}"
+            )
 
 
 def read_found(
@@ -103,10 +123,9 @@ def read_found(
     """What a program found on each slide. It may have its own name for a glomerulus."""
     files = _annotation_files([slide.path for slide in slides], folder)
     found = list(map(read_outlines, files))
-    named = [name for name in classes if name.casefold() in _class_names(found)]
+    named = [name for name in classes if names_under(name, found)]
     return [
-        list(_on_slide(*each))
-        for each in zip(_of_classes(found, named), slides, files, strict=True)
+        list(_on_slide(*each)) for each in zip(of_classes(found, named), slides, files, strict=True)
     ]
 
 
@@ -123,28 +142,3 @@ def _on_slide(outlines: Sequence[Outline], slide: Slide, source: Path) -> Iterat
                 "Annotations must be this slide's own, in pixels of its full resolution."
             )
         yield from (Outline(part, each.label) for part in polygons(inside))
-
-
-def _of_classes(files: Sequence[list[Outline]], asked: Sequence[str]) -> list[list[Outline]]:
-    present = _class_names(files)
-    if not asked and len(present) > 1 and not all(map(_means_glomerulus, present)):
-        raise InputError(
-            f"The outlines have several classes: {_listing(files)}. "
-            "Name each one that means a glomerulus with --class."
-        )
-    wanted = {name.casefold() for name in asked} or present
-    return [[each for each in outlines if each.label.casefold() in wanted] for outlines in files]
-
-
-def _means_glomerulus(name: str) -> bool:
-    """A "sclerotic glomerulus" is one. A "non-glomerulus" or a "glomerular tuft" is not."""
-    return bool(_GLOMERULUS_CLASS.search(name)) and not _NEGATION.search(name)
-
-
-def _class_names(files: Sequence[list[Outline]]) -> set[str]:
-    return {each.label.casefold() for outlines in files for each in outlines}
-
-
-def _listing(files: Sequence[list[Outline]]) -> str:
-    counts = Counter(each.label for outlines in files for each in outlines)
-    return ", ".join(f"{name!r} ({count})" for name, count in counts.most_common(20))

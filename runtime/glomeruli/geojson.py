@@ -10,12 +10,15 @@ from shapely.geometry.base import BaseGeometry
 
 from exine.runtime.glomeruli.outlines import (
     COLOUR,
-    GENERATOR,
     UNCLASSIFIED,
     Outline,
     checked_points,
     enclosed,
 )
+from exine.runtime.glomeruli.seal import GENERATOR
+
+_NOT_OUTLINES = ("cell", "root", "tile", "tmaCore")
+"""Kinds of object that QuPath exports beside annotations and detections."""
 
 
 def parse_geojson(content: bytes) -> Iterator[tuple[str, BaseGeometry]]:
@@ -27,18 +30,28 @@ def parse_geojson(content: bytes) -> Iterator[tuple[str, BaseGeometry]]:
         raise ValueError("it holds no list of features")
     for number, feature in enumerate(document, 1):
         try:
-            yield _class_name(feature.get("properties") or {}), _area(feature["geometry"])
+            yield from _objects(feature)
         except KeyError as error:
             raise ValueError(f"feature {number} lacks {error}") from error
         except (AttributeError, TypeError, ValueError) as error:
             raise ValueError(f"feature {number} is malformed: {error}") from error
 
 
+def _objects(feature: dict[str, Any]) -> Iterator[tuple[str, BaseGeometry]]:
+    properties = feature.get("properties") or {}
+    if properties.get("objectType") not in _NOT_OUTLINES:
+        yield _class_name(properties), _area(feature["geometry"])
+    for child in properties.get("childObjects", ()):
+        yield from _objects(child)
+
+
 def _class_name(properties: dict[str, Any]) -> str:
     given = properties.get("classification")
     if isinstance(given, dict):
         given = given.get("name") or ": ".join(given.get("names", ()))
-    return str(given or "").strip() or UNCLASSIFIED
+    # Some people type "artery 2" as an object's name, and give it no class.
+    name = str(properties.get("name") or "").strip(" #-_0123456789")
+    return str(given or "").strip() or name or UNCLASSIFIED
 
 
 def _area(geometry: dict[str, Any]) -> BaseGeometry:
@@ -66,6 +79,7 @@ def as_geojson(outlines: Sequence[Outline], um_per_px: float) -> str:
             "geometry": mapping(each.polygon),
             "properties": {
                 "objectType": "annotation",
+                "name": str(number),
                 "classification": {"name": each.label, "color": COLOUR},
                 "measurements": {
                     "Area µm^2": round(each.area_um2(um_per_px), 1),
@@ -74,7 +88,7 @@ def as_geojson(outlines: Sequence[Outline], um_per_px: float) -> str:
                 },
             },
         }
-        for each in outlines
+        for number, each in enumerate(outlines, 1)
     ]
     collection = {"type": "FeatureCollection", "generator": GENERATOR, "features": features}
     return json.dumps(collection) + "\n"

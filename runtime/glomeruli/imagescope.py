@@ -10,12 +10,11 @@ from shapely.geometry.base import BaseGeometry
 
 from exine.runtime.glomeruli.outlines import (
     COLOUR,
-    GENERATOR,
-    UNCLASSIFIED,
     Outline,
     checked_points,
     enclosed,
 )
+from exine.runtime.glomeruli.seal import GENERATOR
 
 _FREEHAND, _RECTANGLE, _ELLIPSE = "0", "1", "2"
 """The other types of region are arrows, rulers and counters."""
@@ -31,8 +30,8 @@ def parse_imagescope(content: bytes) -> Iterator[tuple[str, BaseGeometry]]:
         raise ValueError(f"it is not XML: {error}") from error
     if root.tag != "Annotations":
         raise ValueError(f"it begins with <{root.tag}>, and ImageScope's XML with <Annotations>")
-    for layer in root.iterfind("Annotation"):
-        name = layer.get("Name", "").strip() or UNCLASSIFIED
+    for number, layer in enumerate(root.iterfind("Annotation"), 1):
+        name = layer.get("Name", "").strip() or f"Layer {layer.get('Id', number)}"
         regions = [(it.get("NegativeROA") == "1", _area(it)) for it in layer.iter("Region")]
         holes = shapely.STRtree([area for is_hole, area in regions if is_hole])
         for area in (area for is_hole, area in regions if not is_hole):
@@ -64,6 +63,7 @@ def as_imagescope(outlines: Sequence[Outline], um_per_px: float) -> str:
     root = Element("Annotations", MicronsPerPixel=f"{um_per_px:.6f}", Generator=GENERATOR)
     red, green, blue = COLOUR
     style = {"Type": "4", "LineColor": str(red + (green << 8) + (blue << 16)), "Visible": "1"}
+    style |= dict.fromkeys(("ReadOnly", "NameReadOnly", "LineColorReadOnly", "Incremental"), "0")
     for number, label in enumerate(dict.fromkeys(each.label for each in outlines), 1):
         layer = SubElement(root, "Annotation", {"Id": str(number), "Name": label, **style})
         SubElement(layer, "Attributes")
@@ -89,8 +89,10 @@ def _add_region(
         Area=f"{area_px2:.1f}",
         LengthMicrons=f"{ring.length * um_per_px:.1f}",
         AreaMicrons=f"{area_px2 * um_per_px**2:.1f}",
-        Text="",
+        Text=number,
         NegativeROA=str(int(is_hole)),
+        ImageFocus="0",
+        InputRegionId="0",
         Analyze="1",
         DisplayId=number,
     )

@@ -14,8 +14,6 @@ from exine.core.arrays import Floats
 GLOMERULUS = "Glomerulus"
 UNCLASSIFIED = "Unclassified"
 COLOUR = (0, 170, 0)
-GENERATOR = "exine glomeruli"
-"""Stands at the head of the annotation files that exine writes, and so may replace."""
 
 INFORMATIVE_DIAMETER_UM = 100.0
 """Pathologists pass over a smaller profile, which is a cut near the pole (Gallego et al. 2018)."""

@@ -16,7 +16,9 @@ from exine.core.errors import InputError
 from exine.core.spreadsheets import as_text
 from exine.runtime.glomeruli.geojson import as_geojson
 from exine.runtime.glomeruli.imagescope import as_imagescope
-from exine.runtime.glomeruli.outlines import COLOUR, GENERATOR, INFORMATIVE_DIAMETER_UM, Outline
+from exine.runtime.glomeruli.outlines import COLOUR, INFORMATIVE_DIAMETER_UM, Outline
+from exine.runtime.glomeruli.seal import is_untouched, write_sealed
+from exine.runtime.glomeruli.settings import GlomerulusSettings
 from exine.runtime.glomeruli.tissue import UM_PER_PX as THUMBNAIL_UM_PER_PX
 from exine.runtime.glomeruli.tissue import Tissue
 
@@ -32,6 +34,8 @@ SUMMARY_COLUMNS = (
     "mean_diameter_um",
     "um_per_px",
     "model",
+    "least_score",
+    "least_diameter_um",
 )
 _GLOMERULUS_COLUMNS = ("slide", "number", "x_px", "y_px", "area_um2", "diameter_um", "score")
 _OVERVIEW_PX = 4096
@@ -42,6 +46,7 @@ class Finding:
     tissue: Tissue
     glomeruli: Sequence[Outline]
     model: str
+    settings: GlomerulusSettings
 
     def summary(self) -> Row:
         """Without tissue there is no density, and without glomeruli no mean."""
@@ -58,6 +63,8 @@ class Finding:
             round(fmean(diameters), 1) if count else None,
             round(slide.um_per_px, 5),
             self.model,
+            self.settings.least_score,
+            self.settings.least_diameter_um,
         )
         return dict(zip(SUMMARY_COLUMNS, values, strict=True))
 
@@ -98,11 +105,11 @@ def _write_summary(path: Path, finding: Finding) -> None:
 
 
 def _write_geojson(path: Path, finding: Finding) -> None:
-    path.write_text(as_geojson(finding.glomeruli, finding.tissue.slide.um_per_px), "utf-8")
+    write_sealed(path, as_geojson(finding.glomeruli, finding.tissue.slide.um_per_px))
 
 
 def _write_xml(path: Path, finding: Finding) -> None:
-    path.write_text(as_imagescope(finding.glomeruli, finding.tissue.slide.um_per_px), "utf-8")
+    write_sealed(path, as_imagescope(finding.glomeruli, finding.tissue.slide.um_per_px))
 
 
 def _write_overview(path: Path, finding: Finding) -> None:
@@ -142,10 +149,8 @@ def check_destination(path: Path, slide: Path) -> None:
         raise InputError(f"{path} is a folder. Name another file for the result.")
     if path.samefile(slide):
         raise InputError(f"{path} is the slide itself. Name another file for the result.")
-    if WRITERS[path.suffix.lower()] in (_write_geojson, _write_xml):
-        with path.open("rb") as file:
-            head = file.read(200)
-        if head and GENERATOR.encode() not in head:
-            raise InputError(
-                f"{path} holds annotations that exine did not write. Name another --out."
-            )
+    if WRITERS[path.suffix.lower()] in (_write_geojson, _write_xml) and not is_untouched(path):
+        raise InputError(
+            f"{path} holds annotations that exine did not write, or that were changed since. "
+            "Move it away, or name another --out."
+        )

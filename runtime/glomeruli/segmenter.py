@@ -40,7 +40,8 @@ def slide_maps(
         chances = network.run({INPUT: picture[None]})[OUTPUT][0]
         is_own = tile.is_own.repeat(_CELLS_PER_SQUARE, 0).repeat(_CELLS_PER_SQUARE, 1)
         beyond = maps[:, tile.y_px // CELL_PX :, tile.x_px // CELL_PX :]
-        shared = ..., *map(slice, np.minimum(is_own.shape, beyond.shape[1:]))
+        height, width = np.minimum(is_own.shape, beyond.shape[1:])
+        shared = np.s_[..., :height, :width]
         np.copyto(beyond[shared], np.rint(255 * chances[shared]), "unsafe", is_own[shared])
         on_progress(done, len(tiles))
     return maps

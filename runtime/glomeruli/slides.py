@@ -120,14 +120,18 @@ def _check_tiff(path: Path) -> list[float]:
     return [1 / each for each in px_per_um if each]
 
 
+def check_scale(um_per_px: float) -> None:
+    if not FINEST_UM_PER_PX <= um_per_px <= COARSEST_UM_PER_PX:
+        raise InputError(
+            f"--um-per-px must lie between {FINEST_UM_PER_PX:g} and {COARSEST_UM_PER_PX:g}, "
+            f"not at {um_per_px:g}."
+        )
+
+
 def _scale(path: Path, stated: list[float], given: float | None) -> float:
     is_stated = bool(stated) and all(FINEST_UM_PER_PX <= it <= COARSEST_UM_PER_PX for it in stated)
     if given is not None:
-        if not FINEST_UM_PER_PX <= given <= COARSEST_UM_PER_PX:
-            raise InputError(
-                f"--um-per-px must lie between {FINEST_UM_PER_PX:g} and {COARSEST_UM_PER_PX:g}, "
-                f"not at {given:g}."
-            )
+        check_scale(given)
         if is_stated and not math.isclose(given, stated[0], rel_tol=0.02):
             logging.getLogger(__name__).warning(
                 "%s states %g um/px, but is read at %g, as asked.", path, stated[0], given

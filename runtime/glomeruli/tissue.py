@@ -19,6 +19,7 @@ _BLACK = 40
 _STAINED_CHROMA = 30
 _GLASS_SHARE = 0.88
 """Tissue passes less than this share of the glass's light in at least one channel."""
+_PADDING, _EVEN_LEVELS, _LEAST_GLASS_SHARE = 253, 6, 0.05
 _DUST_PX, _LUMEN_PX, _MARGIN_PX = 3, 7, 3
 
 
@@ -69,7 +70,13 @@ def _pixels(box_um: Box) -> tuple[slice, slice]:
 
 def _glass_colour(picture: Picture, chroma: NDArray[Any]) -> Colour:
     """The median of the bright, unstained pixels. A picture full of tissue may have none."""
-    unstained = picture[(chroma <= _STAINED_CHROMA) & (picture[..., 1] > 128)]
+    is_unstained = (chroma <= _STAINED_CHROMA) & (picture[..., 1] > 128)
+    # Converters pad a scan with pure white. Where anything else is as even, that is the glass.
+    is_scanned = picture.min(axis=2) < _PADDING
+    is_even = cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, _square(3)).max(axis=2) <= _EVEN_LEVELS
+    is_grey_glass = is_unstained & is_scanned & is_even
+    has_grey_glass = is_grey_glass.sum() > _LEAST_GLASS_SHARE * is_scanned.sum()
+    unstained = picture[is_grey_glass if has_grey_glass else is_unstained]
     if not len(unstained):
         return 240, 240, 240
     bright = unstained[unstained[:, 1] >= 0.85 * np.quantile(unstained[:, 1], 0.99)]

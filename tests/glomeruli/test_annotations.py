@@ -174,3 +174,52 @@ def test_a_region_of_another_class_may_reach_far_past_the_slide(tmp_path):
 
 def test_an_object_that_was_imported_twice_counts_once(tmp_path):
     assert len(read(tmp_path / "a.geojson", json.dumps([SQUARE, SQUARE]))) == 1
+
+
+def test_unnamed_layers_are_classes_of_their_own(tmp_path):
+    write_slide(tmp_path / "a.tif")
+    layers = (
+        f'<Annotation Id="{number}">{region(1, (x, 100), (x + 80, 180))}</Annotation>'
+        for number, x in ((1, 100), (4, 300))
+    )
+    (tmp_path / "a.xml").write_text(f"<Annotations>{''.join(layers)}</Annotations>")
+    with pytest.raises(InputError, match=r"several classes: 'Layer 1' .*'Layer 4'"):
+        read_cases(tmp_path)
+    assert len(read_cases(tmp_path, classes=["layer 4"])[0].glomeruli) == 1
+
+
+def test_a_class_takes_in_those_derived_from_it(tmp_path, caplog):
+    names = "Glomerulus: Sclerotic", "Glomerulus at edge"
+    others = (feature(disc(400, 100 * number, 30), name) for number, name in enumerate(names, 1))
+    annotate(write_slide(tmp_path / "a.tif"), SQUARE, *others)
+    [case] = read_cases(tmp_path, classes=["Glomerulus"])
+    assert [each.label for each in case.glomeruli] == ["Glomerulus", "Glomerulus: Sclerotic"]
+    assert "'glomerulus at edge' is not named" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["Non-glomerulus", "NonGlomerulus"])
+def test_a_lone_class_that_denies_glomeruli_is_refused(tmp_path, name):
+    annotate(write_slide(tmp_path / "a.tif"), feature(disc(400, 300, 30), name))
+    with pytest.raises(InputError, match="only class"):
+        read_cases(tmp_path)
+
+
+def test_a_region_around_glomeruli_is_none(tmp_path):
+    annotate(write_slide(tmp_path / "a.tif"), SQUARE, feature(shapely.box(50, 50, 400, 400)))
+    with pytest.raises(InputError, match=r"inside another, at \(150, 150\)"):
+        read_cases(tmp_path)
+
+
+def test_qupaths_hierarchy_and_names(tmp_path):
+    def named(name, kind):
+        return feature(disc(len(name), 0, 9)) | {"properties": {"name": name, "objectType": kind}}
+
+    children = [named("artery 2", "annotation"), named("7", "detection"), named("a", "cell")]
+    root = {"geometry": {}, "properties": {"objectType": "root", "childObjects": children}}
+    outlines = read(tmp_path / "a.geojson", json.dumps([root]))
+    assert [each.label for each in outlines] == ["artery", "Unclassified"]
+
+
+def test_an_ome_tiff_finds_the_file_that_qupath_proposes(tmp_path):
+    write_case(tmp_path / "a.tif").rename(tmp_path / "a.ome.tif")
+    assert len(read_cases(tmp_path)[0].glomeruli) == 3

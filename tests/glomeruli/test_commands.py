@@ -52,6 +52,7 @@ def test_detect_writes_qupaths_geojson_and_needs_no_torch(model, tmp_path):
         assert (each["geometry"]["type"], ring[0]) == ("Polygon", ring[-1])
         assert each["properties"]["objectType"] == "annotation"
         assert each["properties"]["classification"]["name"] == "Glomerulus"
+    assert [it["properties"]["name"] for it in collection["features"]] == ["1", "2", "3"]
     diameters = [it["properties"]["measurements"]["Diameter µm"] for it in collection["features"]]
     assert diameters == pytest.approx([130, 160, 200], abs=5)
 
@@ -107,9 +108,35 @@ def test_a_folder_resumes_and_redoes_only_what_changed(cli, model, analysed):
     assert [row["count"] for row in table("out/summary.csv")] == ["1", "3", "3"]
     cli(f"{line} --least-diameter-um 180")
     assert [row["count"] for row in table("out/summary.csv")] == ["0", "1", "1"]
-    Path("in/z.tif").write_bytes(b"")
-    cli.refusal(line)
-    assert not Path("out/z.geojson").exists()
+    assert table("out/summary.csv")[0]["least_diameter_um"] == "180.0"
+
+
+def test_a_run_that_fails_loses_no_result_and_passes_none_off_as_its_own(cli, model, analysed):
+    write_slide(Path("in/a.tif"), states_scale=False)
+    line = f"glomeruli detect in --model {model} --out out"
+    cli(f"{line} --um-per-px 2")
+    before = {path: path.read_bytes() for path in Path("out").glob("[!.]*")}
+    assert "must lie between" in cli.refusal(f"{line} --um-per-px 25")
+    assert table("out/summary.csv")[0]["count"] == "3"
+    assert "no usable scale" in cli.refusal(line)
+    assert table("out/summary.csv")[0]["count"] == ""
+    cli(f"{line} --um-per-px 2")
+    assert {path: path.read_bytes() for path in Path("out").glob("[!.]*")} == before
+    assert analysed == ["a.tif"]
+
+
+def test_the_summary_keeps_failed_slides_and_those_after_an_interruption(cli, model, analysed):
+    write_slide(Path("in/z.tif"))
+    Path("in/bad.tif").write_bytes(b"")
+    options = f"--model {model} --out out"
+    cli.refusal(f"glomeruli detect in {options}")
+    cli(f"glomeruli detect in/z.tif {options}")
+    assert [bool(row["error"]) for row in table("out/summary.csv")] == [True, False]
+    Path("in/bad.tif").unlink()
+    write_slide(Path("in/interrupt.tif"))
+    assert cli.run(f"glomeruli detect in {options}").exit_code != 0
+    counts = {row["slide"]: row["count"] for row in table("out/summary.csv")}
+    assert counts == {"interrupt.tif": "", "z.tif": "3"}
 
 
 def test_slides_of_one_stem_keep_their_results_apart(cli, model):
@@ -135,6 +162,17 @@ def test_what_somebody_drew_is_never_replaced(cli, model):
     assert Path("in/a.geojson").read_bytes() == before
     cli(f"{line} own.geojson")
     cli(f"{line} own.geojson")
+
+
+@pytest.mark.parametrize(("out", "file"), [("out", "out/a.geojson"), ("a.xml", "a.xml")])
+def test_a_result_that_somebody_corrected_is_never_replaced(cli, model, out, file):
+    write_slide(Path("in/a.tif"))
+    line = f"glomeruli detect in/a.tif --model {model} --out {out}"
+    cli(line)
+    corrected = Path(file).read_text().replace("Glomerulus", "Sclerotic", 1)
+    Path(file).write_text(corrected)
+    assert "changed since" in cli.refusal(f"{line} --least-score 0.5")
+    assert Path(file).read_text() == corrected
 
 
 def test_eval_scores_a_model_or_its_files_alike(cli, model):

@@ -47,6 +47,14 @@ def test_the_tissues_area_is_measured_on_any_background(tmp_path, glass):
     assert tissue.area_mm2 == pytest.approx(1.4 * 0.8, rel=0.05)
 
 
+@pytest.mark.parametrize("padding_px", [10, 2000])
+def test_white_padding_does_not_make_tissue_of_grey_glass(tmp_path, padding_px):
+    padding = (0, 0), (0, padding_px), (0, 0)
+    padded = np.pad(drawn(4.0, glass=(205, 205, 210)), padding, constant_values=255)
+    Image.fromarray(padded).save(tmp_path / "a.jpg")
+    assert Tissue(Slide(tmp_path / "a.jpg", 4.0)).area_mm2 == pytest.approx(1.4 * 0.8, rel=0.05)
+
+
 def test_a_picture_full_of_tissue_is_all_tissue(tmp_path):
     tissue = Tissue(Slide(write_slide(tmp_path / "a.tif", tissue=(0, 0, 1700, 1100))))
     assert tissue.area_mm2 == pytest.approx(1.7 * 1.1, rel=0.03)

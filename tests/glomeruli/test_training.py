@@ -12,12 +12,12 @@ from exine.runtime.glomeruli.settings import GRAPH
 from exine.runtime.glomeruli.tiles import GRID_PX, HALO_PX
 from exine.runtime.glomeruli.tissue import Tissue
 from exine.runtime.inference.bundle import read_bundle
-from support.kidney import BLUE, annotate, disc, feature, write_case, write_slide
+from support.kidney import BLUE, GLASS, TISSUE, annotate, disc, feature, write_case, write_slide
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.train
 
-from exine.export.glomeruli import crops, fitting, segmenter, segmenter_training  # noqa: E402
+from exine.export.glomeruli import collage, crops, fitting, segmenter, segmenter_training  # noqa: E402
 from exine.export.glomeruli.material import sections  # noqa: E402
 from exine.export.training import loop  # noqa: E402
 
@@ -62,6 +62,7 @@ def test_a_crops_maps_lie_on_its_glomeruli_and_keep_their_cores_apart(tmp_path, 
     write_case(tmp_path / "a.tif", [(800, 500, 70)])
     monkeypatch.setattr(crops, "ON_GLOMERULUS", 1)
     monkeypatch.setattr(crops, "WITH_NEIGHBOUR", 1)
+    monkeypatch.setattr(crops, "LOOSE_GLOMERULUS", 0.5)
     source = crops.CropSource(sections(read_cases(tmp_path), 3.0), 160, vary_colour=False)
     counts = []
     for seed in range(20):
@@ -70,6 +71,14 @@ def test_a_crops_maps_lie_on_its_glomeruli_and_keep_their_cores_apart(tmp_path, 
         assert (is_blue & (inside > 0.5)).sum() / (is_blue | (inside > 0.5)).sum() > 0.8
         counts.append((ndimage.label(inside > 0.5)[1], ndimage.label(core > 0.5)[1]))
     assert counts.count((1, 2)) >= 8
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_loose_fragment_lies_on_glass_and_is_no_glomerulus(seed):
+    tissue = collage.Crop(np.full((160, 160, 3), TISSUE, np.uint8), [])
+    picture, masks = collage.alone_on_glass(tissue, GLASS, np.random.default_rng(seed))
+    assert not masks
+    assert 0.03 < (picture != GLASS).any(axis=2).mean() < 0.6
 
 
 @pytest.mark.usefixtures("small_batches")

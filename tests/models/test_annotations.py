@@ -150,17 +150,20 @@ def test_boxes_on_a_rotated_photograph_are_refused(tmp_path):
 
 @pytest.mark.parametrize("name", ["annotations.json", "_annotations.coco.json"])
 def test_a_coco_box_without_area_is_passed_over_and_one_inside_out_is_refused(tmp_path, name):
-    def write(*boxes):
+    def write(*boxes, **more):
         coco = {
             "images": [{"id": 1, "file_name": "a.png"}],
             "categories": [{"id": 1, "name": "Betula"}],
-            "annotations": [{"image_id": 1, "category_id": 1, "bbox": box} for box in boxes],
+            "annotations": [{"image_id": 1, "category_id": 1, "bbox": it, **more} for it in boxes],
         }
         (tmp_path / name).write_text(json.dumps(coco))
 
     Image.new("RGB", (64, 64)).save(tmp_path / "a.png")
     write([5, 5, 20, 20], [40, 40, 0, 0])
     assert read_fields(tmp_path, 0.5)[0].boxes.tolist() == [[5, 5, 25, 25]]
+    write([0, 0, 0, 0], segmentation=[[5, 5, 25, 5, 25, 25]])
+    with pytest.raises(InputError, match="without a box"):
+        read_fields(tmp_path, 0.5)
     write([25, 25, -20, -20])
     with pytest.raises(InputError, match="bbox"):
         read_fields(tmp_path, 0.5)

@@ -73,9 +73,8 @@ def detect(
     if as_json:
         print_json({"slides": rows})
     else:
-        print_table(
-            [{key: row[key] for key in row if key not in ("model", "error")} for row in rows]
-        )
+        unshown = "model", "least_score", "least_diameter_um", "error"
+        print_table([{key: row[key] for key in row if key not in unshown} for row in rows])
     if errors := [row["error"] for row in rows if row.get("error")]:
         raise InputError(f"{len(errors)} of {len(rows)} slides failed. The first: {errors[0]}")
 

@@ -1,6 +1,7 @@
 """Reads the boxes in a COCO file."""
 
 import json
+import logging
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +36,7 @@ class _Annotation(BaseModel):
     image_id: int | str
     category_id: int | str
     bbox: tuple[FiniteFloat, FiniteFloat, NonNegativeFloat, NonNegativeFloat]
+    segmentation: object = None
 
 
 class _Coco(BaseModel):
@@ -53,9 +55,14 @@ def read_coco(folder: Path, name: str = "annotations.json") -> list[AnnotatedPic
     names = {category.id: category.name for category in coco.categories}
     by_image: dict[int | str, list[_Annotation]] = defaultdict(list)
     for annotation in coco.annotations:
-        # A stray click leaves a box without area.
         if all(annotation.bbox[2:]):
             by_image[annotation.image_id].append(annotation)
+        elif annotation.segmentation:
+            raise InputError(f"{source} has an outline without a box. Export it with its boxes.")
+    if clicks := len(coco.annotations) - sum(map(len, by_image.values())):
+        logging.getLogger(__name__).warning(
+            "%s: %d boxes without area are left out.", source, clicks
+        )
     unlisted = by_image.keys() - {image.id for image in coco.images}
     unlisted |= {annotation.category_id for annotation in coco.annotations} - names.keys()
     if unlisted:

@@ -1,0 +1,65 @@
+"""A folder of results remembers each slide, so that a run resumes and its summary stays whole."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from exine.core.files import replace_durably
+from exine.runtime.glomeruli.results import SUMMARY_COLUMNS, Row
+
+RECORDS = ".done"
+WAITING = "Not analysed yet."
+_ENDINGS = (".geojson", ".xml", "-overview.jpg", "-glomeruli.csv")
+
+
+@dataclass(frozen=True)
+class Record:
+    name: str
+    """That the slide's results begin with."""
+    path: str
+    basis: str = ""
+    """All that its results depend on."""
+    summary: Row | None = None
+    error: str | None = None
+    """Of the last attempt, which left the results of any earlier one in place."""
+
+    def row(self, slide_name: str) -> Row:
+        if self.error or not self.summary:
+            return without_result(slide_name, self.error or WAITING)
+        return self.summary | {"error": None}
+
+
+def result_files(out: Path, name: str) -> list[Path]:
+    return [out / f"{name}{ending}" for ending in _ENDINGS]
+
+
+def record_path(out: Path, slide: Path) -> Path:
+    return out / RECORDS / f"{slide.name}.json"
+
+
+def write_record(path: Path, record: Record) -> None:
+    replace_durably(path, json.dumps(vars(record)))
+
+
+def read_record(path: Path) -> Record | None:
+    with suppress(FileNotFoundError, ValueError, TypeError):
+        return Record(**json.loads(path.read_bytes()))
+    return None
+
+
+def records_of_others(out: Path, slides: Sequence[Path]) -> dict[str, Record]:
+    """By slide: those of earlier commands whose results, or whose failed slide, are still there."""
+    names = {each.name for each in slides}
+    paths = sorted(each for each in (out / RECORDS).glob("*.json") if each.stem not in names)
+    return {
+        path.stem: record
+        for path in paths
+        if (record := read_record(path))
+        and (result_files(out, record.name)[0] if record.summary else Path(record.path)).exists()
+    }
+
+
+def without_result(slide_name: str, reason: str) -> Row:
+    return {**dict.fromkeys(SUMMARY_COLUMNS), "slide": slide_name, "error": reason}
