@@ -16,7 +16,7 @@ from exine.runtime.glomeruli.segmenter import CELL_PX
 ON_GLOMERULUS = 0.4
 WITH_NEIGHBOUR = 0.25
 """Glomeruli that touch are too rare to learn from, so this share gets one pasted beside it."""
-LOOSE_GLOMERULUS, LOOSE_FRAGMENT = 0.04, 0.2
+LOOSE_GLOMERULUS, LOOSE_FRAGMENT = 0.08, 0.15
 """The shares of crops, with a glomerulus and without, that are cut out and put on bare glass."""
 RESTAINED = 0.5
 CORE_DEPTH = 0.35

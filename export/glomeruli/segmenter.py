@@ -14,7 +14,7 @@ from exine.runtime.glomeruli.tiles import GRID_PX, HALO_PX, TILE_PX
 from exine.runtime.inference.manifest import ShapeRange
 
 SETTINGS = GlomerulusSettings(
-    method="segmenter", um_per_px=2.0, least_diameter_um=80, least_score=0.85
+    method="segmenter", um_per_px=2.0, least_diameter_um=80, least_score=0.75
 )
 CROPS, CROP_PX = 12, 160
 

@@ -24,9 +24,10 @@ from exine.runtime.glomeruli.segmenter import OUTPUT
 from exine.runtime.glomeruli.settings import GRAPH, TASK
 from exine.runtime.inference.bundle import Bundle, check_replaceable, read_bundle
 
-STEPS = 12_000
+STEPS = 10_000
 LIMIT_MIN = 25.0
-PEAK_RATE = 1.5e-3
+PEAK_RATE, PEAK_RATE_FROM_SCRATCH = 3e-4, 1.5e-3
+"""A higher rate undoes what the backbone has learnt, and finds fewer glomeruli in new cases."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ def train_segmenter(
     if recipe.start_from:
         load_graph_weights(network, read_bundle(recipe.start_from, TASK).graph_files[GRAPH].path)
     on_device(network)
-    solver = adamw_cosine(network, recipe.steps or STEPS, PEAK_RATE)
+    is_pretrained = recipe.pretrained or bool(recipe.start_from)
+    rate = PEAK_RATE if is_pretrained else PEAK_RATE_FROM_SCRATCH
+    solver = adamw_cosine(network, recipe.steps or STEPS, rate)
     checkpoint = checkpoint_beside(out, cases, recipe)
     taken = train_within(
         math.inf if recipe.steps else 60 * LIMIT_MIN,
@@ -63,7 +66,7 @@ def train_segmenter(
     )
     facts = data_facts(cases) | {
         "Method": "segmenter",
-        "Pretrained": recipe.pretrained or bool(recipe.start_from),
+        "Pretrained": is_pretrained,
         "Steps": f"{taken} of {solver.steps}",
         "Colour augmentation": recipe.vary_colour,
     }
