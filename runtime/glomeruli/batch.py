@@ -58,17 +58,21 @@ class Batch:
                 f"--out is one folder or, for a single slide, files that end in {' '.join(WRITERS)}"
             )
 
-    def _find(self, path: Path, title: str) -> Finding:
+    def _find(self, path: Path, title: str, files: Sequence[Path]) -> Finding:
+        for file in files:
+            check_destination(file, path)
         tissue = Tissue(Slide(path, self.um_per_px))
         with self.progress_of(title) as on_progress:
             found = self.detector.detect(tissue, on_progress)
+        # Again, since somebody may have saved a correction meanwhile.
+        for file in files:
+            check_destination(file, path)
         return Finding(tissue, found, self.detector.identity, self.detector.settings)
 
     def _into_files(self, slide: Path, files: Sequence[Path]) -> Row:
         for file in files:
-            check_destination(file, slide)
             file.parent.mkdir(parents=True, exist_ok=True)
-        finding = self._find(slide, slide.name)
+        finding = self._find(slide, slide.name, files)
         for file in files:
             WRITERS[file.suffix.lower()](file, finding)
         return finding.summary()
@@ -117,16 +121,17 @@ class Batch:
         return kept.row(slide.name)
 
     def _attempt(self, slide: Path, out: Path, name: str, title: str) -> Row:
-        path, files = record_path(out, slide), result_files(out, name)
-        record = Record(name, str(slide.resolve()))
+        path, record = record_path(out, slide), Record(name, str(slide.resolve()))
         kept = read_record(path) or record
-        if kept.summary and kept.path != record.path and Path(kept.path).exists():
+        if kept.is_of_another(slide) and result_files(out, kept.name)[0].exists():
             reason = f"{out} holds the results of {kept.path}, which has the same name."
             return without_result(slide.name, reason)
+        if kept.summary:
+            record = replace(record, name=kept.name)
+        files = result_files(out, record.name)
         try:
-            for file in files:
-                check_destination(file, slide)
-            basis, finding = self._basis(slide), self._find(slide, title)
+            basis, stat = self._basis(slide), slide.stat()
+            finding = self._find(slide, title, files)
         except InputError as error:
             record = replace(kept if kept.summary else record, error=str(error))
         else:
@@ -136,7 +141,8 @@ class Batch:
                 write = write_glomeruli_csv if file.suffix == ".csv" else WRITERS[file.suffix]
                 write(file, finding)
                 flush(file)
-            record = replace(record, basis=basis, summary=finding.summary())
+            stamp = stat.st_size, stat.st_mtime_ns
+            record = Record(record.name, record.path, *stamp, basis, finding.summary())
         write_record(path, record)
         return record.row(slide.name)
 

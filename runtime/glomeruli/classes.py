@@ -11,7 +11,7 @@ from exine.runtime.glomeruli.outlines import Outline
 Files = Sequence[list[Outline]]
 
 _GLOMERULUS = re.compile(r"(?<![a-z])glom(s|erul(us|i|e|es|o|os))?(?![a-z])")
-_NEGATION = re.compile(r"(?<![a-z])(no|non|not|false|peri|extra)((?![a-z])|(?=glom))")
+_NEGATION = re.compile(r"(?<![a-z])((no|not|false)(?![a-z])|(non?|not|peri|extra)[\W_]*glom)")
 _TUFT = re.compile(r"(?<![a-z])tufts?(?![a-z])")
 _NAMELESS = re.compile(r"unclassified|layer \d+")
 

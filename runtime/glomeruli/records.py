@@ -19,11 +19,21 @@ class Record:
     name: str
     """That the slide's results begin with."""
     path: str
+    size_bytes: int = 0
+    changed_ns: int = 0
     basis: str = ""
     """All that its results depend on."""
     summary: Row | None = None
     error: str | None = None
     """Of the last attempt, which left the results of any earlier one in place."""
+
+    def is_of_another(self, slide: Path) -> bool:
+        """Of the same name, that is. A slide that was moved or copied here is not another."""
+        if not (self.summary and slide.exists()) or self.path == str(slide.resolve()):
+            return False
+        stat = slide.stat()
+        are_two = Path(self.path).exists() and stat.st_mtime_ns != self.changed_ns
+        return are_two or stat.st_size != self.size_bytes
 
     def row(self, slide_name: str) -> Row:
         if self.error or not self.summary:
@@ -51,12 +61,12 @@ def read_record(path: Path) -> Record | None:
 
 def records_of_others(out: Path, slides: Sequence[Path]) -> dict[str, Record]:
     """By slide: those of earlier commands whose results, or whose failed slide, are still there."""
-    names = {each.name for each in slides}
-    paths = sorted(each for each in (out / RECORDS).glob("*.json") if each.stem not in names)
+    by_name = {each.name: each for each in slides}
     return {
         path.stem: record
-        for path in paths
+        for path in sorted((out / RECORDS).glob("*.json"))
         if (record := read_record(path))
+        and (path.stem not in by_name or record.is_of_another(by_name[path.stem]))
         and (result_files(out, record.name)[0] if record.summary else Path(record.path)).exists()
     }
 

@@ -147,7 +147,7 @@ def check_destination(path: Path, slide: Path) -> None:
         return
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name another file for the result.")
-    if path.samefile(slide):
+    if slide.exists() and path.samefile(slide):
         raise InputError(f"{path} is the slide itself. Name another file for the result.")
     if WRITERS[path.suffix.lower()] in (_write_geojson, _write_xml) and not is_untouched(path):
         raise InputError(

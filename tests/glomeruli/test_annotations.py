@@ -148,7 +148,7 @@ def test_a_slide_without_annotations_is_not_taken_as_free_of_glomeruli(tmp_path)
 
 def test_classes_are_chosen_and_not_guessed(tmp_path):
     slide = write_slide(tmp_path / "a.tif")
-    annotate(slide, SQUARE, feature(disc(400, 300, 30), "Sclerotic glomerulus"))
+    annotate(slide, SQUARE, feature(disc(400, 300, 30), "Non-sclerotic glomerulus"))
     assert len(read_cases(tmp_path)[0].glomeruli) == 2
     annotate(slide, SQUARE, feature(shapely.box(0, 0, 800, 500), "Cortex"))
     assert len(read_cases(tmp_path, classes=["glomerulus"])[0].glomeruli) == 1

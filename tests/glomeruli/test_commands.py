@@ -144,6 +144,8 @@ def test_slides_of_one_stem_keep_their_results_apart(cli, model):
     write_slide(Path("in/a.tiff"), discs=[])
     cli(f"glomeruli detect in --model {model} --out out")
     assert [len(read_outlines(Path(f"out/a.{it}.geojson"))) for it in ("tif", "tiff")] == [3, 0]
+    cli(f"glomeruli detect in/a.tif --model {model} --out out --least-diameter-um 180")
+    assert len(read_outlines(Path("out/a.tif.geojson"))) == 1
 
 
 def test_a_slides_name_is_no_formula_in_a_spreadsheet(cli, model):
@@ -209,10 +211,38 @@ def test_slides_that_come_one_by_one_all_stay_in_the_folder(cli, model):
     assert [len(read_outlines(Path(f"out/{it}.geojson"))) for it in ("a", "a.tiff")] == [3, 1]
 
 
-def test_another_folders_slide_of_the_same_name_replaces_no_result(cli, model):
+@pytest.mark.parametrize("first_is_now", ["first", "archive"])
+def test_another_folders_slide_of_the_same_name_replaces_no_result(cli, model, first_is_now):
     write_slide(Path("first/a.tif"))
     write_slide(Path("second/a.tif"), discs=[])
     cli(f"glomeruli detect first --model {model} --out out")
+    Path("first").rename(first_is_now)
     cli.refusal(f"glomeruli detect second --model {model} --out out")
-    assert "has the same name" in table("out/summary.csv")[0]["error"]
+    earlier, refused = table("out/summary.csv")
+    assert earlier["count"] == "3"
+    assert "has the same name" in refused["error"]
     assert len(read_outlines(Path("out/a.geojson"))) == 3
+    cli(f"glomeruli detect {first_is_now} --model {model} --out out --least-diameter-um 180")
+    assert [row["count"] for row in table("out/summary.csv")] == ["1"]
+    Path("out/a.geojson").unlink()
+    cli(f"glomeruli detect second --model {model} --out out")
+
+
+def test_a_rerun_goes_on_past_a_slide_that_is_gone(cli, model):
+    write_slide(Path("in/b.tif"))
+    Path("in/a.tif").symlink_to(write_slide(Path("a.tif")).resolve())
+    cli(f"glomeruli detect in --model {model} --out out")
+    Path("a.tif").unlink()
+    assert "1 of 2 slides failed" in cli.refusal(f"glomeruli detect in --model {model} --out out")
+
+
+def test_a_correction_that_is_saved_during_the_analysis_stays(cli, model, monkeypatch):
+    write_slide(Path("a.tif"))
+
+    def correct(*_):
+        Path("a.geojson").write_text("[]")
+        return []
+
+    monkeypatch.setattr(GlomerulusDetector, "detect", correct)
+    cli.refusal(f"glomeruli detect a.tif --model {model} --out a.geojson")
+    assert Path("a.geojson").read_text() == "[]"
