@@ -77,7 +77,7 @@ def check_served(url):
     assert linked
     for link in sorted(set(linked))[-40:]:
         fetched(urljoin(url, link))
-    folders = {"web": "static", "printouts": "static", "webkit": "kit"}
+    folders = {"web/pages": "static", "printouts": "static", "web/kit": "kit"}
     files = [(to, x) for at, to in folders.items() for x in PACKAGE.glob(f"runtime/{at}/static/*")]
     for mount, file in files:
         assert fetched(f"{url}/{mount}/{file.name}").content == file.read_bytes(), file

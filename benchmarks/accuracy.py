@@ -10,7 +10,7 @@ import numpy as np
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.export.datasets import read_fields
 from exine.export.evaluation import evaluate, pollen_in
-from exine.runtime.pollen.lessons import crops_in, folder_lessons
+from exine.runtime.pollen.labelled_crops import crops_in, folder_lessons
 from exine.runtime.pollen.model import PollenModel
 from exine.runtime.pollen.reading import read_picture
 from exine.runtime.pollen.scoring import rate, share

@@ -12,11 +12,11 @@ import numpy as np
 
 from exine.calibration.rig import MeasurementError
 from exine.firmware_bridge.virtual.faults import with_hidden_faults
-from exine.runtime.demo.station import demo_config, run_demo
 from exine.runtime.pollen.model import load_model
-from exine.runtime.station.calibrating import Request, calibrate, middle_mm
 from exine.runtime.station.config import StationConfig
+from exine.runtime.station.demo.station import demo_config, run_demo
 from exine.runtime.station.instrument import open_instrument
+from exine.runtime.station.setup.calibrating import Request, calibrate
 
 SEEDS = range(200, 220)
 TARGETS = {
@@ -41,7 +41,7 @@ def errors(seed):
     config = StationConfig.model_validate(values)
     truth = with_hidden_faults(config.virtual, seed)
     config = config.model_copy(update={"virtual": truth})
-    request = Request(holder_slots=(1,), micrometer_mm=middle_mm(config.slot(2)))
+    request = Request(holder_slots=(1,), micrometer_mm=config.slot(2).middle_mm)
     with TemporaryDirectory() as folder, open_instrument(config) as instrument:
         try:
             (found, _), refusals = calibrate(instrument, Path(folder), request)

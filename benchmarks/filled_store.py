@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 
 from exine.core.geometry import Rect
-from exine.runtime.store import pictures
-from exine.runtime.store.audits import draw_audit
+from exine.runtime.store.audit.audits import draw_audit
 from exine.runtime.store.database import Store
-from exine.runtime.store.decisions import label_grains
+from exine.runtime.store.review.decisions import label_grains
+from exine.runtime.store.review.whole_fields import check_field
+from exine.runtime.store.scans import pictures
 from exine.runtime.store.sites import add_site
 from exine.runtime.store.tables import derived_weeks
-from exine.runtime.store.whole_fields import check_field
 
 SITE, TEN_YEARS_OF_WEEKS, AUDITED_WEEKS = "roof", 522, 52
 TAXA = [f"taxon-{number}" for number in range(20)]

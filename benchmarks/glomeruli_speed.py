@@ -9,7 +9,7 @@ the drawn slide, since their weights do not change the networks' work. It needs 
 from statistics import median
 
 from exine.runtime.glomeruli.detector import GlomerulusDetector
-from exine.runtime.glomeruli.slides import Slide
+from exine.runtime.glomeruli.slides import WholeSlide
 from exine.runtime.glomeruli.tissue import Tissue
 from glomeruli_slides import write_needle, write_slide
 from measuring import Row, duration, elapsed_s, growth_row, missed_unless, ratio_row, run_exine
@@ -20,13 +20,15 @@ LIMIT_MB = 1500
 
 def detection_s(model, slide, rounds):
     detector = GlomerulusDetector(model, device="cpu")
-    return median(elapsed_s(lambda: detector.detect(Tissue(Slide(slide)))) for _ in range(rounds))
+    return median(
+        elapsed_s(lambda: detector.detect(Tissue(WholeSlide(slide)))) for _ in range(rounds)
+    )
 
 
 def huge_slide_cost(model, scratch, kind_at):
     slide = write_slide(scratch / "huge.tif", *HUGE_PX, kind_at)
     options = "--model", model, "--out", scratch / "results", "--threads", 1, "--device", "cpu"
-    return run_exine("glomeruli", "detect", slide, *options), Tissue(Slide(slide)).area_mm2
+    return run_exine("glomeruli", "detect", slide, *options), Tissue(WholeSlide(slide)).area_mm2
 
 
 def rows(bench):
@@ -39,7 +41,7 @@ def rows(bench):
     real = bench.data / "kidney/biopsies/train/case-01.tif"
     for name, slide in ("a drawn biopsy", needle), ("a real biopsy", real):
         yield ratio_row(
-            f"Glomeruli in {name}, {Tissue(Slide(slide)).area_mm2:.1f} mm2 of tissue",
+            f"Glomeruli in {name}, {Tissue(WholeSlide(slide)).area_mm2:.1f} mm2 of tissue",
             detection_s(ours, slide, rounds=7),
             "the paper's sliding window",
             detection_s(papers, slide, rounds=1),

@@ -11,12 +11,12 @@ from pathlib import Path
 import requests
 from sqlalchemy import func, insert, literal, select
 
-from exine.runtime.server import accounts
-from exine.runtime.server.database import open_database
-from exine.runtime.server.tables import blocks, days, revisions, sites
+from exine.runtime.network.server import accounts
+from exine.runtime.network.server.database import open_database
+from exine.runtime.network.server.tables import blocks, days, revisions, sites
+from exine.runtime.network.sync.service import connect
+from exine.runtime.network.sync.settings import SyncSettings
 from exine.runtime.store.database import Store
-from exine.runtime.sync.service import connect
-from exine.runtime.sync.settings import SyncSettings
 from filled_store import SITE, fill
 from measuring import interleaved_s, run_exine, served, time_row
 

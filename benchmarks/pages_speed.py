@@ -15,11 +15,12 @@ from statistics import median
 
 import requests
 
-from exine.runtime.control.state import read_state
 from exine.runtime.station.config import VIRTUAL_STATION
-from exine.runtime.store import drums, mounting, sites
+from exine.runtime.station.control.status import read_state
+from exine.runtime.store import sites
 from exine.runtime.store.database import Store
-from exine.runtime.web.warming import warm
+from exine.runtime.store.drums import drums, mounting
+from exine.runtime.web.pages.warming import warm
 from filled_store import SITE, START, fill
 from filled_store import TEN_YEARS_OF_WEEKS as WEEKS
 from measuring import Cost, Row, duration, growth_row, running, served, time_row

@@ -10,16 +10,16 @@ from itertools import count
 import numpy as np
 
 from exine.core.findings import FieldResult
-from exine.runtime.demo.station import log_slide
 from exine.runtime.pollen.analysis import StackAnalyser
 from exine.runtime.pollen.model import load_model
 from exine.runtime.station.config import VIRTUAL_STATION
-from exine.runtime.station.field_reading import FieldReader
-from exine.runtime.station.plan import ScanSettings, plan_scan
-from exine.runtime.station.tally import Tally
-from exine.runtime.store import scans
+from exine.runtime.station.demo.station import log_slide
+from exine.runtime.station.scan.deduplication import GrainDeduplicator
+from exine.runtime.station.scan.field_analysis import FieldAnalyser
+from exine.runtime.station.scan.plan import ScanSettings, plan_scan
 from exine.runtime.store.database import Store
-from exine.runtime.store.mounting import load_slide
+from exine.runtime.store.drums.mounting import load_slide
+from exine.runtime.store.scans import scans
 from measuring import (
     Cost,
     Row,
@@ -39,11 +39,11 @@ def field_cost(store, planes, build):
     fields = plan_scan(ScanSettings(), slide.deposit, build.optics.window_mm, slide.id).fields
     facts = {"plan_json": "{}", "settings_json": "{}", "model_identity": "any", "taxa": ()}
     scan_id = scans.start_scan(store, slide.id, pattern="sweeps", fields=fields, **facts)
-    tally = Tally(fields, ScanSettings().overlap_um)
+    tally = GrainDeduplicator(fields, ScanSettings().overlap_um)
 
     def read_and_store():
         # A new reader, since the same grains in the next field would be taken for dust.
-        index, reader = next(turns), FieldReader(analyser, build.optics)
+        index, reader = next(turns), FieldAnalyser(analyser, build.optics)
         stack = reader.new_stack()
         for plane in planes:
             stack.add(plane)

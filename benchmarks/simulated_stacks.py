@@ -9,7 +9,7 @@ from exine.core.clock import FastForwardClock
 from exine.core.coco import read_coco
 from exine.firmware_bridge.virtual.camera import CameraBuild, VirtualCamera
 from exine.firmware_bridge.virtual.photo_slide import relit
-from exine.firmware_bridge.virtual.sprite import CLEAR, Sprite
+from exine.firmware_bridge.virtual.sprite import CLEAR, SlideSprite
 from exine.runtime.pollen.reading import read_picture
 
 PHOTO_UM_PER_PX = 0.21
@@ -35,7 +35,9 @@ def cut_grains(folder):
 
 def render(placed, heights_um, build=CAMERA):
     """`placed` holds (pixels, x_um, y_um, z_um). Returns the planes and the true boxes."""
-    sprites = [Sprite(pixels, PHOTO_UM_PER_PX, x / 1e3, y / 1e3, z) for pixels, x, y, z in placed]
+    sprites = [
+        SlideSprite(pixels, PHOTO_UM_PER_PX, x / 1e3, y / 1e3, z) for pixels, x, y, z in placed
+    ]
     centre_mm = tuple(np.array(build.optics.window_mm) / 2)
     heights = iter(heights_um)
 

@@ -8,7 +8,7 @@ from itertools import cycle, islice
 import numpy as np
 from PIL import Image
 
-from exine.runtime.pollen.lessons import folder_lessons
+from exine.runtime.pollen.labelled_crops import folder_lessons
 from measuring import growth_row, run_exine
 
 UM_PER_PX = 0.45

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from exine.core.errors import StoppedError
-from exine.runtime.demo.station import demo_config, run_demo
 from exine.runtime.pollen.model import load_model
 from exine.runtime.station.config import StationConfig
+from exine.runtime.station.demo.station import demo_config, run_demo
 
 PITCH_MM, ACCELERATION_MM_S2, SETTLE_S, FRAMES_S = 0.24, 100, 0.06, 21 / 60
 LEAST_FIELD_S = 2 * math.sqrt(PITCH_MM / ACCELERATION_MM_S2) + SETTLE_S + FRAMES_S

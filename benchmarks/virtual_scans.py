@@ -9,10 +9,10 @@ import numpy as np
 from exine.core.boxes import iou, pair_best_first
 from exine.core.labels import NOT_POLLEN
 from exine.runtime.counts.tape import TAPE_MM_PER_H
-from exine.runtime.demo.station import Specimen, demo_config, run_demo
 from exine.runtime.pollen.model import load_model
-from exine.runtime.store import scans
+from exine.runtime.station.demo.station import Specimen, demo_config, run_demo
 from exine.runtime.store.database import Store
+from exine.runtime.store.scans import scans
 from virtual_runs import config_of
 
 # No speck on the tape helps the focus, and the coverslip is dusty.

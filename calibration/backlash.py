@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exine.calibration.charts import Chart
+from exine.calibration.charts import EvidenceChart
 from exine.calibration.rig import UPWARDS, MeasurementError, Rig
 from exine.calibration.target import Target, crispness
 from exine.core.arrays import Floats
@@ -51,7 +51,9 @@ def lateral_backlash_um(rig: Rig, target: Target, optics: Optics, axis: int) -> 
         )
     play_um, trials = _as_play(float(np.mean(down_um - up_um))), range(1, _TRIALS + 1)
     points = {"arriving up": (trials, up_um), "arriving down": (trials, down_um)}
-    rig.charts.append(Chart("backlash", f"{name}: {play_um} um", "Try", "Place (um)", points))
+    rig.charts.append(
+        EvidenceChart("backlash", f"{name}: {play_um} um", "Try", "Place (um)", points)
+    )
     return play_um
 
 
@@ -63,7 +65,9 @@ def z_backlash_um(rig: Rig, target: Target) -> tuple[float, FocusCurve]:
     falling = _focus_curve(rig, target.position_mm, -1, 1000 * rig.z_run_up_mm, level)
     play_um = _as_play(rising.middle_um(level) - falling.middle_um(level))
     lines = {"going up": tuple(rising), "going down": tuple(falling)}
-    rig.charts.append(Chart("backlash", f"z: {play_um} um", "z (um)", "Sharpness", lines=lines))
+    rig.charts.append(
+        EvidenceChart("backlash", f"z: {play_um} um", "z (um)", "Sharpness", lines=lines)
+    )
     return play_um, rising
 
 

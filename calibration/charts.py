@@ -10,7 +10,7 @@ from exine.core.arrays import Picture
 
 
 @dataclass(frozen=True)
-class Chart:
+class EvidenceChart:
     name: str
     """Charts of one name share a file."""
     title: str
@@ -21,7 +21,7 @@ class Chart:
     picture: Picture | None = None
 
 
-def save_charts(charts: Sequence[Chart], folder: Path) -> None:
+def save_charts(charts: Sequence[EvidenceChart], folder: Path) -> None:
     # Half a second to import, which scans need not pay.
     from matplotlib.figure import Figure
 

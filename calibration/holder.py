@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exine.calibration.charts import Chart
+from exine.calibration.charts import EvidenceChart
 from exine.calibration.rig import MeasurementError, Rig
 from exine.calibration.target import SURVEY_SPACING_UM, sharp_spots
 from exine.core.arrays import Floats
@@ -66,7 +66,9 @@ def _edge(rig: Rig, number: int, guess_mm: Xyz, axis: int, side: int, reach_um: 
             points = {"particles": tuple(spots.T)}
             lines = {"edge": ([side * at_mm] * 2, [spots[:, 1].min(), spots[:, 1].max()])}
             title = f"{name}: {side * at_mm:.2f} mm"
-            rig.charts.append(Chart(f"slot-{number}", title, "Stage (mm)", "z (um)", points, lines))
+            rig.charts.append(
+                EvidenceChart(f"slot-{number}", title, "Stage (mm)", "z (um)", points, lines)
+            )
             return Edge(side * at_mm, float(np.median(on_tape[:, 1])))
     raise MeasurementError(
         f"The deposit in slot {number} shows no clear edge at {name} within {_REACH_MM:g} mm of "

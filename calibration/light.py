@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from exine.calibration.charts import Chart
+from exine.calibration.charts import EvidenceChart
 from exine.calibration.flat_field import GLASS_LEVEL, FlatField
 from exine.calibration.rig import MeasurementError, Rig, spiral
 from exine.core.arrays import Floats, Picture
@@ -96,8 +96,8 @@ def measure_flat_field(rig: Rig, place_mm: Xyz) -> FlatField:
     specks_px = flat.specks_px()
     title = f"Clear glass, with {len(specks_px)} shadows of dust"
     rig.charts += [
-        Chart("light", title, points={"dust": tuple(specks_px.T)}, picture=flat.flat),
-        Chart("light", "Corrected", picture=flat.corrected(pictures[0])),
+        EvidenceChart("light", title, points={"dust": tuple(specks_px.T)}, picture=flat.flat),
+        EvidenceChart("light", "Corrected", picture=flat.corrected(pictures[0])),
     ]
     return flat
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from exine.calibration.charts import Chart
+from exine.calibration.charts import EvidenceChart
 from exine.calibration.flat_field import FlatField
 from exine.calibration.rig import MeasurementError, Rig, spiral
 from exine.calibration.target import SURVEY_SPACING_UM, focus_near, sharp_spots
@@ -22,7 +22,7 @@ _PROMINENCE = 12.0
 _FUNDAMENTAL_SHARE = 0.7
 
 
-class Ruling(NamedTuple):
+class RuledLines(NamedTuple):
     period_px: float
     middle_px: Floats
     lines: float
@@ -44,7 +44,7 @@ def measure_division_px(rig: Rig, flat: FlatField, around_mm: Xyz, reach_um: flo
             picture = flat.corrected(rig.still())
             if (ruling := find_ruling(picture)) and ruling.lines >= _FEWEST_LINES:
                 title = f"One division is {ruling.period_px:.3f} px"
-                rig.charts.append(Chart("micrometer", title, picture=picture))
+                rig.charts.append(EvidenceChart("micrometer", title, picture=picture))
                 return ruling.period_px
     raise MeasurementError(
         f"No ruling of {_FEWEST_LINES} lines or more was found around {around_mm.x:g}, "
@@ -52,7 +52,7 @@ def measure_division_px(rig: Rig, flat: FlatField, around_mm: Xyz, reach_um: flo
     )
 
 
-def find_ruling(picture: Picture) -> Ruling | None:
+def find_ruling(picture: Picture) -> RuledLines | None:
     grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32)
     ink = (np.median(grey) - grey) * cv2.createHanningWindow(grey.shape[::-1], cv2.CV_32F)
     spectrum = np.abs(np.fft.rfft2(ink))
@@ -73,7 +73,7 @@ def find_ruling(picture: Picture) -> Ruling | None:
     box = (max(1, round(2 * period_px)),) * 2
     ruled = np.hypot(cv2.blur(beat.real.copy(), box), cv2.blur(beat.imag.copy(), box))
     points_px = np.argwhere(ruled > ruled.max() / 2)[:, ::-1]
-    return Ruling(period_px, points_px.mean(axis=0), float(np.ptp(points_px @ tone)))
+    return RuledLines(period_px, points_px.mean(axis=0), float(np.ptp(points_px @ tone)))
 
 
 def _strengths(ink: Floats, across: Floats, down: Floats) -> Floats:

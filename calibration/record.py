@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from pydantic import AwareDatetime, Field
 
-from exine.calibration.charts import Chart, save_charts
+from exine.calibration.charts import EvidenceChart, save_charts
 from exine.calibration.flat_field import FlatField
 from exine.core.arrays import Picture
 from exine.core.errors import InputError
@@ -25,7 +25,7 @@ _VALUES, _FLAT = "calibration.json", "flat-field.png"
 _AGAIN = "Run `exine calibrate`."
 
 
-class Setup(Settings):
+class OpticalSetup(Settings):
     """What a calibration holds for."""
 
     camera: str
@@ -48,7 +48,7 @@ class Calibration(Settings):
 
     version: int = CALIBRATION_VERSION
     measured_at: AwareDatetime
-    setup: Setup
+    setup: OpticalSetup
     um_per_px: float
     rotation_deg: float
     mirrored: bool
@@ -66,7 +66,7 @@ class Calibration(Settings):
     slots: dict[int, MeasuredSlot] = Field(default_factory=dict)
 
 
-class Saved(NamedTuple):
+class SavedCalibration(NamedTuple):
     calibration: Calibration
     folder: Path
 
@@ -83,7 +83,7 @@ def fingerprint(flat: Picture) -> str:
     return hashlib.sha256(flat.tobytes()).hexdigest()
 
 
-def read_latest(shelf: Path) -> Saved | None:
+def read_latest(shelf: Path) -> SavedCalibration | None:
     if not (folders := _numbered(shelf)):
         return None
     path = folders[max(folders)] / _VALUES
@@ -94,10 +94,12 @@ def read_latest(shelf: Path) -> Saved | None:
         raise InputError(f"{path} cannot be read: {error}. {_AGAIN}") from None
     if isinstance(values, dict) and values.get("version") != CALIBRATION_VERSION:
         raise InputError(f"{path} is not of version {CALIBRATION_VERSION}. Upgrade exine.")
-    return Saved(validated(Calibration, values, path), path.parent)
+    return SavedCalibration(validated(Calibration, values, path), path.parent)
 
 
-def save(shelf: Path, calibration: Calibration, flat: FlatField, charts: Sequence[Chart]) -> Saved:
+def save(
+    shelf: Path, calibration: Calibration, flat: FlatField, charts: Sequence[EvidenceChart]
+) -> SavedCalibration:
     shelf.mkdir(parents=True, exist_ok=True)
     # Numbered, since a Jetson without a battery may wake up in the past.
     number = max(_numbered(shelf), default=0) + 1
@@ -113,7 +115,7 @@ def save(shelf: Path, calibration: Calibration, flat: FlatField, charts: Sequenc
         for name, data in contents.items():
             write_synced(draft / name, data)
         draft.rename(folder)
-    return Saved(calibration, folder)
+    return SavedCalibration(calibration, folder)
 
 
 def _numbered(shelf: Path) -> dict[int, Path]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exine.calibration.charts import Chart
+from exine.calibration.charts import EvidenceChart
 from exine.calibration.landmarks import detail, small_grey
 from exine.core.arrays import Floats, Picture
 from exine.core.clock import Clock
@@ -45,7 +45,7 @@ class Rig:
     taker: StackTaker
     blank: Picture | None = None
     """A small grey picture of nothing, once the flat field is known."""
-    charts: list[Chart] = field(default_factory=list)
+    charts: list[EvidenceChart] = field(default_factory=list)
 
     @property
     def patience_s(self) -> float:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from exine.calibration.charts import Chart
+from exine.calibration.charts import EvidenceChart
 from exine.calibration.landmarks import Landmark
 from exine.calibration.rig import MeasurementError, Rig
 from exine.calibration.target import Target
@@ -41,8 +41,10 @@ def measure_optics(rig: Rig, target: Target) -> tuple[Optics, Target]:
     _check_fit(optics, px_to_mm, errors_um)
     title = f"{optics.um_per_px:.4f} um/px, turned by {optics.rotation_deg:.2f} degrees"
     rig.charts += [
-        Chart("scale", title, "x (px)", "y (px)", {"landmark": tuple(seen_px.T)}),
-        Chart("scale", "Left over by the fit", "x (um)", "y (um)", {"moves": tuple(errors_um.T)}),
+        EvidenceChart("scale", title, "x (px)", "y (px)", {"landmark": tuple(seen_px.T)}),
+        EvidenceChart(
+            "scale", "Left over by the fit", "x (um)", "y (um)", {"moves": tuple(errors_um.T)}
+        ),
     ]
     centred_mm = rig.on_steps(np.array([*middle_mm, target.position_mm.z]))
     return optics, Target(centred_mm, Landmark(target.landmark.patch, np.zeros(2)))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from exine.calibration.backlash import FocusCurve
-from exine.calibration.charts import Chart
+from exine.calibration.charts import EvidenceChart
 from exine.calibration.rig import MeasurementError, Rig
 from exine.calibration.target import Target, crispness
 from exine.core.arrays import Floats
@@ -63,7 +63,9 @@ def measure_frame_delay_ms(rig: Rig, target: Target, optics: Optics) -> float | 
     points = {"seen, by timestamp": (1000 * stamps_s, 1000 * covered_mm)}
     lines = {"commanded": (1000 * moments_s, 1000 * planned_mm)}
     title = f"Frame delay: {delay_ms} ms"
-    rig.charts.append(Chart("delay", title, "Since the start (ms)", "x (um)", points, lines))
+    rig.charts.append(
+        EvidenceChart("delay", title, "Since the start (ms)", "x (um)", points, lines)
+    )
     return delay_ms
 
 
@@ -127,7 +129,7 @@ def _settling_ms(
         )
     settling_ms = float(math.ceil(_SETTLING_MARGIN * times_ms[calm]))
     rig.charts.append(
-        Chart(
+        EvidenceChart(
             "settling",
             f"{name}: {settling_ms:g} ms",
             "Since arrival (ms)",

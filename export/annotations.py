@@ -15,7 +15,7 @@ from exine.core.errors import ExineError, InputError
 from exine.core.text import decoded
 from exine.export.extra import needs_extra
 from exine.export.picture_index import PictureIndex, distance
-from exine.runtime.pollen.lessons import folders_under
+from exine.runtime.pollen.labelled_crops import folders_under
 
 _OWN_COCO = "annotations.json"
 _CLASS_LISTS = ("data.yaml", "dataset.yaml", "classes.txt", "obj.names")

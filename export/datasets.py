@@ -15,7 +15,7 @@ from exine.core.arrays import Boxes, Picture
 from exine.core.coco import AnnotatedPicture
 from exine.core.errors import InputError
 from exine.export.annotations import read_annotations
-from exine.runtime.pollen.lessons import is_rejection, label_of
+from exine.runtime.pollen.labelled_crops import is_rejection, label_of
 from exine.runtime.pollen.preprocessing import check_scale
 from exine.runtime.pollen.reading import read_picture
 

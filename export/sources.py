@@ -16,7 +16,7 @@ from exine.export.recipe import Recipe
 from exine.export.synthesis.cutouts import cut_grain
 from exine.export.synthesis.material import PHOTO_UM_PER_PX, Material, Photo, gather_material
 from exine.export.synthesis.sprites import Sprite
-from exine.runtime.pollen.lessons import Lesson, crops_in, label_of
+from exine.runtime.pollen.labelled_crops import LabelledCrop, crops_in, label_of
 from exine.runtime.pollen.reading import read_picture
 
 MOST_CROPS_PER_SET = 20_000
@@ -32,7 +32,7 @@ DEBRIS_SIZES_UM = (10.0, 60.0)
 class Sources:
     training: list[AnnotatedField]
     validation: list[AnnotatedField]
-    crop_sets: list[list[Lesson]]
+    crop_sets: list[list[LabelledCrop]]
     pollen_free: list[Callable[[], Picture]]
 
 
@@ -67,7 +67,7 @@ def find_sources(recipe: Recipe, closing: ExitStack) -> Sources:
     return Sources(training, validation, crop_sets, list(pollen_free))
 
 
-def _crop_set(folder: Path) -> list[Lesson]:
+def _crop_set(folder: Path) -> list[LabelledCrop]:
     """Crops in a sub-folder have its name as their label. Loose ones are pollen of any taxon."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
@@ -75,7 +75,7 @@ def _crop_set(folder: Path) -> list[Lesson]:
     for path in crops_in([folder]):
         inner = path.relative_to(folder).parts[:-1]
         label = label_of(inner[0]) if inner else UNIDENTIFIED
-        lessons.append(Lesson(label, partial(_unscaled_crop, path)))
+        lessons.append(LabelledCrop(label, partial(_unscaled_crop, path)))
     return lessons
 
 
@@ -85,7 +85,7 @@ def _unscaled_crop(path: Path) -> tuple[Picture, float]:
 
 
 def _sprites(
-    lessons: Sequence[Lesson], sizes_um: tuple[float, float] | None = None
+    lessons: Sequence[LabelledCrop], sizes_um: tuple[float, float] | None = None
 ) -> list[Sprite]:
     sprites = []
     for lesson in lessons:

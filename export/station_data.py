@@ -10,18 +10,19 @@ from exine.core.arrays import Picture
 from exine.core.errors import InputError
 from exine.core.labels import NOT_POLLEN
 from exine.export.datasets import AnnotatedField
-from exine.runtime.pollen.lessons import Lesson, label_of
-from exine.runtime.station.plan import ScanPlan
-from exine.runtime.station.slide_scan import ScanConditions
-from exine.runtime.store import tables, teachings
+from exine.runtime.pollen.labelled_crops import LabelledCrop, label_of
+from exine.runtime.station.scan.plan import ScanPlan
+from exine.runtime.station.scan.slide_scan import ScanConditions
+from exine.runtime.store import tables
 from exine.runtime.store.database import Store
-from exine.runtime.store.pictures import read_field_picture, sharpest_crop
-from exine.runtime.store.rescans import scan_in_force, scan_progress
-from exine.runtime.store.scans import scan_candidates
-from exine.runtime.store.slides import get_slide
+from exine.runtime.store.drums.slides import get_slide
+from exine.runtime.store.review import teachings
+from exine.runtime.store.scans.pictures import read_field_picture, sharpest_crop
+from exine.runtime.store.scans.rescans import scan_in_force, scan_progress
+from exine.runtime.store.scans.scans import scan_candidates
 
 
-def reference_lessons(store: Store, slide_name: str, taxon: str) -> list[Lesson]:
+def reference_lessons(store: Store, slide_name: str, taxon: str) -> list[LabelledCrop]:
     """Every grain on a slide of one taxon. A person's label overrides the slide's."""
     taxon = label_of(taxon)
     progress = scan_progress(store, get_slide(store, slide_name).id)
@@ -30,7 +31,9 @@ def reference_lessons(store: Store, slide_name: str, taxon: str) -> list[Lesson]
     # A grain that a person added has no crop.
     proposed = set(teachings.proposed_candidates(store, progress.scan_id))
     lessons = [
-        Lesson(each.label if each.is_reviewed else taxon, partial(sharpest_crop, store, each.id))
+        LabelledCrop(
+            each.label if each.is_reviewed else taxon, partial(sharpest_crop, store, each.id)
+        )
         for each in scan_candidates(store, progress.scan_id)
         if each.id in proposed and (each.is_reviewed or each.label != NOT_POLLEN)
     ]
@@ -39,7 +42,7 @@ def reference_lessons(store: Store, slide_name: str, taxon: str) -> list[Lesson]
     return lessons
 
 
-def reviewed_lessons(store: Store, without_slides: Collection[str] = ()) -> list[Lesson]:
+def reviewed_lessons(store: Store, without_slides: Collection[str] = ()) -> list[LabelledCrop]:
     """The grains that people labelled, as far as their pictures are kept."""
     is_kept = cache(lambda path: (store.data_dir / path).exists())
     rows = [row for row in reversed(teachings.reviews(store)) if is_kept(row.path)]
@@ -52,7 +55,7 @@ def reviewed_lessons(store: Store, without_slides: Collection[str] = ()) -> list
         for grain_id in teachings.proposed_candidates(store, scan_id)
     }
     return [
-        Lesson(row.person_label, partial(sharpest_crop, store, row.id))
+        LabelledCrop(row.person_label, partial(sharpest_crop, store, row.id))
         for row in rows
         if row.id not in left_out
     ]

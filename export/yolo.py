@@ -13,7 +13,7 @@ from exine.core.settings import validated
 from exine.runtime.inference.bundle import Bundle, GraphFile, copy_bundle, write_bundle
 from exine.runtime.inference.manifest import ShapeRange
 from exine.runtime.inference.onnx_runtime import OnnxRuntimeNetwork
-from exine.runtime.pollen.lessons import is_rejection
+from exine.runtime.pollen.labelled_crops import is_rejection
 from exine.runtime.pollen.model import PollenModel
 from exine.runtime.pollen.preprocessing import check_scale
 from exine.runtime.pollen.settings import TASK, PollenSettings

@@ -9,9 +9,9 @@ from exine.firmware_bridge.cameras.csi import CsiCamera
 from exine.firmware_bridge.cameras.micromanager import MicroManagerCamera
 from exine.firmware_bridge.cameras.v4l2 import V4l2Camera
 from exine.firmware_bridge.gpio.header import Header
-from exine.firmware_bridge.gpio.panel import Panel
+from exine.firmware_bridge.gpio.panel import GpioPanel
 from exine.firmware_bridge.gpio.settings import GpioSettings
-from exine.firmware_bridge.guard import Guard
+from exine.firmware_bridge.guard import WaitGuard
 from exine.firmware_bridge.interfaces import Camera, Stage
 from exine.firmware_bridge.micromanager import open_core
 from exine.firmware_bridge.settings import CameraSettings, MicroManagerSettings, StageSettings
@@ -27,7 +27,7 @@ class Devices:
         self._micromanager = micromanager
         self._opened = ExitStack()
 
-    def stage(self, settings: StageSettings, clock: Clock, guard: Guard) -> Stage:
+    def stage(self, settings: StageSettings, clock: Clock, guard: WaitGuard) -> Stage:
         stage: Stage
         if settings.step_dir:
             low_mm = settings.travel_mm[0]
@@ -47,8 +47,8 @@ class Devices:
             camera = CsiCamera(settings) if settings.driver == "csi" else V4l2Camera(settings)
         return self._opened.enter_context(closing(camera))
 
-    def panel(self, settings: GpioSettings) -> Panel:
-        return Panel(settings, lambda: self._header)
+    def panel(self, settings: GpioSettings) -> GpioPanel:
+        return GpioPanel(settings, lambda: self._header)
 
     def close(self) -> None:
         self._opened.close()

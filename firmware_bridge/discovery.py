@@ -8,7 +8,7 @@ import cv2
 
 from exine.core.clock import RealClock
 from exine.firmware_bridge.cameras.v4l2 import open_capture
-from exine.firmware_bridge.guard import Guard
+from exine.firmware_bridge.guard import WaitGuard
 from exine.firmware_bridge.interfaces import StageTraits
 from exine.firmware_bridge.stages.gcode_stage import NotThisControllerError
 from exine.firmware_bridge.stages.serial_stages import open_serial_stage
@@ -57,7 +57,7 @@ def identify_controller(port: str) -> Controller | None:
     for driver, baud in _GUESSES:
         with (
             suppress(NotThisControllerError),
-            closing(open_serial_stage(driver, port, baud, RealClock(), Guard())) as stage,
+            closing(open_serial_stage(driver, port, baud, RealClock(), WaitGuard())) as stage,
         ):
             obstacle = stage.homing_obstacle()
             return Controller(stage.driver, baud, stage.firmware, stage.traits, obstacle)

@@ -7,7 +7,7 @@ from exine.core.errors import DeviceError, StoppedError
 
 
 @dataclass
-class Guard:
+class WaitGuard:
     cancel: threading.Event = field(default_factory=threading.Event)
     tripped_because: str | None = None
     """Set from any thread. It holds until it is cleared, even if its cause has gone."""

@@ -173,3 +173,15 @@ class StepTaker(StackTaker):
             del rests[0]
         if rests and exposed_s >= rests[0].from_s:
             yield Plane(self._camera.retrieve(), rests.pop(0).z_um)
+
+
+class OnDemandTaker(StepTaker):
+    def take(self, request: StackRequest, following: StackRequest | None) -> Iterator[Plane]:
+        settled_s = self._positioner.wait() + self._settle_s
+        for plane in range(request.planes):
+            self._positioner.start_move(request.at(plane))
+            self._clock.sleep_until(max(settled_s, self._positioner.wait() + self._settle_z_s))
+            self._camera.grab()
+            if plane == request.planes - 1:
+                self.approach(following)
+            yield Plane(self._camera.retrieve(), request.at(plane).z * 1000)

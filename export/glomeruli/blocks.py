@@ -17,7 +17,7 @@ _TRIES = 50
 
 
 @dataclass(frozen=True)
-class Block:
+class SampleBlock:
     section: Section
     x: int
     y: int
@@ -29,7 +29,7 @@ class Block:
         return cv2.resize(picture, (WINDOW_PX, WINDOW_PX), interpolation=cv2.INTER_AREA)
 
 
-def whole_regions(section: Section, rng: np.random.Generator) -> list[Block]:
+def whole_regions(section: Section, rng: np.random.Generator) -> list[SampleBlock]:
     """A square around each glomerulus of 100 um or more, and other tissue in the same sizes."""
     least_area_px2 = np.pi * (INFORMATIVE_DIAMETER_UM / section.view.um_per_px / 2) ** 2
     blocks = []
@@ -37,14 +37,14 @@ def whole_regions(section: Section, rng: np.random.Generator) -> list[Block]:
         x0, y0, x1, y1 = polygon.bounds
         side = round(max(x1 - x0, y1 - y0))
         x, y = round((x0 + x1 - side) / 2), round((y0 + y1 - side) / 2)
-        blocks += [Block(section, x, y, side, True), *_other(section, side, rng)]
+        blocks += [SampleBlock(section, x, y, side, True), *_other(section, side, rng)]
     return blocks
 
 
-def window_blocks(sections: Sequence[Section], rng: np.random.Generator) -> list[Block]:
+def window_blocks(sections: Sequence[Section], rng: np.random.Generator) -> list[SampleBlock]:
     """Each glomerulus's box is split into windows. What is too small for one is left out."""
     blocks = [
-        Block(section, x, y, WINDOW_PX, True)
+        SampleBlock(section, x, y, WINDOW_PX, True)
         for section in sections
         for x0, y0, x1, y1 in (each.bounds for each in section.glomeruli)
         for x, y in product(_starts(x0, x1), _starts(y0, y1))
@@ -62,10 +62,10 @@ def _starts(low: float, high: float) -> range:
     return range(first, first + count * WINDOW_PX, WINDOW_PX)
 
 
-def _other(section: Section, side_px: int, rng: np.random.Generator) -> Iterator[Block]:
+def _other(section: Section, side_px: int, rng: np.random.Generator) -> Iterator[SampleBlock]:
     """A square on tissue that touches no glomerulus, if one can be found."""
     for _ in range(_TRIES if section.area_mm2 else 0):
         x, y = (round(each - side_px / 2) for each in section.tissue_place(rng))
         if not section.glomeruli_in(x, y, side_px):
-            yield Block(section, x, y, side_px, False)
+            yield SampleBlock(section, x, y, side_px, False)
             return

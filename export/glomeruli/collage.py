@@ -13,13 +13,13 @@ INKED = 0.2
 """The share of loose fragments that are a marker's dot instead."""
 
 
-class Crop(NamedTuple):
+class TissueCrop(NamedTuple):
     picture: Picture
     masks: list[Picture]
     """One for each glomerulus, 255 inside it."""
 
 
-def with_neighbour(crop: Crop, donor: Crop, rng: np.random.Generator) -> Crop:
+def with_neighbour(crop: TissueCrop, donor: TissueCrop, rng: np.random.Generator) -> TissueCrop:
     """Slides the donor's central glomerulus out of the first one until the two just touch."""
     side = len(crop.picture)
     given = next((mask for mask in donor.masks if mask[side // 2, side // 2]), None)
@@ -38,10 +38,10 @@ def with_neighbour(crop: Crop, donor: Crop, rng: np.random.Generator) -> Crop:
     # With a rim of its own surroundings, so that the seam does not give the outline away.
     rim = cv2.dilate(mask, np.ones((9, 9), np.uint8)) & ~taken
     moved = cv2.warpAffine(donor.picture, move, (side, side), borderMode=cv2.BORDER_REFLECT)
-    return Crop(_blended(moved, crop.picture, rim), [*crop.masks, mask & ~taken])
+    return TissueCrop(_blended(moved, crop.picture, rim), [*crop.masks, mask & ~taken])
 
 
-def alone_on_glass(crop: Crop, glass: Colour, rng: np.random.Generator) -> Crop:
+def alone_on_glass(crop: TissueCrop, glass: Colour, rng: np.random.Generator) -> TissueCrop:
     """Leaves only the glomeruli, or else a round fragment, so that lying loose tells nothing."""
     picture = crop.picture
     if crop.masks:
@@ -53,7 +53,7 @@ def alone_on_glass(crop: Crop, glass: Colour, rng: np.random.Generator) -> Crop:
             ink = rng.uniform(0, 200, 3) + rng.normal(0, rng.uniform(0, 8), picture.shape)
             picture = ink.clip(0, 255).astype(np.uint8)
     bare = np.full_like(picture, glass)
-    return Crop(_blended(picture, bare, kept), crop.masks)
+    return TissueCrop(_blended(picture, bare, kept), crop.masks)
 
 
 def _blob(side_px: int, rng: np.random.Generator) -> Picture:

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from exine.core.arrays import Floats, Picture
-from exine.export.glomeruli.collage import Crop, alone_on_glass, with_neighbour
+from exine.export.glomeruli.collage import TissueCrop, alone_on_glass, with_neighbour
 from exine.export.glomeruli.material import Section
 from exine.export.glomeruli.stains import restained
 from exine.runtime.glomeruli.segmenter import CELL_PX
@@ -47,12 +47,14 @@ class CropSource:
         picture = restained(crop.picture, rng) if is_restained else crop.picture
         return _refocused(picture, rng), wanted_maps(crop.masks, self._side_px)
 
-    def _on_glomerulus(self, section: Section, rng: np.random.Generator, stray: float) -> Crop:
+    def _on_glomerulus(
+        self, section: Section, rng: np.random.Generator, stray: float
+    ) -> TissueCrop:
         centre = section.glomeruli[rng.integers(len(section.glomeruli))].centroid
         offset = rng.uniform(-stray, stray, 2) * self._side_px
         return self._cut(section, np.array([centre.x, centre.y]) + offset, rng)
 
-    def _cut(self, section: Section, centre: Floats, rng: np.random.Generator) -> Crop:
+    def _cut(self, section: Section, centre: Floats, rng: np.random.Generator) -> TissueCrop:
         """Turned, mirrored, and a little zoomed and stretched."""
         side, angle = self._side_px, rng.uniform(0, 2 * math.pi)
         zoom = np.exp(rng.uniform(-0.25, 0.25) + rng.uniform(-0.1, 0.1, 2))
@@ -70,7 +72,7 @@ class CropSource:
             mask = np.zeros((side, side), np.uint8)
             cv2.fillPoly(mask, [np.rint(points * 2**_SHIFT).astype(np.int32)], 255, shift=_SHIFT)
             masks.append(mask)
-        return Crop(picture, [mask for mask in masks if mask.any()])
+        return TissueCrop(picture, [mask for mask in masks if mask.any()])
 
 
 def _shares(weights: Sequence[float]) -> Floats:

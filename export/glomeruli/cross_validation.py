@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from exine.core.errors import InputError
-from exine.export.glomeruli.blocks import Block, whole_regions
+from exine.export.glomeruli.blocks import SampleBlock, whole_regions
 from exine.export.glomeruli.classifiers import (
     BATCH,
     ORIENTATIONS,
@@ -80,7 +80,7 @@ def cross_validate(
     return CrossValidation(Confusion.of(total), results)
 
 
-def _fitted(blocks: Sequence[Block], recipe: PaperRecipe, progress: Progress) -> Classifier:
+def _fitted(blocks: Sequence[SampleBlock], recipe: PaperRecipe, progress: Progress) -> Classifier:
     pictures = [each.picture() for each in blocks]
     network = Classifier(recipe, pictures)
 
@@ -96,7 +96,7 @@ def _fitted(blocks: Sequence[Block], recipe: PaperRecipe, progress: Progress) ->
 
 
 @torch.no_grad()
-def _verdicts(network: Classifier, blocks: Sequence[Block]) -> Counter[tuple[bool, bool]]:
+def _verdicts(network: Classifier, blocks: Sequence[SampleBlock]) -> Counter[tuple[bool, bool]]:
     said: list[bool] = []
     for start in range(0, len(blocks), BATCH):
         pictures = [each.picture() for each in blocks[start : start + BATCH]]

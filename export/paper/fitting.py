@@ -7,13 +7,17 @@ from typing import Any
 import torch
 
 from exine.export.paper.networks import batch_loss, faster_rcnn, retinanet
-from exine.export.paper.recipe import Method, Recipe
+from exine.export.paper.recipe import Method, PaperDetectorRecipe
 from exine.export.paper.windows import Field
 from exine.export.training.loop import Progress, Solver, train
 
 
 def fitted_network(
-    method: Method, fields: Sequence[Field], recipe: Recipe, checkpoint: Path, progress: Progress
+    method: Method,
+    fields: Sequence[Field],
+    recipe: PaperDetectorRecipe,
+    checkpoint: Path,
+    progress: Progress,
 ) -> Any:
     """Resumes from the checkpoint, and leaves the network on the CPU."""
     torch.manual_seed(0)

@@ -18,7 +18,7 @@ from torchvision.ops import sigmoid_focal_loss
 from torchvision.ops.feature_pyramid_network import LastLevelP6P7
 
 from exine.core.errors import InputError
-from exine.export.paper.recipe import Recipe
+from exine.export.paper.recipe import PaperDetectorRecipe
 from exine.export.paper.windows import Field, training_window
 from exine.runtime.pollen.paper import shapes
 
@@ -69,7 +69,7 @@ def _in_float32(_layer: nn.Module, _inputs: object, outputs: Any) -> Any:
     return tuple([maps.float() for maps in levels] for levels in outputs)
 
 
-def _pyramid(recipe: Recipe, stages: Sequence[int], extra: nn.Module | None) -> Any:
+def _pyramid(recipe: PaperDetectorRecipe, stages: Sequence[int], extra: nn.Module | None) -> Any:
     body = resnet50(norm_layer=FixedBatchNorm, zero_init_residual=True)
     if recipe.pretrained:
         try:
@@ -90,7 +90,7 @@ def _square_anchors(sizes_px: Sequence[tuple[int, ...]]) -> Any:
     return AnchorGenerator(tuple(sizes_px), ((1.0,),) * len(sizes_px))
 
 
-def faster_rcnn(recipe: Recipe) -> Any:
+def faster_rcnn(recipe: PaperDetectorRecipe) -> Any:
     """Pyramid levels 2 to 5, with one square anchor each, from 32 px."""
     network = FasterRCNN(
         _pyramid(recipe, (1, 2, 3, 4), None),
@@ -107,7 +107,7 @@ def faster_rcnn(recipe: Recipe) -> Any:
     return network
 
 
-def retinanet(recipe: Recipe) -> Any:
+def retinanet(recipe: PaperDetectorRecipe) -> Any:
     """Pyramid levels 3 to 7, with square anchors at three scales an octave."""
     sizes_px = [tuple(int(32 * 2 ** (level + k / 3)) for k in range(3)) for level in range(5)]
     return RetinaNet(
@@ -126,7 +126,7 @@ def as_tensor(picture: Tensor) -> Tensor:
 
 
 def batch_loss(
-    network: Any, fields: Sequence[Field], recipe: Recipe, rng: np.random.Generator
+    network: Any, fields: Sequence[Field], recipe: PaperDetectorRecipe, rng: np.random.Generator
 ) -> Tensor:
     device = next(network.parameters()).device
     # Faster R-CNN keeps class 0 for the background.

@@ -15,7 +15,7 @@ WindowSide = Annotated[int, Field(ge=64, le=2048, multiple_of=32)]
 WARM_FACTOR = 1 / 3
 
 
-class Recipe(Settings):
+class PaperDetectorRecipe(Settings):
     type: Literal["A", "B"] = "B"
     """A learns that blurred grains are grains too. B learns only the sharp ones."""
     steps: PositiveInt = 60_000

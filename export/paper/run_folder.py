@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from exine.core.errors import InputError
-from exine.export.paper.recipe import Method, Recipe
+from exine.export.paper.recipe import Method, PaperDetectorRecipe
 from exine.export.paper.windows import Field
 from exine.export.recipe import check_resumable
 from exine.runtime.inference.bundle import Bundle, read_bundle, write_bundle
@@ -14,7 +14,9 @@ from exine.runtime.pollen.settings import TASK, PollenSettings
 RECORD_FILE = "paper-recipe.txt"
 
 
-def begin_or_resume(run: Path, method: Method, fields: Sequence[Field], recipe: Recipe) -> None:
+def begin_or_resume(
+    run: Path, method: Method, fields: Sequence[Field], recipe: PaperDetectorRecipe
+) -> None:
     """The threshold may change: it is applied after training."""
     digest = hashlib.sha256()
     for picture, boxes in fields:

@@ -9,7 +9,7 @@ import numpy as np
 from exine.core.errors import InputError
 from exine.export.datasets import AnnotatedField
 from exine.export.extra import needs_extra
-from exine.export.paper.recipe import Method, Recipe
+from exine.export.paper.recipe import Method, PaperDetectorRecipe
 from exine.export.paper.run_folder import begin_or_resume
 from exine.export.paper.tuning import Progress, best_hough, best_threshold
 from exine.export.paper.windows import Field, cut_window
@@ -23,14 +23,18 @@ HOUGH_WINDOWS = 32
 THRESHOLD_WINDOWS = 10
 
 
-def scaled_fields(fields: Sequence[AnnotatedField], recipe: Recipe) -> list[Field]:
+def scaled_fields(fields: Sequence[AnnotatedField], recipe: PaperDetectorRecipe) -> list[Field]:
     return [
         Field(each.read(), each.boxes).zoomed(each.um_per_px / recipe.um_per_px) for each in fields
     ]
 
 
 def train_paper_method(
-    method: Method, fields: Sequence[Field], recipe: Recipe, run: Path, progress: Progress
+    method: Method,
+    fields: Sequence[Field],
+    recipe: PaperDetectorRecipe,
+    run: Path,
+    progress: Progress,
 ) -> Bundle:
     """Writes `run`/bundle. `fields` are at the recipe's scale. The same call resumes."""
     grains = sum(len(each.boxes) for each in fields)
@@ -56,7 +60,10 @@ def sample_windows(fields: Sequence[Field], count: int) -> list[Field]:
 
 
 def _settings(
-    method: Method, recipe: Recipe, threshold: float = 0.5, hough: HoughSettings | None = None
+    method: Method,
+    recipe: PaperDetectorRecipe,
+    threshold: float = 0.5,
+    hough: HoughSettings | None = None,
 ) -> PollenSettings:
     detector = DetectorSettings(
         output=method,
@@ -71,7 +78,7 @@ def _settings(
 def _network_bundle(
     method: Method,
     fields: Sequence[Field],
-    recipe: Recipe,
+    recipe: PaperDetectorRecipe,
     run: Path,
     card: str,
     progress: Progress,

@@ -8,7 +8,7 @@ import numpy as np
 
 from exine.core.arrays import Boxes, Floats, Picture
 from exine.core.boxes import box_centres, box_sizes
-from exine.export.paper.recipe import Recipe
+from exine.export.paper.recipe import PaperDetectorRecipe
 from exine.runtime.pollen.paper.shapes import PADDING
 from exine.runtime.pollen.preprocessing import resized
 
@@ -59,7 +59,9 @@ def defocused(picture: Picture, radii_um: Floats, um_per_px: float) -> Picture:
     return np.rint(blended).astype(np.uint8)
 
 
-def training_window(fields: Sequence[Field], recipe: Recipe, rng: np.random.Generator) -> Field:
+def training_window(
+    fields: Sequence[Field], recipe: PaperDetectorRecipe, rng: np.random.Generator
+) -> Field:
     """Types A and B see the same pictures, and differ only in which grains have a box."""
     picture, boxes = cut_window(fields, recipe.window_px, rng)
     width, height = recipe.window_px

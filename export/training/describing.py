@@ -15,7 +15,7 @@ from exine.export.synthesis.crops import Crop
 from exine.export.training.backbone import timm_network
 from exine.export.training.judging import pollen_loss, size_clue
 from exine.runtime.inference.manifest import ShapeRange
-from exine.runtime.pollen.judge import Describer
+from exine.runtime.pollen.crop_networks import Embedder
 
 PRETRAINED = "mobilenetv3_large_100.ra_in1k"
 CROP_PX = 144
@@ -99,9 +99,7 @@ class DescriberNetwork(nn.Module):
         self.eval()
         found: Floats = np.stack(
             [
-                self.statistics(
-                    torch.from_numpy(np.stack([view(crop) for view in Describer.VIEWS]))
-                )
+                self.statistics(torch.from_numpy(np.stack([view(crop) for view in Embedder.VIEWS])))
                 .mean(0)
                 .numpy()
                 for crop in crops

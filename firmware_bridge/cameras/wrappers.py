@@ -7,7 +7,7 @@ from exine.core.arrays import Picture
 from exine.core.clock import Clock
 from exine.core.errors import DeviceError
 from exine.firmware_bridge.cameras.checks import ON_ANOTHER_CLOCK
-from exine.firmware_bridge.guard import Guard
+from exine.firmware_bridge.guard import WaitGuard
 from exine.firmware_bridge.interfaces import Camera
 
 _LOST_PULSE_S = 0.3
@@ -29,7 +29,7 @@ class _Wrapper:
 class GuardedCamera(_Wrapper):
     """A halted stage and a dark lamp spoil a stack, so no frame is given once the guard trips."""
 
-    def __init__(self, camera: Camera, guard: Guard) -> None:
+    def __init__(self, camera: Camera, guard: WaitGuard) -> None:
         super().__init__(camera)
         self._guard = guard
 

@@ -14,7 +14,7 @@ _PULSE_S = 0.0001
 _DOOR_IS_OPEN = "The door is open, so the stage may not move. Close it, or check its switch's wire."
 
 
-class Panel:
+class GpioPanel:
     def __init__(self, settings: GpioSettings, header: Callable[[], Header]) -> None:
         """`header` is called only if a pin is named."""
         self.settings = settings

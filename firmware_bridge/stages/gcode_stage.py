@@ -5,7 +5,7 @@ from abc import abstractmethod
 from exine.core.clock import Clock
 from exine.core.errors import DeviceError
 from exine.core.motion import Xyz
-from exine.firmware_bridge.guard import Guard
+from exine.firmware_bridge.guard import WaitGuard
 from exine.firmware_bridge.interfaces import Stage, StageTraits
 from exine.firmware_bridge.stages.serial_link import SerialLink
 
@@ -25,7 +25,7 @@ class GcodeStage(Stage):
     firmware: str
     """Its name and version, in its own words."""
 
-    def __init__(self, port: str, baud: int, clock: Clock, guard: Guard) -> None:
+    def __init__(self, port: str, baud: int, clock: Clock, guard: WaitGuard) -> None:
         self._clock, self._guard = clock, guard
         self._link = SerialLink(port, baud)
         self._name = f"The stage on {port}"

@@ -130,7 +130,7 @@ class GrblStage(GcodeStage):
         self._link.write(b"\n")
         any(line == "ok" for line in self._link.lines(REPLY_S))
 
-    def _poll(self, within_s: float) -> protocol.Status | None:
+    def _poll(self, within_s: float) -> protocol.GrblStatus | None:
         """Raises nothing for faults, as it is used to recover from them."""
         self._link.write(protocol.STATUS_QUERY)
         for line in self._link.lines(within_s):
@@ -138,7 +138,7 @@ class GrblStage(GcodeStage):
                 return status
         return None
 
-    def _status(self) -> protocol.Status:
+    def _status(self) -> protocol.GrblStatus:
         self._send(protocol.STATUS_QUERY)
         for line in self._link.lines(REPLY_S, self._guard.check):
             self._raise_on_fault(line)
@@ -155,7 +155,7 @@ class GrblStage(GcodeStage):
             )
         return self._position_mm(status)
 
-    def _position_mm(self, status: protocol.Status | None) -> Xyz:
+    def _position_mm(self, status: protocol.GrblStatus | None) -> Xyz:
         if status is None:
             raise self._silent()
         self._work_offset_mm = status.vectors_mm.get("WCO", self._work_offset_mm)

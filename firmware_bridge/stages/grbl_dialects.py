@@ -16,7 +16,7 @@ _LOCATING_S = 60
 
 
 @dataclass(frozen=True)
-class Setup:
+class ControllerSetup:
     driver: str
     firmware: str
     traits: StageTraits
@@ -25,7 +25,7 @@ class Setup:
     reports_inches: bool
 
 
-def read_setup(ask: Ask) -> Setup:
+def read_setup(ask: Ask) -> ControllerSetup:
     """Raises KeyError for a setting that the controller does not report."""
     info = " ".join(ask("$I"))
     settings = protocol.parse_settings(ask("$$"))
@@ -38,7 +38,7 @@ def read_setup(ask: Ask) -> Setup:
     # A search gives up after one and a half times the travel.
     search_mm = 1.5 * sum(protocol.per_axis(settings, protocol.TRAVEL_MM))
     seek_mm_s = (settings.get(protocol.HOMING_SEEK_MM_MIN) or _FLUIDNC_SEEK_MM_MIN) / 60
-    return Setup(
+    return ControllerSetup(
         driver,
         firmware=info.partition("[VER:")[2].partition("]")[0].strip(": "),
         traits=traits,

@@ -45,7 +45,7 @@ def is_banner(line: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Status:
+class GrblStatus:
     state: str
     vectors_mm: dict[str, Xyz]
     """MPos or WPos, and at times WCO."""
@@ -53,7 +53,7 @@ class Status:
     """The letters of the switches that are triggered."""
 
 
-def parse_status(line: str) -> Status | None:
+def parse_status(line: str) -> GrblStatus | None:
     """Reads `<Idle|MPos:-5.000,0.000,0.000|FS:0,0>`; None for any other line."""
     if not (line.startswith("<") and line.endswith(">")):
         return None
@@ -67,7 +67,7 @@ def parse_status(line: str) -> Status | None:
     except (ValueError, TypeError):
         return None
     has_position = vectors_mm.keys() & {"MPos", "WPos"}
-    return Status(state, vectors_mm, fields.get("Pn", "")) if has_position else None
+    return GrblStatus(state, vectors_mm, fields.get("Pn", "")) if has_position else None
 
 
 def parse_settings(lines: list[str]) -> dict[int, float]:

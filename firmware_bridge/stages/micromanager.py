@@ -6,7 +6,7 @@ from typing import Any
 
 from exine.core.errors import DeviceError
 from exine.core.motion import Dynamics, Xyz
-from exine.firmware_bridge.guard import Guard
+from exine.firmware_bridge.guard import WaitGuard
 from exine.firmware_bridge.interfaces import Arrival, StageTraits
 from exine.firmware_bridge.micromanager import explained
 from exine.firmware_bridge.settings import MicroManagerSettings
@@ -25,7 +25,7 @@ class MicroManagerStage:
         core: Any,
         settings: MicroManagerSettings,
         z_travel_mm: tuple[float, float],
-        guard: Guard,
+        guard: WaitGuard,
     ) -> None:
         self._core, self._settings, self._guard = core, settings, guard
         self._z_travel_mm = z_travel_mm

@@ -11,7 +11,7 @@ from exine.core.errors import DeviceError
 from exine.core.motion import Dynamics, Xyz
 from exine.firmware_bridge.gpio.header import Header
 from exine.firmware_bridge.gpio.settings import StepDirSettings
-from exine.firmware_bridge.guard import Guard
+from exine.firmware_bridge.guard import WaitGuard
 from exine.firmware_bridge.interfaces import Arrival, StageTraits
 from exine.firmware_bridge.stages.checks import Z_SWITCH_IS_TRIGGERED, check_target
 from exine.firmware_bridge.stages.step_pulses import Motor, pulse_line
@@ -26,7 +26,7 @@ class StepDirStage:
     """Each axis has a switch at its upper end, which is that axis's zero."""
 
     def __init__(
-        self, settings: StepDirSettings, low_mm: Xyz, header: Header, clock: Clock, guard: Guard
+        self, settings: StepDirSettings, low_mm: Xyz, header: Header, clock: Clock, guard: WaitGuard
     ) -> None:
         self._clock, self._guard, self._off_mm = clock, guard, settings.pull_off_mm
         self._low_mm = low_mm

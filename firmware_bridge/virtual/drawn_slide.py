@@ -9,8 +9,8 @@ from pydantic import Field
 from exine.core.geometry import DEPOSIT_WIDTH_MM, PIECE_LENGTH_MM, Rect
 from exine.core.settings import Settings
 from exine.firmware_bridge.virtual.particles import SIZES_UM, draw_particle
-from exine.firmware_bridge.virtual.slide import Particle, Tape
-from exine.firmware_bridge.virtual.sprite import Sprite, as_sprite_pixels
+from exine.firmware_bridge.virtual.slide import Particle, VirtualTape
+from exine.firmware_bridge.virtual.sprite import SlideSprite, as_sprite_pixels
 
 _CELL_MM = 0.5
 _DEPOSIT = Rect(0, 0, PIECE_LENGTH_MM, DEPOSIT_WIDTH_MM)
@@ -21,7 +21,7 @@ _SPRITE_UM_PER_PX = 0.25
 
 class SlideRecipe(Settings):
     seed: int = Field(0, ge=0)
-    tape: Tape = Tape()
+    tape: VirtualTape = VirtualTape()
     grains_per_mm2: float = Field(14.0, ge=0, le=1000)
     """The day's mean of single grains and clumps."""
     clump_share: float = Field(0.1, ge=0, le=1)
@@ -45,7 +45,7 @@ class DrawnSlide:
         self._cell = lru_cache(64)(self._fill_cell)
         self._sprite = lru_cache(256)(_sprite_of)
 
-    def sprites_near(self, area: Rect) -> list[Sprite]:
+    def sprites_near(self, area: Rect) -> list[SlideSprite]:
         return [
             self._sprite(each)
             for each in self._particles_near(area)
@@ -117,7 +117,7 @@ def _stays_clear(first: Particle, second: Particle) -> bool:
     return apart_um > 0.85 * (first.size_um + second.size_um) / 2
 
 
-def _sprite_of(particle: Particle) -> Sprite:
+def _sprite_of(particle: Particle) -> SlideSprite:
     drawn = draw_particle(particle.kind, particle.size_um, _SPRITE_UM_PER_PX, particle.seed)
     pixels = as_sprite_pixels(drawn)
-    return Sprite(pixels, _SPRITE_UM_PER_PX, particle.x_mm, particle.y_mm, particle.z_um)
+    return SlideSprite(pixels, _SPRITE_UM_PER_PX, particle.x_mm, particle.y_mm, particle.z_um)

@@ -13,8 +13,8 @@ from exine.core.boxes import box_centres, box_sizes
 from exine.core.coco import AnnotatedPicture
 from exine.core.errors import InputError
 from exine.core.geometry import DEPOSIT_WIDTH_MM, PIECE_LENGTH_MM, Rect
-from exine.firmware_bridge.virtual.slide import Particle, Tape
-from exine.firmware_bridge.virtual.sprite import CLEAR, Sprite
+from exine.firmware_bridge.virtual.slide import Particle, VirtualTape
+from exine.firmware_bridge.virtual.sprite import CLEAR, SlideSprite
 
 _GAP_MM = 0.4
 _MOST_COLUMNS = 24
@@ -36,7 +36,7 @@ class PhotoSlide:
         """Where each photograph lies."""
         self._sprite = lru_cache(2)(self._load_sprite)
 
-    def sprites_near(self, area: Rect) -> list[Sprite]:
+    def sprites_near(self, area: Rect) -> list[SlideSprite]:
         return [self._sprite(index) for index in self._photos_near(area)]
 
     def grains_in(self, area: Rect) -> list[Particle]:
@@ -60,11 +60,11 @@ class PhotoSlide:
         ]
 
     def _z_um(self, index: int) -> float:
-        return Tape().z_um(*self.areas[index].centre_mm, self._seed)
+        return VirtualTape().z_um(*self.areas[index].centre_mm, self._seed)
 
-    def _load_sprite(self, index: int) -> Sprite:
+    def _load_sprite(self, index: int) -> SlideSprite:
         pixels = relit(self._read(self._photos[index].path))
-        return Sprite(pixels, self._um_per_px, *self.areas[index].centre_mm, self._z_um(index))
+        return SlideSprite(pixels, self._um_per_px, *self.areas[index].centre_mm, self._z_um(index))
 
 
 def _lay_out(sizes_mm: list[tuple[float, float]]) -> list[Rect]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from exine.core.geometry import DEPOSIT_WIDTH_MM, PIECE_LENGTH_MM, Rect
 from exine.firmware_bridge.virtual.slide import Particle
-from exine.firmware_bridge.virtual.sprite import Sprite, as_sprite_pixels
+from exine.firmware_bridge.virtual.sprite import SlideSprite, as_sprite_pixels
 
 _UM_PER_PX = 0.5
 _DIVISION_PX, _LINE_PX, _DIVISIONS = 20, 4, 100
@@ -19,9 +19,9 @@ class RuledSlide:
             for left in range(0, passed.shape[1], every * _DIVISION_PX):
                 passed[:length_px, left : left + _LINE_PX] = 0.05
         x_mm, y_mm = PIECE_LENGTH_MM / 2 + aside_mm[0], DEPOSIT_WIDTH_MM / 2 + aside_mm[1]
-        self._ruling = Sprite(as_sprite_pixels(passed), _UM_PER_PX, x_mm, y_mm, z_um)
+        self._ruling = SlideSprite(as_sprite_pixels(passed), _UM_PER_PX, x_mm, y_mm, z_um)
 
-    def sprites_near(self, area: Rect) -> list[Sprite]:
+    def sprites_near(self, area: Rect) -> list[SlideSprite]:
         return [self._ruling]
 
     def grains_in(self, area: Rect) -> list[Particle]:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from exine.core.geometry import DEPOSIT_WIDTH_MM, PIECE_LENGTH_MM, Rect
 from exine.core.settings import Settings
-from exine.firmware_bridge.virtual.sprite import Sprite
+from exine.firmware_bridge.virtual.sprite import SlideSprite
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,13 @@ class Particle:
 class VirtualSlide(Protocol):
     """In slide coordinates. Heights are from where the slot is expected to be in focus."""
 
-    def sprites_near(self, area: Rect) -> list[Sprite]: ...
+    def sprites_near(self, area: Rect) -> list[SlideSprite]: ...
 
     def grains_in(self, area: Rect) -> list[Particle]:
         """The pollen whose centres lie in the area."""
 
 
-class Tape(Settings):
+class VirtualTape(Settings):
     height_um: float = 25.0
     """At the start of the deposit."""
     rise_along_um: float = 40.0

@@ -24,7 +24,7 @@ def as_sprite_pixels(transmittance: Floats) -> Picture:
     return np.asarray(cv2.convertScaleAbs(transmittance, alpha=CLEAR))
 
 
-class Sprite:
+class SlideSprite:
     def __init__(self, pixels: Picture, um_per_px: float, x_mm: float, y_mm: float, z_um: float):
         self._levels = [pixels]
         self._size_um = np.array(pixels.shape[1::-1]) * um_per_px

@@ -16,7 +16,7 @@ _RAKING_ROUNDS = 100
 _TINY = 1e-9
 
 
-class Answers(NamedTuple):
+class AnswerCounts(NamedTuple):
     """Strata x labels. Column 0 is `not-pollen`, and the others are the taxa."""
 
     sizes: Floats
@@ -76,7 +76,7 @@ class Correction:
 
 
 def correction(
-    taxa: Sequence[str], answers: Answers, labelled: Floats, misses: Misses | None
+    taxa: Sequence[str], answers: AnswerCounts, labelled: Floats, misses: Misses | None
 ) -> Correction:
     """`labelled` counts, for each taxon, all the grains that have a person's label."""
     is_measured = answers.drawn.sum(axis=1) > 0
@@ -93,7 +93,7 @@ def _with_total(of_taxa: Floats) -> Floats:
     return np.column_stack([of_taxa.sum(axis=1), of_taxa, np.zeros(len(of_taxa))])
 
 
-def _of_candidates(answers: Answers, unseen: Floats) -> Rates:
+def _of_candidates(answers: AnswerCounts, unseen: Floats) -> Rates:
     """Only the draw says what a stratum holds. Whatever has been seen is taken off that."""
     is_open = (unseen > 0)[:, None]
     sizes, asked = answers.sizes[:, None], answers.drawn.sum(axis=1, keepdims=True).clip(1)

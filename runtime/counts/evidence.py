@@ -26,7 +26,7 @@ class Unseen(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reading:
+class SlideEvidence:
     """What the scan of one slide has found so far, or a person by eye."""
 
     pattern: str
@@ -53,7 +53,7 @@ class Reading:
         audited = self.unseen.correction.taxa if self.unseen else ()
         return {*(self.known_taxa or ()), *self.grains_mm, *audited, *(self.tallies or ())}
 
-    def within(self, deposit: Rect) -> "Reading":
+    def within(self, deposit: Rect) -> "SlideEvidence":
         """Without the glass around the deposit, which saw no air."""
         x0_mm, y0_mm, x1_mm, y1_mm = deposit
 
@@ -87,7 +87,7 @@ class Reading:
 class DrumEvidence:
     tape: Tape
     flows_l_min: Mapping[Meter, Sequence[float]]
-    readings: Sequence[tuple[Piece, Reading]]
+    readings: Sequence[tuple[Piece, SlideEvidence]]
 
 
 @dataclass(frozen=True)
@@ -95,10 +95,10 @@ class SampleEvidence:
     span: Span
     air_m3: float
     deposit: Rect
-    reading: Reading | None
+    reading: SlideEvidence | None
 
 
-class Ruling(NamedTuple):
+class HoursDecision(NamedTuple):
     span: Span
     withdrawn: bool
 
@@ -110,12 +110,12 @@ class Evidence:
     pump_off: Sequence[Span]
     """An incident that outlasts its drum holds for the next one too."""
     other_incidents: Sequence[Span]
-    rulings: Sequence[Ruling]
+    rulings: Sequence[HoursDecision]
     """Withdrawals and restorations, oldest first."""
     imported: Mapping[str, Records] = field(default_factory=dict)
 
     @property
-    def readings(self) -> list[Reading]:
+    def readings(self) -> list[SlideEvidence]:
         of_tape = [reading for drum in self.drums for _, reading in drum.readings]
         return of_tape + [sample.reading for sample in self.samples if sample.reading]
 

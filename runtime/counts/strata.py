@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exine.core.arrays import Floats
-from exine.runtime.counts.doubts import Doubts
+from exine.runtime.counts.audit_variance import AuditVariance
 from exine.runtime.counts.statuses import Status
 from exine.runtime.counts.timeline import STATUS_CODE, Timeline
 
@@ -45,7 +45,7 @@ class Strata:
     review: Floats
     is_known: NDArray[np.bool_]
     notes: Floats
-    doubts: Doubts | None
+    doubts: AuditVariance | None
 
 
 def pool(timeline: Timeline, interval_count: int) -> tuple[Strata, Floats]:

@@ -4,14 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exine.core.arrays import Floats
-from exine.runtime.counts.evidence import Evidence, Reading
+from exine.runtime.counts.evidence import Evidence, SlideEvidence
 from exine.runtime.counts.tape import SECONDS_PER_MM, Piece, Span
 
 # An impactor that changes its plate at 10:02 still takes hourly samples.
 SHARE_INSIDE = 0.9
 
 
-def span_read(piece: Piece, reading: Reading) -> Span:
+def span_read(piece: Piece, reading: SlideEvidence) -> Span:
     """Bands and random fields stand for the tape between them. A sweep, only for its length."""
     if reading.pattern in ("bands", "random"):
         return piece.span
@@ -28,7 +28,7 @@ def spans_of(evidence: Evidence) -> list[Span]:
     return spans
 
 
-def is_too_coarse(reading: Reading, interval_edges_s: Floats) -> bool:
+def is_too_coarse(reading: SlideEvidence, interval_edges_s: Floats) -> bool:
     """A count by eye cannot resolve intervals that are shorter than its stretches."""
     if reading.tallies is None:
         return False
@@ -37,7 +37,7 @@ def is_too_coarse(reading: Reading, interval_edges_s: Floats) -> bool:
 
 
 def apportioned(
-    reading: Reading, edges_mm: Floats, interval: NDArray[np.intp]
+    reading: SlideEvidence, edges_mm: Floats, interval: NDArray[np.intp]
 ) -> tuple[dict[str, Floats], NDArray[np.bool_]]:
     """A count by eye by segment, and the segments whose stretch reaches into another interval."""
     if reading.tallies is None:

@@ -7,8 +7,8 @@ import numpy as np
 
 from exine.core.arrays import Floats
 from exine.core.labels import UNIDENTIFIED
-from exine.runtime.counts.doubts import Loads
-from exine.runtime.counts.evidence import DrumEvidence, Evidence, Reading, SampleEvidence
+from exine.runtime.counts.audit_variance import SourceCounts
+from exine.runtime.counts.evidence import DrumEvidence, Evidence, SampleEvidence, SlideEvidence
 from exine.runtime.counts.statuses import TOTAL, Flag, FlowBasis, Meter, Status
 from exine.runtime.counts.stretches import (
     SHARE_INSIDE,
@@ -64,7 +64,7 @@ class Timeline:
         self.review = np.zeros((size, 4))
         """Above zero where there are: grains, a count by eye or a whole review; grains that rest
         on the model alone; an audit; grains that the audit estimates."""
-        self.loads = Loads(list(taxa))
+        self.loads = SourceCounts(list(taxa))
         self.is_unknown = np.zeros((size, len(taxa)), bool)
         self.notes = np.zeros((size, len(NOTES)), bool)
 
@@ -113,7 +113,7 @@ class Timeline:
             if not all(is_usual_flow(flow, meter) for flow in flows):
                 self._note(span, Flag.ODD_FLOW)
 
-    def _add_piece(self, piece: Piece, reading: Reading) -> None:
+    def _add_piece(self, piece: Piece, reading: SlideEvidence) -> None:
         span = span_read(piece, reading)
         here = self._during(span)
         if here.start == here.stop:
@@ -167,7 +167,7 @@ class Timeline:
     def _add_taxa(
         self,
         here: slice,
-        reading: Reading,
+        reading: SlideEvidence,
         tallies: dict[str, Floats],
         inner_edges_s: Floats,
         piece: Piece | None,

@@ -23,8 +23,8 @@ from exine.runtime.reports.counts import report_days, stream_intervals
 from exine.runtime.reports.curves import Curves, load_curves
 from exine.runtime.reports.export import write_csv
 from exine.runtime.reports.methods import provenance
+from exine.runtime.store.counts.evidence import load_evidence, sampled_span
 from exine.runtime.store.database import Store
-from exine.runtime.store.evidence import load_evidence, sampled_span
 from exine.runtime.store.sites import Site, get_site
 
 __all__ = ["Export", "Format", "export_table"]

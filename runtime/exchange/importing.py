@@ -12,8 +12,8 @@ from exine.runtime.exchange.headings import likeness, name_in
 from exine.runtime.exchange.layouts import Hints, Reader
 from exine.runtime.exchange.sheets import MAX_BYTES, read_sheet
 from exine.runtime.exchange.table import Table, as_table
+from exine.runtime.store.counts.imported import remove_imported, store_imported, taxon_named
 from exine.runtime.store.database import Store
-from exine.runtime.store.imported import remove_imported, store_imported, taxon_named
 from exine.runtime.store.journal import UNEXPLAINED, Signature, checked_text
 from exine.runtime.store.names import clean_name, name_key
 from exine.runtime.store.sites import Site, add_site, list_sites, site_by_name, zone_name

@@ -13,7 +13,7 @@ from exine.runtime.glomeruli.classes import listing, names_under, of_classes
 from exine.runtime.glomeruli.geojson import parse_geojson
 from exine.runtime.glomeruli.imagescope import parse_imagescope
 from exine.runtime.glomeruli.outlines import Outline, polygons
-from exine.runtime.glomeruli.slides import Slide, slide_files
+from exine.runtime.glomeruli.slides import WholeSlide, slide_files
 
 PARSERS = {".geojson": parse_geojson, ".json": parse_geojson, ".xml": parse_imagescope}
 MAX_BYTES = 100_000_000
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 class Case:
     """A slide on which every glomerulus is outlined."""
 
-    slide: Slide
+    slide: WholeSlide
     glomeruli: list[Outline]
 
 
@@ -85,7 +85,7 @@ def read_cases(
     """Every file is checked before any work begins."""
     paths = slide_files(folder)
     files = _annotation_files(paths, folder)
-    slides = [Slide(path, um_per_px) for path in paths]
+    slides = [WholeSlide(path, um_per_px) for path in paths]
     drawn = list(map(read_outlines, files))
     if missing := [name for name in classes if not names_under(name, drawn)]:
         raise InputError(f"No outline has the class {missing[0]!r}. There are: {listing(drawn)}.")
@@ -97,7 +97,7 @@ def read_cases(
     return cases
 
 
-def _check_sizes(glomeruli: Sequence[Outline], slide: Slide, source: Path) -> None:
+def _check_sizes(glomeruli: Sequence[Outline], slide: WholeSlide, source: Path) -> None:
     """A region that was drawn around glomeruli must not pass for one."""
     advice = "Give regions and tufts another class, and choose with --class."
     widest_um = max((each.diameter_um(slide.um_per_px) for each in glomeruli), default=0)
@@ -118,7 +118,7 @@ def _check_sizes(glomeruli: Sequence[Outline], slide: Slide, source: Path) -> No
 
 
 def read_found(
-    folder: Path, slides: Sequence[Slide], classes: Sequence[str] = ()
+    folder: Path, slides: Sequence[WholeSlide], classes: Sequence[str] = ()
 ) -> list[list[Outline]]:
     """What a program found on each slide. It may have its own name for a glomerulus."""
     files = _annotation_files([slide.path for slide in slides], folder)
@@ -129,7 +129,7 @@ def read_found(
     ]
 
 
-def _on_slide(outlines: Sequence[Outline], slide: Slide, source: Path) -> Iterator[Outline]:
+def _on_slide(outlines: Sequence[Outline], slide: WholeSlide, source: Path) -> Iterator[Outline]:
     """A line may stray over the slide's edge, and is cut there. Half an outline may not."""
     frame = shapely.box(0, 0, slide.width_px, slide.height_px)
     for each in outlines:

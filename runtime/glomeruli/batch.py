@@ -23,20 +23,20 @@ from exine.runtime.glomeruli.records import (
 from exine.runtime.glomeruli.results import (
     SUMMARY_COLUMNS,
     WRITERS,
-    Finding,
     Row,
+    SlideResult,
     check_destination,
     write_csv,
     write_glomeruli_csv,
 )
-from exine.runtime.glomeruli.slides import Slide, check_scale, slide_files
+from exine.runtime.glomeruli.slides import WholeSlide, check_scale, slide_files
 from exine.runtime.glomeruli.tissue import Tissue
 
 SUMMARY = "summary.csv"
 
 
 @dataclass(frozen=True)
-class Batch:
+class SlideBatch:
     detector: GlomerulusDetector
     um_per_px: float | None
     progress_of: Callable[[str], AbstractContextManager[OnProgress]]
@@ -58,16 +58,16 @@ class Batch:
                 f"--out is one folder or, for a single slide, files that end in {' '.join(WRITERS)}"
             )
 
-    def _find(self, path: Path, title: str, files: Sequence[Path]) -> Finding:
+    def _find(self, path: Path, title: str, files: Sequence[Path]) -> SlideResult:
         for file in files:
             check_destination(file, path)
-        tissue = Tissue(Slide(path, self.um_per_px))
+        tissue = Tissue(WholeSlide(path, self.um_per_px))
         with self.progress_of(title) as on_progress:
             found = self.detector.detect(tissue, on_progress)
         # Again, since somebody may have saved a correction meanwhile.
         for file in files:
             check_destination(file, path)
-        return Finding(tissue, found, self.detector.identity, self.detector.settings)
+        return SlideResult(tissue, found, self.detector.identity, self.detector.settings)
 
     def _into_files(self, slide: Path, files: Sequence[Path]) -> Row:
         for file in files:

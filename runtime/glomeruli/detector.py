@@ -11,7 +11,7 @@ from exine.core.settings import validated
 from exine.runtime.glomeruli import segmenter, sliding_window
 from exine.runtime.glomeruli.outlines import Outline, polygons
 from exine.runtime.glomeruli.settings import GRAPH, TASK, GlomerulusSettings
-from exine.runtime.glomeruli.slides import Slide
+from exine.runtime.glomeruli.slides import WholeSlide
 from exine.runtime.glomeruli.tissue import Tissue
 from exine.runtime.glomeruli.tracing import trace
 from exine.runtime.inference.bundle import read_bundle
@@ -55,7 +55,7 @@ class GlomerulusDetector:
         scan = segmenter.slide_maps if is_segmenter else sliding_window.vote_shares
         return scan(self._network, tissue, self.settings.um_per_px, on_progress)
 
-    def outlines(self, maps: NDArray[Any], slide: Slide, least_score: float) -> list[Outline]:
+    def outlines(self, maps: NDArray[Any], slide: WholeSlide, least_score: float) -> list[Outline]:
         """From top to bottom."""
         reduction = self.settings.um_per_px / slide.um_per_px
         if self.settings.method == "segmenter":

@@ -8,14 +8,8 @@ import shapely
 from shapely.geometry import mapping
 from shapely.geometry.base import BaseGeometry
 
-from exine.runtime.glomeruli.outlines import (
-    COLOUR,
-    UNCLASSIFIED,
-    Outline,
-    checked_points,
-    enclosed,
-)
-from exine.runtime.glomeruli.seal import GENERATOR
+from exine.runtime.glomeruli.checksum_mark import GENERATOR
+from exine.runtime.glomeruli.outlines import COLOUR, UNCLASSIFIED, Outline, checked_points, enclosed
 
 _NOT_OUTLINES = ("cell", "root", "tile", "tmaCore")
 """Kinds of object that QuPath exports beside annotations and detections."""

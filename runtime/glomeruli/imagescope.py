@@ -8,13 +8,8 @@ from defusedxml import DefusedXmlException, ElementTree
 from shapely import affinity
 from shapely.geometry.base import BaseGeometry
 
-from exine.runtime.glomeruli.outlines import (
-    COLOUR,
-    Outline,
-    checked_points,
-    enclosed,
-)
-from exine.runtime.glomeruli.seal import GENERATOR
+from exine.runtime.glomeruli.checksum_mark import GENERATOR
+from exine.runtime.glomeruli.outlines import COLOUR, Outline, checked_points, enclosed
 
 _FREEHAND, _RECTANGLE, _ELLIPSE = "0", "1", "2"
 """The other types of region are arrows, rulers and counters."""

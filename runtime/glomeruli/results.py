@@ -14,10 +14,10 @@ from PIL import Image
 
 from exine.core.errors import InputError
 from exine.core.spreadsheets import as_text
+from exine.runtime.glomeruli.checksum_mark import is_untouched, write_marked
 from exine.runtime.glomeruli.geojson import as_geojson
 from exine.runtime.glomeruli.imagescope import as_imagescope
 from exine.runtime.glomeruli.outlines import COLOUR, INFORMATIVE_DIAMETER_UM, Outline
-from exine.runtime.glomeruli.seal import is_untouched, write_sealed
 from exine.runtime.glomeruli.settings import GlomerulusSettings
 from exine.runtime.glomeruli.tissue import UM_PER_PX as THUMBNAIL_UM_PER_PX
 from exine.runtime.glomeruli.tissue import Tissue
@@ -42,7 +42,7 @@ _OVERVIEW_PX = 4096
 
 
 @dataclass(frozen=True)
-class Finding:
+class SlideResult:
     tissue: Tissue
     glomeruli: Sequence[Outline]
     model: str
@@ -96,23 +96,23 @@ def write_csv(path: Path, columns: Sequence[str], rows: Sequence[Row]) -> None:
     path.write_bytes(text.getvalue().encode("utf-8", "replace"))
 
 
-def write_glomeruli_csv(path: Path, finding: Finding) -> None:
+def write_glomeruli_csv(path: Path, finding: SlideResult) -> None:
     write_csv(path, _GLOMERULUS_COLUMNS, finding.rows())
 
 
-def _write_summary(path: Path, finding: Finding) -> None:
+def _write_summary(path: Path, finding: SlideResult) -> None:
     write_csv(path, SUMMARY_COLUMNS, [finding.summary()])
 
 
-def _write_geojson(path: Path, finding: Finding) -> None:
-    write_sealed(path, as_geojson(finding.glomeruli, finding.tissue.slide.um_per_px))
+def _write_geojson(path: Path, finding: SlideResult) -> None:
+    write_marked(path, as_geojson(finding.glomeruli, finding.tissue.slide.um_per_px))
 
 
-def _write_xml(path: Path, finding: Finding) -> None:
-    write_sealed(path, as_imagescope(finding.glomeruli, finding.tissue.slide.um_per_px))
+def _write_xml(path: Path, finding: SlideResult) -> None:
+    write_marked(path, as_imagescope(finding.glomeruli, finding.tissue.slide.um_per_px))
 
 
-def _write_overview(path: Path, finding: Finding) -> None:
+def _write_overview(path: Path, finding: SlideResult) -> None:
     """The glomeruli, numbered as in the table, and the edge of what counted as tissue."""
     tissue = finding.tissue
     zoom = min(4, _OVERVIEW_PX / max(tissue.mask.shape))
@@ -131,7 +131,7 @@ def _write_overview(path: Path, finding: Finding) -> None:
     Image.fromarray(picture).save(path)
 
 
-WRITERS: Mapping[str, Callable[[Path, Finding], None]] = {
+WRITERS: Mapping[str, Callable[[Path, SlideResult], None]] = {
     ".geojson": _write_geojson,
     ".json": _write_geojson,
     ".xml": _write_xml,

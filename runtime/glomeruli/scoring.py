@@ -11,14 +11,14 @@ from exine.runtime.glomeruli.annotations import Case, read_found
 from exine.runtime.glomeruli.detector import GlomerulusDetector, OnProgress, quietly
 from exine.runtime.glomeruli.outlines import GLOMERULUS, INFORMATIVE_DIAMETER_UM, Outline
 from exine.runtime.glomeruli.tissue import Tissue
-from exine.runtime.pollen.scoring import Counts, Labelled, Outcome, count_outcomes, match
+from exine.runtime.pollen.scoring import Labelled, MatchCounts, Outcome, count_outcomes, match
 
 _SMALL = "small"
 
 
 @dataclass(frozen=True)
 class Score:
-    objects: Counts
+    objects: MatchCounts
     dice: float | None
     """Over the summed areas of all slides, small glomeruli included."""
     small_annotated: int
@@ -27,7 +27,7 @@ class Score:
 
 
 @dataclass
-class Tally:
+class ScoreAccumulator:
     outcomes: list[Outcome] = field(default_factory=list)
     shared_um2: float = 0.0
     summed_um2: float = 0.0
@@ -73,7 +73,7 @@ def score_model(
     on_progress: OnProgress = quietly,
 ) -> list[Score]:
     """At each threshold. The network sees each slide once."""
-    tallies = [Tally() for _ in least_scores]
+    tallies = [ScoreAccumulator() for _ in least_scores]
     for done, case in enumerate(cases, 1):
         maps = detector.maps(Tissue(case.slide))
         for tally, least_score in zip(tallies, least_scores, strict=True):
@@ -84,7 +84,7 @@ def score_model(
 
 def score_files(folder: Path, cases: Sequence[Case], classes: Sequence[str] = ()) -> Score:
     """Of outlines that are already written, by exine or by anything else."""
-    tally = Tally()
+    tally = ScoreAccumulator()
     found = read_found(folder, [case.slide for case in cases], classes)
     for case, outlines in zip(cases, found, strict=True):
         tally.add(case, outlines)

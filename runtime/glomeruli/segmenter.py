@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from exine.core.arrays import Picture
 from exine.runtime.glomeruli.settings import INPUT
-from exine.runtime.glomeruli.tiles import GRID_PX, TILE_PX, Tile, plan_tiles
+from exine.runtime.glomeruli.tiles import GRID_PX, TILE_PX, TissueTile, plan_tiles
 from exine.runtime.glomeruli.tissue import Tissue
 from exine.runtime.glomeruli.view import read_ahead
 from exine.runtime.inference.network import Network
@@ -32,7 +32,7 @@ def slide_maps(
     rows, columns = (math.ceil(px / CELL_PX) for px in (view.height_px, view.width_px))
     maps = np.zeros((2, rows, columns), np.uint8)
 
-    def read(tile: Tile) -> Picture:
+    def read(tile: TissueTile) -> Picture:
         return view.read(tile.x_px, tile.y_px, *tile.size_px)
 
     tiles = list(plan_tiles(tissue, um_per_px, tile_px))

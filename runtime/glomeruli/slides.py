@@ -42,7 +42,7 @@ def slide_files(folder: Path) -> list[Path]:
     return natsorted(found, key=lambda path: path.name, alg=ns.IGNORECASE)
 
 
-class Slide:
+class WholeSlide:
     """`um_per_px`, where given, replaces what the file states.
 
     MRXS and SCN files place the scan on a larger canvas. Pixels count from the scan's own corner,

@@ -28,7 +28,7 @@ Rectangle = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True)
-class Tile:
+class TissueTile:
     x_px: int
     y_px: int
     is_own: NDArray[np.bool_]
@@ -40,7 +40,7 @@ class Tile:
         return columns * GRID_PX, rows * GRID_PX
 
 
-def plan_tiles(tissue: Tissue, um_per_px: float, tile_px: int = TILE_PX) -> Iterator[Tile]:
+def plan_tiles(tissue: Tissue, um_per_px: float, tile_px: int = TILE_PX) -> Iterator[TissueTile]:
     slide, square_um, step = tissue.slide, GRID_PX * um_per_px, tile_px // GRID_PX
     x_um, y_um = (
         (np.arange(math.ceil(px * slide.um_per_px / square_um)) + 0.5) * square_um
@@ -54,7 +54,9 @@ def plan_tiles(tissue: Tissue, um_per_px: float, tile_px: int = TILE_PX) -> Iter
                     x0, y0, *_ = shown = _with_halo(piece, part)
                     is_own = np.zeros_like(piece[_slices(shown)])
                     is_own[_slices(part, x0, y0)] = piece[_slices(part)]
-                    yield Tile((columns.start + x0) * GRID_PX, (rows.start + y0) * GRID_PX, is_own)
+                    yield TissueTile(
+                        (columns.start + x0) * GRID_PX, (rows.start + y0) * GRID_PX, is_own
+                    )
 
 
 def _parts(piece: NDArray[np.bool_], rectangle: Rectangle) -> list[Rectangle]:

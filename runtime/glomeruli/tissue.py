@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exine.core.arrays import Box, Picture
-from exine.runtime.glomeruli.slides import Slide
+from exine.runtime.glomeruli.slides import WholeSlide
 from exine.runtime.glomeruli.view import Colour, View
 
 UM_PER_PX = 16.0
@@ -26,7 +26,7 @@ _DUST_PX, _LUMEN_PX, _MARGIN_PX = 3, 7, 3
 class Tissue:
     """`mask` and `thumbnail` have pixels of UM_PER_PX."""
 
-    def __init__(self, slide: Slide) -> None:
+    def __init__(self, slide: WholeSlide) -> None:
         self.slide = slide
         self.thumbnail = View(slide, UM_PER_PX, _UNSCANNED, cache_bytes=0).whole()
         red, green, blue = cv2.split(self.thumbnail)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from exine.core.arrays import Box, Picture
-from exine.runtime.glomeruli.slides import Slide
+from exine.runtime.glomeruli.slides import WholeSlide
 
 Colour: TypeAlias = tuple[int, int, int]
 Job = TypeVar("Job")
@@ -29,7 +29,7 @@ class View:
 
     def __init__(
         self,
-        slide: Slide,
+        slide: WholeSlide,
         um_per_px: float,
         fill: Colour,
         wanted: Callable[[Box], bool] = lambda _: True,
@@ -71,7 +71,13 @@ class View:
 
 
 def _read_block(
-    slide: Slide, level: int, source_per_px: float, side: int, fill: Colour, left: int, top: int
+    slide: WholeSlide,
+    level: int,
+    source_per_px: float,
+    side: int,
+    fill: Colour,
+    left: int,
+    top: int,
 ) -> Picture:
     x0, y0, x1, y1 = (round(px * source_per_px) for px in (left, top, left + side, top + side))
     source = slide.read(level, x0, y0, x1 - x0, y1 - y0)

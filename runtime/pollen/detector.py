@@ -23,7 +23,7 @@ SEAM_UM = 8.0
 """Both tiles report a centre this near their seam, lest each place it on the other's side."""
 
 
-class Span(NamedTuple):
+class TileSpan(NamedTuple):
     """A tile's extent along one axis, and the part of it that the tile answers for."""
 
     start: int
@@ -32,16 +32,16 @@ class Span(NamedTuple):
     own_to: float
 
 
-def tile_spans(length: int, tile: int, overlap: int) -> list[Span]:
+def tile_spans(length: int, tile: int, overlap: int) -> list[TileSpan]:
     if length <= tile:
-        return [Span(0, length, -math.inf, math.inf)]
+        return [TileSpan(0, length, -math.inf, math.inf)]
     overlap = min(overlap, tile // 2)
     count = math.ceil((length - overlap) / (tile - overlap))
     tile = math.ceil((length + (count - 1) * overlap) / count)
     starts = [round(index * (length - tile) / (count - 1)) for index in range(count)]
     seams = [(first + tile + second) / 2 for first, second in itertools.pairwise(starts)]
     owned = itertools.pairwise([-math.inf, *seams, math.inf])
-    return [Span(start, start + tile, *own) for start, own in zip(starts, owned, strict=True)]
+    return [TileSpan(start, start + tile, *own) for start, own in zip(starts, owned, strict=True)]
 
 
 class Detector:

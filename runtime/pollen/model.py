@@ -18,13 +18,13 @@ from exine.runtime.inference.bundle import (
 from exine.runtime.inference.device import Device
 from exine.runtime.inference.manifest import Graph
 from exine.runtime.inference.network import Network
+from exine.runtime.pollen.classifier import GrainClassifier
+from exine.runtime.pollen.crop_networks import Embedder, PollenFilter
 from exine.runtime.pollen.crops import central_object
 from exine.runtime.pollen.head import Examples, Head
 from exine.runtime.pollen.interface import Detections, GrainModel, Verdict
-from exine.runtime.pollen.judge import Describer, Judge
 from exine.runtime.pollen.opening import open_detector
 from exine.runtime.pollen.settings import TASK, PollenSettings
-from exine.runtime.pollen.verdicts import Panel
 
 SHIPPED = Path(__file__).with_name("shipped")
 
@@ -43,10 +43,10 @@ class PollenModel:
             self.bundle, self.settings.detector, threads=threads, device=device
         )
         parts = self.bundle.manifest.graphs.keys() | self.bundle.manifest.arrays.keys()
-        self._panel = Panel(
+        self._panel = GrainClassifier(
             self.settings,
-            Judge(*self._open("judge")) if "judge" in parts else None,
-            Describer(*self._open("describer")) if "describer" in parts else None,
+            PollenFilter(*self._open("judge")) if "judge" in parts else None,
+            Embedder(*self._open("describer")) if "describer" in parts else None,
             Head(**self.bundle.arrays("head")) if "head" in parts else None,
         )
 

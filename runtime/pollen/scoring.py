@@ -35,7 +35,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class ScoreWithLimits:
     """With its exact 95 % interval. The value is None where nothing was there to measure."""
 
     value: float | None
@@ -44,12 +44,12 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Counts:
+class MatchCounts:
     found: int
     missed: int
     false: int
-    recall: Estimate
-    precision: Estimate
+    recall: ScoreWithLimits
+    precision: ScoreWithLimits
     f1: float | None
     mean_iou: float | None
 
@@ -57,14 +57,14 @@ class Counts:
 @dataclass(frozen=True)
 class Evaluation:
     area_mm2: float
-    all_grains: Counts
-    whole_grains: Counts
+    all_grains: MatchCounts
+    whole_grains: MatchCounts
     """The paper's figures: grains that the edge cuts are neither found, missed nor false."""
     found_at_edge: int
-    false_per_mm2: Estimate
+    false_per_mm2: ScoreWithLimits
     count_bias: float | None
     """Reported over annotated, less one."""
-    by_taxon: dict[str, Counts]
+    by_taxon: dict[str, MatchCounts]
     confusion: dict[str, dict[str, int]]
     """By annotated label, then by reported label."""
 
@@ -89,27 +89,27 @@ def match(annotated: Labelled, reported: Labelled, width_px: int, height_px: int
     ]
 
 
-def share(count: int, total: int) -> Estimate:
+def share(count: int, total: int) -> ScoreWithLimits:
     """With the Clopper-Pearson interval."""
     if not total:
-        return Estimate(None)
+        return ScoreWithLimits(None)
     low = beta.ppf(0.025, count, total - count + 1) if count else 0
     high = beta.ppf(0.975, count + 1, total - count) if count < total else 1
-    return Estimate(count / total, float(low), float(high))
+    return ScoreWithLimits(count / total, float(low), float(high))
 
 
-def rate(count: int, area_mm2: float) -> Estimate:
+def rate(count: int, area_mm2: float) -> ScoreWithLimits:
     """With the exact Poisson interval."""
     low = chi2.ppf(0.025, 2 * count) / 2 if count else 0
     high = chi2.ppf(0.975, 2 * count + 2) / 2
-    return Estimate(count / area_mm2, float(low / area_mm2), float(high / area_mm2))
+    return ScoreWithLimits(count / area_mm2, float(low / area_mm2), float(high / area_mm2))
 
 
-def count_outcomes(outcomes: Sequence[Outcome]) -> Counts:
+def count_outcomes(outcomes: Sequence[Outcome]) -> MatchCounts:
     missed = sum(each.reported is None for each in outcomes)
     false = sum(each.annotated is None for each in outcomes)
     found = len(outcomes) - missed - false
-    return Counts(
+    return MatchCounts(
         found,
         missed,
         false,

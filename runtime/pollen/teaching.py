@@ -12,7 +12,7 @@ from exine.core.errors import InputError
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.runtime.inference.bundle import check_replaceable, write_bundle
 from exine.runtime.pollen.head import Examples, fit_head, joined
-from exine.runtime.pollen.lessons import Lesson
+from exine.runtime.pollen.labelled_crops import LabelledCrop
 from exine.runtime.pollen.model import SHIPPED, PollenModel
 from exine.runtime.pollen.settings import TASK
 
@@ -32,7 +32,7 @@ class LabelReport(NamedTuple):
     """How many get their own label when they are left out, one at a time."""
 
 
-def teach(model: PollenModel, lessons: Sequence[Lesson], out: Path) -> list[LabelReport]:
+def teach(model: PollenModel, lessons: Sequence[LabelledCrop], out: Path) -> list[LabelReport]:
     """What `model` was taught before is kept, and weighed together with the new lessons."""
     if out.resolve() == SHIPPED.resolve():
         raise InputError("The shipped model stays as it is. Name another folder.")

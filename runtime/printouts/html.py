@@ -16,8 +16,8 @@ from exine.runtime.reports.methods import provenance
 from exine.runtime.reports.pollen_calendar import PollenCalendar
 from exine.runtime.reports.rhythm import Rhythm
 from exine.runtime.reports.season import SeasonReport
-from exine.runtime.webkit.chart import Chart, Point, chart
-from exine.runtime.webkit.pages import templates_of
+from exine.runtime.web.kit.chart import Chart, Point, chart
+from exine.runtime.web.kit.pages import templates_of
 
 Report: TypeAlias = Bulletin | Curves | PollenCalendar | Rhythm | SeasonReport
 
@@ -29,7 +29,7 @@ _KINDS = {
     Rhythm: ("rhythm", "Daily rhythm"),
     SeasonReport: ("season", "Season report"),
 }
-_STYLE_SHEETS = {"exine.runtime.webkit": "base.css", "exine.runtime.printouts": "reports.css"}
+_STYLE_SHEETS = {"exine.runtime.web.kit": "base.css", "exine.runtime.printouts": "reports.css"}
 
 
 def fragment(report: Report) -> Markup:

@@ -10,8 +10,8 @@ from exine.runtime.counts.evidence import Evidence
 from exine.runtime.counts.intervals import STEP_H, Interval, intervals
 from exine.runtime.counts.statuses import TOTAL, Step
 from exine.runtime.counts.tape import Span
+from exine.runtime.store.counts.evidence import load_evidence, sampled_span
 from exine.runtime.store.database import Store
-from exine.runtime.store.evidence import load_evidence, sampled_span
 from exine.runtime.store.names import clean_name
 from exine.runtime.store.sites import site_by_name
 

@@ -19,8 +19,8 @@ from exine.runtime.counts.intervals import STEP_H
 from exine.runtime.counts.statuses import CHECKED, UNREVIEWED, Step
 from exine.runtime.reports.counts import MAX_YEARS, chosen_taxa, report_days
 from exine.runtime.reports.weeks import NOTES, STATUSES, load_weeks, monday_of
+from exine.runtime.store.counts.evidence import sampled_span
 from exine.runtime.store.database import Store
-from exine.runtime.store.evidence import sampled_span
 from exine.runtime.store.sites import Site, list_sites, site_by_name
 
 _REASONS = (*STATUSES, UNREVIEWED)

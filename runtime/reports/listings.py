@@ -8,12 +8,12 @@ from exine.runtime.counts.clock import HOUR_S
 from exine.runtime.counts.tape import Piece
 from exine.runtime.store import journal
 from exine.runtime.store.database import Store
-from exine.runtime.store.drum_log import DrumLog
-from exine.runtime.store.drums import Drum
-from exine.runtime.store.rescans import scan_progress
-from exine.runtime.store.scans import CandidateRow, recorded_fields, scan_candidates
+from exine.runtime.store.drums.drum_log import DrumLog
+from exine.runtime.store.drums.drums import Drum
+from exine.runtime.store.drums.slides import Slide
+from exine.runtime.store.scans.rescans import scan_progress
+from exine.runtime.store.scans.scans import CandidateRow, recorded_fields, scan_candidates
 from exine.runtime.store.sites import Site
-from exine.runtime.store.slides import Slide
 
 Record: TypeAlias = dict[str, Any]
 

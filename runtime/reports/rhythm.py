@@ -20,7 +20,7 @@ _YEAR_DAYS = 365
 
 
 @dataclass(frozen=True)
-class Slot:
+class TimeOfDay:
     hour: int
     """Its start on the wall clock."""
     grains_per_m3: float | None
@@ -40,7 +40,7 @@ class Rhythm:
     step_h: int
     days_used: int
     least_daily_mean: float
-    slots: list[Slot]
+    slots: list[TimeOfDay]
     provenance: str
 
 
@@ -69,7 +69,7 @@ def daily_rhythm(
             break
     step_h, site_hour = STEP_H[curves.step], curves.site.day_start_hour
     hours = [(site_hour + hour) % 24 for hour in range(0, 24, step_h)]
-    slots = [Slot(*slot) for slot in zip(hours, *map(or_none, _profile(table)), strict=True)]
+    slots = [TimeOfDay(*slot) for slot in zip(hours, *map(or_none, _profile(table)), strict=True)]
     subject = curves.site.name, curves.taxa[0], curves.first_day, curves.last_day
     return Rhythm(*subject, step_h, len(table), least_daily_mean, slots, provenance(curves))
 

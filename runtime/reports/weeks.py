@@ -14,9 +14,9 @@ from exine.runtime.counts.imported import BASES
 from exine.runtime.counts.intervals import Series, value_series
 from exine.runtime.counts.statuses import TOTAL, Flag, FlowBasis, Status, Step
 from exine.runtime.counts.tape import Span
-from exine.runtime.store import derived
+from exine.runtime.store.counts import derived
+from exine.runtime.store.counts.evidence import load_evidence
 from exine.runtime.store.database import Store
-from exine.runtime.store.evidence import load_evidence
 from exine.runtime.store.sites import Site
 
 STATUSES = tuple(status.value for status in Status)

@@ -1,1 +1,1 @@
-"""Configuration, scan plan and scanner."""
+"""The instrument at work: its configuration, set-up, scans, service and demo."""

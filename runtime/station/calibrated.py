@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from exine.calibration.record import Calibration, Saved, Setup, read_latest
+from exine.calibration.record import Calibration, OpticalSetup, SavedCalibration, read_latest
 from exine.core.errors import InputError
 from exine.core.settings import validated
 from exine.runtime.station.config import StationConfig
@@ -16,7 +16,7 @@ MOST_SCALE_ERROR = 0.01
 class Calibrated(NamedTuple):
     instrument: Instrument
     """Its configuration holds the measured values."""
-    saved: Saved | None
+    saved: SavedCalibration | None
 
 
 def calibration_shelf(data_dir: Path, config: StationConfig) -> Path:
@@ -24,9 +24,9 @@ def calibration_shelf(data_dir: Path, config: StationConfig) -> Path:
     return data_dir / ("calibration-virtual" if config.virtual else "calibration")
 
 
-def setup_of(instrument: Instrument) -> Setup:
+def setup_of(instrument: Instrument) -> OpticalSetup:
     config = instrument.config
-    return Setup(
+    return OpticalSetup(
         camera=config.camera.identity,
         gain=config.camera.gain,
         trigger=config.camera.trigger,

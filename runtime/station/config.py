@@ -18,7 +18,7 @@ from exine.firmware_bridge.settings import (
 from exine.firmware_bridge.virtual.microscope import VirtualSettings
 from exine.runtime.inference.device import Device
 from exine.runtime.pollen.analysis import Method
-from exine.runtime.station.plan import ScanSettings
+from exine.runtime.station.scan.plan import ScanSettings
 
 CONFIG_VERSION = 1
 VIRTUAL_STATION = Path(__file__).with_name("virtual-station.toml")
@@ -37,6 +37,10 @@ class Slot(Settings):
     @property
     def origin_mm(self) -> Xyz:
         return Xyz(self.x_mm, self.y_mm, self.z_mm)
+
+    @property
+    def middle_mm(self) -> Xyz:
+        return Xyz(self.x_mm + PIECE_LENGTH_MM / 2, self.y_mm + DEPOSIT_WIDTH_MM / 2, self.z_mm)
 
     @property
     def glass(self) -> Rect:

@@ -5,20 +5,22 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 
+from exine.calibration.flat_field import FlatField
+from exine.calibration.landmarks import small_grey
+from exine.calibration.rig import Rig
 from exine.core.clock import Clock, RealClock
 from exine.core.errors import DeviceError, InputError
 from exine.firmware_bridge.cameras.wrappers import GuardedCamera, TriggeredCamera
 from exine.firmware_bridge.devices import Devices
-from exine.firmware_bridge.gpio.panel import Panel
-from exine.firmware_bridge.guard import Guard
+from exine.firmware_bridge.gpio.panel import GpioPanel
+from exine.firmware_bridge.guard import WaitGuard
 from exine.firmware_bridge.interfaces import Camera, ExposureControl, WhiteBalanceControl
-from exine.firmware_bridge.on_demand_stacks import OnDemandTaker
 from exine.firmware_bridge.positioner import Positioner
-from exine.firmware_bridge.stacks import StackTaker, StepTaker, SweepTaker
+from exine.firmware_bridge.stacks import OnDemandTaker, StackTaker, StepTaker, SweepTaker
 from exine.firmware_bridge.stages.gcode_stage import GcodeStage
 from exine.firmware_bridge.virtual.microscope import VirtualMicroscope
 from exine.runtime.station.config import StationConfig
-from exine.runtime.station.plan import ScanSettings
+from exine.runtime.station.scan.plan import ScanSettings
 
 _WARM_UP_POLL_S = 0.05
 
@@ -31,8 +33,8 @@ class Instrument:
     clock: Clock
     cancel: threading.Event
     virtual: VirtualMicroscope | None
-    panel: Panel
-    guard: Guard
+    panel: GpioPanel
+    guard: WaitGuard
     sensor: Camera
     """The camera's own driver, below any trigger or interlock."""
 
@@ -74,6 +76,12 @@ class Instrument:
         if scan.stack == "sweep" and not can_sweep:
             raise InputError('This stage cannot sweep z at that pace. Set scan.stack = "auto".')
         return sweeper if can_sweep and scan.stack != "step" else StepTaker(*parts)
+
+    def rig(self, flat: FlatField | None = None) -> Rig:
+        """The instrument as calibration moves it. `flat` keeps dust from passing for a particle."""
+        blank = small_grey(flat.flat) if flat else None
+        taker = self.stack_taker(self.config.scan)
+        return Rig(self.positioner, self.camera, self.config.camera, self.clock, taker, blank)
 
     @contextmanager
     def in_motion(self) -> Iterator[None]:
@@ -119,7 +127,7 @@ def open_instrument(
     virtual: VirtualMicroscope | None = None,
 ) -> Iterator[Instrument]:
     """Nothing moves yet. A `virtual` microscope that is passed in stays open, like a real one."""
-    guard, stage_settings = Guard(cancel or threading.Event()), config.stage
+    guard, stage_settings = WaitGuard(cancel or threading.Event()), config.stage
     with ExitStack() as opened:
         if config.virtual and not virtual:
             virtual = opened.enter_context(closing(virtual_microscope(config)))
@@ -132,7 +140,7 @@ def open_instrument(
         camera = sensor = virtual.camera if virtual else devices.camera(config.camera)
         if config.camera.trigger != "none":
             pulser = stage if config.camera.trigger == "stage" else panel
-            assert isinstance(pulser, GcodeStage | Panel)
+            assert isinstance(pulser, GcodeStage | GpioPanel)
             camera = TriggeredCamera(camera, pulser.pulse_trigger, config.camera.exposure_ms, clock)
         if config.gpio.door_pin:
             camera = GuardedCamera(camera, guard)

@@ -1,14 +1,16 @@
 """Opens a data folder."""
 
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
-from sqlalchemy import URL
+from sqlalchemy import URL, Connection
 
 from exine.core.errors import InputError
 from exine.runtime.store.engine import Database, StoreError
 from exine.runtime.store.tables import SCHEMA_VERSION
 
-__all__ = ["DATABASE_NAME", "Store", "StoreError"]
+__all__ = ["DATABASE_NAME", "Store", "StoreError", "transaction"]
 
 DATABASE_NAME = "exine.sqlite"
 
@@ -27,3 +29,21 @@ class Store(Database):
         self.data_dir.mkdir(parents=True, exist_ok=True)
         url = URL.create("sqlite", database=str(self.path))
         super().__init__(url, "exine.runtime.store:migrations", SCHEMA_VERSION)
+
+
+class _StoreInTransaction(Store):
+    def __init__(self, store: Store, connection: Connection) -> None:
+        self.data_dir, self.path, self._joined = store.data_dir, store.path, connection
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        return nullcontext(self._joined)
+
+    def writing(self) -> AbstractContextManager[Connection]:
+        return nullcontext(self._joined)
+
+
+@contextmanager
+def transaction(store: Store) -> Iterator[Store]:
+    """Yields a store whose changes are all committed together, or not at all."""
+    with store.writing() as connection:
+        yield _StoreInTransaction(store, connection)

@@ -34,7 +34,7 @@ UNEXPLAINED = Signature()
 
 
 @dataclass(frozen=True)
-class Entry:
+class JournalEntry:
     id: int
     at_s: int
     who: str
@@ -94,11 +94,11 @@ def log_correction(
     log(connection, site_id, by, "correct", subject, changes)
 
 
-def history(store: Store, site_id: int) -> list[Entry]:
+def history(store: Store, site_id: int) -> list[JournalEntry]:
     columns = (column for column in journal.c if column.name != "site_id")
     query = select(*columns).where(journal.c.site_id == site_id).order_by(journal.c.id)
     with store.reading() as connection:
-        return [Entry(*row) for row in connection.execute(query)]
+        return [JournalEntry(*row) for row in connection.execute(query)]
 
 
 def _login_name() -> str:

@@ -1,1 +1,1 @@
-"""The station's pages. They share only the data folder with the process that moves the stage."""
+"""The browser's side: the station's `pages`, their `teaching` jobs, and the shared `kit`."""

@@ -6,11 +6,12 @@ from sqlalchemy import delete, select, update
 
 from exine.core.errors import InputError
 from exine.core.findings import FieldResult
-from exine.runtime.store import scans, tables
-from exine.runtime.store.audits import draw_audit, get_audit
-from exine.runtime.store.decisions import label_grains
-from exine.runtime.store.undo import undo_labels
-from exine.runtime.store.whole_fields import add_grain, check_field, get_whole_field
+from exine.runtime.store import tables
+from exine.runtime.store.audit.audits import draw_audit, get_audit
+from exine.runtime.store.review.decisions import label_grains
+from exine.runtime.store.review.undo import undo_labels
+from exine.runtime.store.review.whole_fields import add_grain, check_field, get_whole_field
+from exine.runtime.store.scans import scans
 from support.commands import InProcess
 from support.ledger import BY, begin, candidate, scan, sweeps
 

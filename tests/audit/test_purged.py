@@ -3,12 +3,12 @@ import pytest
 
 from exine.core.errors import InputError
 from exine.core.findings import FieldResult
-from exine.runtime.service.purging import Purger
-from exine.runtime.store import scans
-from exine.runtime.store.audit_pictures import save_audit_pictures
-from exine.runtime.store.audits import draw_audit
-from exine.runtime.store.decisions import label_grains
-from exine.runtime.store.mounting import load_slide
+from exine.runtime.station.service.purging import Purger
+from exine.runtime.store.audit.audits import draw_audit
+from exine.runtime.store.audit.picture_files import save_audit_pictures
+from exine.runtime.store.drums.mounting import load_slide
+from exine.runtime.store.review.decisions import label_grains
+from exine.runtime.store.scans import scans
 from support.ledger import begin, candidate, sweeps
 
 DRUM = "roof-2026-04-06"

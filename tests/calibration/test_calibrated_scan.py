@@ -12,9 +12,9 @@ from exine.core.errors import DeviceError, InputError, StoppedError
 from exine.firmware_bridge.virtual.camera import Speck
 from exine.firmware_bridge.virtual.drawn_slide import DrawnSlide, SlideRecipe
 from exine.runtime.station.calibrated import calibrated
-from exine.runtime.station.calibrating import Request, calibrate
 from exine.runtime.station.instrument import open_instrument
-from exine.runtime.store import scans
+from exine.runtime.station.setup.calibrating import Request, calibrate
+from exine.runtime.store.scans import scans
 from support.bench import open_bench, small_config
 from support.stain import LONE_GRAINS, StainFinder
 

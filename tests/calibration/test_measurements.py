@@ -10,8 +10,8 @@ from exine.calibration.rig import MeasurementError
 from exine.core.motion import Xyz
 from exine.firmware_bridge.settings import CameraSettings
 from exine.firmware_bridge.virtual.faults import with_hidden_faults
-from exine.runtime.station.calibrating import Request, calibrate, rig_of
 from exine.runtime.station.instrument import open_instrument
+from exine.runtime.station.setup.calibrating import Request, calibrate
 from support.bench import small_config
 
 pytestmark = pytest.mark.usefixtures("no_plots")
@@ -110,7 +110,7 @@ def test_the_deposits_corner_is_found_and_no_edge_is_invented():
         slide={"dust_per_mm2": 120, "tape": {"rise_along_um": 0, "rise_across_um": 0}},
     )
     with open_instrument(config) as instrument, instrument.in_motion():
-        rig, guess_mm = rig_of(instrument), config.slot(1).origin_mm
+        rig, guess_mm = instrument.rig(), config.slot(1).origin_mm
         x_mm, y_mm, z_mm = measure_slot(rig, 1, guess_mm, 70)
         assert (x_mm, y_mm) == pytest.approx((-52.7, -19.1), abs=0.1)
         assert z_mm == pytest.approx(-5 + 0.02 + 0.025, abs=0.01)

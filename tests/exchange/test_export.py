@@ -8,7 +8,7 @@ import pytest
 from exine.runtime.exchange.exporting import export_table
 from exine.runtime.exchange.importing import import_table
 from exine.runtime.reports.counts import count_intervals
-from exine.runtime.store.decisions import label_grains
+from exine.runtime.store.review.decisions import label_grains
 from support.ledger import Ledger, scan, sweeps
 
 TAXA = ("Betula", "Poaceae", "=1+1", "{=2}")

@@ -10,8 +10,8 @@ from exine.core.errors import InputError
 from exine.runtime.exchange.importing import Hints, import_table, remove_import
 from exine.runtime.exchange.numbers import read_numbers
 from exine.runtime.reports.counts import count_intervals
-from exine.runtime.store.decisions import withdraw_hours
 from exine.runtime.store.journal import history
+from exine.runtime.store.review.decisions import withdraw_hours
 from exine.runtime.store.sites import list_sites
 from support.ledger import BY, at, scan, sweeps
 

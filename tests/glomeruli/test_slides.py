@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from exine.core.errors import InputError
-from exine.runtime.glomeruli.slides import Slide
+from exine.runtime.glomeruli.slides import WholeSlide
 from exine.runtime.glomeruli.tissue import Tissue
 from exine.runtime.glomeruli.view import View, read_ahead
 from support.kidney import GLASS, drawn, write_slide
@@ -16,7 +16,7 @@ from support.kidney import GLASS, drawn, write_slide
 
 @pytest.fixture(scope="module")
 def slide(tmp_path_factory):
-    return Slide(write_slide(tmp_path_factory.mktemp("slides") / "a.tif", 1.3))
+    return WholeSlide(write_slide(tmp_path_factory.mktemp("slides") / "a.tif", 1.3))
 
 
 @given(x=st.integers(-150, 600), y=st.integers(-150, 400), side=st.integers(1, 150))
@@ -34,7 +34,7 @@ def test_a_view_shows_the_slide_at_its_scale(slide, um_per_px):
 
 
 def test_bare_glass_is_not_read(tmp_path):
-    slide = Slide(write_slide(tmp_path / "a.tif", size_um=(4000, 3000)))
+    slide = WholeSlide(write_slide(tmp_path / "a.tif", size_um=(4000, 3000)))
     view, read, corners = Tissue(slide).view(3.0), slide.read, []
     slide.read = lambda level, x, y, *size: corners.append((x, y)) or read(level, x, y, *size)
     view.whole()
@@ -43,7 +43,7 @@ def test_bare_glass_is_not_read(tmp_path):
 
 @pytest.mark.parametrize("glass", [GLASS, (255, 255, 255), (200, 206, 214), (0, 0, 0)])
 def test_the_tissues_area_is_measured_on_any_background(tmp_path, glass):
-    tissue = Tissue(Slide(write_slide(tmp_path / "a.tif", glass=glass)))
+    tissue = Tissue(WholeSlide(write_slide(tmp_path / "a.tif", glass=glass)))
     assert tissue.area_mm2 == pytest.approx(1.4 * 0.8, rel=0.05)
 
 
@@ -52,11 +52,13 @@ def test_white_padding_does_not_make_tissue_of_grey_glass(tmp_path, padding_px):
     padding = (0, 0), (0, padding_px), (0, 0)
     padded = np.pad(drawn(4.0, glass=(205, 205, 210)), padding, constant_values=255)
     Image.fromarray(padded).save(tmp_path / "a.jpg")
-    assert Tissue(Slide(tmp_path / "a.jpg", 4.0)).area_mm2 == pytest.approx(1.4 * 0.8, rel=0.05)
+    assert Tissue(WholeSlide(tmp_path / "a.jpg", 4.0)).area_mm2 == pytest.approx(
+        1.4 * 0.8, rel=0.05
+    )
 
 
 def test_a_picture_full_of_tissue_is_all_tissue(tmp_path):
-    tissue = Tissue(Slide(write_slide(tmp_path / "a.tif", tissue=(0, 0, 1700, 1100))))
+    tissue = Tissue(WholeSlide(write_slide(tmp_path / "a.tif", tissue=(0, 0, 1700, 1100))))
     assert tissue.area_mm2 == pytest.approx(1.7 * 1.1, rel=0.03)
 
 
@@ -67,33 +69,33 @@ def test_a_missing_scale_is_asked_for_and_never_guessed(tmp_path):
     write_slide(tmp_path / "c.tif", states_scale=False)
     for path in tmp_path.iterdir():
         with pytest.raises(InputError, match=r"no usable scale.*--um-per-px"):
-            Slide(path)
-        assert Slide(path, 2.0).um_per_px == 2.0
+            WholeSlide(path)
+        assert WholeSlide(path, 2.0).um_per_px == 2.0
 
 
 def test_a_plain_tiff_states_its_scale(tmp_path):
     tifffile.imwrite(
         tmp_path / "a.tif", drawn(), resolution=(5e3, 5e3), resolutionunit="CENTIMETER"
     )
-    assert Slide(tmp_path / "a.tif").um_per_px == pytest.approx(2.0)
+    assert WholeSlide(tmp_path / "a.tif").um_per_px == pytest.approx(2.0)
 
 
 def test_a_given_scale_replaces_the_files_own_with_a_warning(slide, caplog):
-    assert Slide(slide.path, 0.5).um_per_px == 0.5
+    assert WholeSlide(slide.path, 0.5).um_per_px == 0.5
     assert "states 1.3 um/px" in caplog.text
 
 
 @pytest.mark.parametrize("um_per_px", [0, -1, 40, float("nan")])
 def test_an_impossible_scale_is_refused(slide, um_per_px):
     with pytest.raises(InputError, match="must lie between"):
-        Slide(slide.path, um_per_px)
+        WholeSlide(slide.path, um_per_px)
 
 
 def assert_every_cut_is_refused(whole, path, shares):
     for share in shares:
         path.write_bytes(whole[: int(share * len(whole))])
         with pytest.raises(InputError, match=rf"{path.name}.*(truncated|empty)"):
-            Slide(path, 1.0)
+            WholeSlide(path, 1.0)
 
 
 def test_a_truncated_slide_is_refused_when_opened(slide, tmp_path):
@@ -108,12 +110,12 @@ def test_a_damaged_tile_is_an_error_and_not_glass(slide, tmp_path):
     content[start : start + 300] = bytes(300)
     (tmp_path / "a.tif").write_bytes(content)
     with pytest.raises(InputError, match="damaged"):
-        Tissue(Slide(tmp_path / "a.tif")).view(3.0).whole()
+        Tissue(WholeSlide(tmp_path / "a.tif")).view(3.0).whole()
 
 
 def test_a_real_aperio_slide(real_data, tmp_path):
     path = real_data / "kidney/formats/aperio-skin.svs"
-    slide = Slide(path)
+    slide = WholeSlide(path)
     assert (slide.width_px, slide.height_px, slide.um_per_px) == (2220, 2967, 0.499)
     assert 0.4 < Tissue(slide).area_mm2 < 0.9
     assert_every_cut_is_refused(path.read_bytes(), tmp_path / "cut.svs", [0.1, 0.5, 0.7, 0.99])
@@ -140,6 +142,6 @@ LEICA = """<scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01">
 
 def test_pixels_count_from_the_corner_of_the_scan_as_in_qupath(tmp_path):
     tifffile.imwrite(tmp_path / "a.scn", drawn(), tile=(128, 128), description=LEICA, metadata=None)
-    slide = Slide(tmp_path / "a.scn", 2.0)
+    slide = WholeSlide(tmp_path / "a.scn", 2.0)
     assert (slide.width_px, slide.height_px) == (850, 550)
     assert np.array_equal(slide.read(0, 0, 0, 850, 550)[..., :3], drawn())

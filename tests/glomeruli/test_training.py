@@ -75,7 +75,7 @@ def test_a_crops_maps_lie_on_its_glomeruli_and_keep_their_cores_apart(tmp_path, 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_a_loose_fragment_lies_on_glass_and_is_no_glomerulus(seed):
-    tissue = collage.Crop(np.full((160, 160, 3), TISSUE, np.uint8), [])
+    tissue = collage.TissueCrop(np.full((160, 160, 3), TISSUE, np.uint8), [])
     picture, masks = collage.alone_on_glass(tissue, GLASS, np.random.default_rng(seed))
     assert not masks
     assert 0.03 < (picture != GLASS).any(axis=2).mean() < 0.6

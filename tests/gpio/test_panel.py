@@ -10,7 +10,7 @@ from exine.core.errors import DeviceError, InputError, StoppedError
 from exine.core.motion import Xyz
 from exine.firmware_bridge.access import header_problems
 from exine.firmware_bridge.gpio import header
-from exine.firmware_bridge.gpio.panel import Panel
+from exine.firmware_bridge.gpio.panel import GpioPanel
 from exine.firmware_bridge.gpio.settings import GpioSettings
 from exine.runtime.station.instrument import open_instrument
 from support.bench import small_config
@@ -110,7 +110,7 @@ def test_an_opened_door_halts_the_stage_while_its_owner_is_busy(kernel, driver):
 
 def test_a_trigger_pulse(kernel):
     pins = header.Header()
-    Panel(GpioSettings(trigger_pin=TRIGGER), lambda: pins).pulse_trigger()
+    GpioPanel(GpioSettings(trigger_pin=TRIGGER), lambda: pins).pulse_trigger()
     assert kernel.history[TRIGGER] == [0, 1, 0]
     pins.close()
 

@@ -11,7 +11,7 @@ from exine.core.motion import Xyz
 from exine.core.settings import validated
 from exine.firmware_bridge.devices import Devices
 from exine.firmware_bridge.gpio.settings import Drive
-from exine.firmware_bridge.guard import Guard
+from exine.firmware_bridge.guard import WaitGuard
 from exine.firmware_bridge.settings import StageSettings
 from support.header import STEP_DIR, Drives, Kernel
 
@@ -24,7 +24,7 @@ def rig(monkeypatch, tmp_path):
     drives = Drives(kernel, clock)
     with closing(Devices()) as devices:
         settings = StageSettings(driver="step-dir", step_dir=STEP_DIR, **TRAVEL)
-        stage = devices.stage(settings, clock, Guard())
+        stage = devices.stage(settings, clock, WaitGuard())
         yield SimpleNamespace(**locals())
 
 

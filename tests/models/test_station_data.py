@@ -6,10 +6,10 @@ from exine.export.station_data import reviewed_fields, reviewed_lessons
 from exine.runtime.pollen.model import load_model
 from exine.runtime.station.config import VIRTUAL_STATION
 from exine.runtime.store.database import Store
-from exine.runtime.store.decisions import label_grains
-from exine.runtime.store.scans import latest_scan, scan_candidates
-from exine.runtime.store.slides import list_slides
-from exine.runtime.store.whole_fields import add_grain, get_whole_field
+from exine.runtime.store.drums.slides import list_slides
+from exine.runtime.store.review.decisions import label_grains
+from exine.runtime.store.review.whole_fields import add_grain, get_whole_field
+from exine.runtime.store.scans.scans import latest_scan, scan_candidates
 from support.commands import InProcess
 
 

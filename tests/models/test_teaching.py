@@ -6,7 +6,7 @@ import pytest
 
 from exine.runtime.pollen import teaching
 from exine.runtime.pollen.head import Examples, fit_head
-from exine.runtime.pollen.lessons import folder_lessons, label_of
+from exine.runtime.pollen.labelled_crops import folder_lessons, label_of
 from exine.runtime.pollen.model import PollenModel
 from support.commands import InProcess
 from support.drawn_crops import crop, save

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from exine.runtime.inference.bundle import read_bundle
+from exine.runtime.pollen.classifier import GrainClassifier
+from exine.runtime.pollen.crop_networks import CropFeatures, Embedder
 from exine.runtime.pollen.head import Examples, fit_head
 from exine.runtime.pollen.interface import Detections
-from exine.runtime.pollen.judge import Describer, Impressions
 from exine.runtime.pollen.model import SHIPPED
 from exine.runtime.pollen.settings import TASK, DetectorSettings, PollenSettings
-from exine.runtime.pollen.verdicts import Panel
 
 SETTINGS = PollenSettings(
     detector=DetectorSettings(output="centres", um_per_px=1, least_score=0.1),
@@ -34,7 +34,7 @@ class ByWidth:
         self.asked.append((glance, widths.tolist()))
         features = self.glanced if glance else self.features
         found = np.zeros((len(widths), 0)) if features is None else np.array(features)[widths]
-        return Impressions(self.log_odds[widths], found)
+        return CropFeatures(self.log_odds[widths], found)
 
 
 def labels(panel, count):
@@ -45,7 +45,7 @@ def labels(panel, count):
 
 def test_the_second_opinion_decides_only_what_the_judge_doubts():
     judge, describer = ByWidth([6, 0.5, -0.5, -6]), ByWidth([-9, -9, 9, 9])
-    assert labels(Panel(SETTINGS, judge, describer, None), 4) == [
+    assert labels(GrainClassifier(SETTINGS, judge, describer, None), 4) == [
         *("unidentified", "not-pollen"),
         *("unidentified", "not-pollen"),
     ]
@@ -60,7 +60,7 @@ def test_a_close_call_at_a_glance_is_decided_from_every_side(name):
     examples = Examples(np.vstack([alders, -alders]), np.ones(20), taught)
     head, _ = fit_head(examples, examples.take(np.arange(0)), SETTINGS.taxa)
     describer = ByWidth([6, 6], [places["Alnus"], places[name]], [places["Alnus"], [0, 0]])
-    assert labels(Panel(SETTINGS, ByWidth([6, 6]), describer, head), 2) == ["Alnus", name]
+    assert labels(GrainClassifier(SETTINGS, ByWidth([6, 6]), describer, head), 2) == ["Alnus", name]
     assert describer.asked == [(True, [0, 1]), (False, [1])]
 
 
@@ -73,7 +73,7 @@ def test_a_second_look_shows_only_the_other_views_and_answers_as_a_first_would()
             shown.append(len(inputs["crops"]))
             return network.run(inputs)
 
-    describer = Describer(Counting(), bundle.graph("describer"))
+    describer = Embedder(Counting(), bundle.graph("describer"))
     pictures = np.random.default_rng(0).integers(0, 255, (3, 90, 90, 3), np.uint8)
     boxes = np.array([[20, 20, 50 + 10 * index, 70] for index in range(3)], float)
     inspection = describer.inspect(pictures, boxes, 0.5)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from exine.export.paper.recipe import Recipe
+from exine.export.paper.recipe import PaperDetectorRecipe
 from exine.export.paper.windows import Field, training_window
 from support.paper import drawn_field
 
@@ -21,11 +21,11 @@ from support.paper import drawn_field
     ],
 )
 def test_the_default_schedule_is_the_papers(step, rate):
-    assert Recipe().rate_at(step) == pytest.approx(rate)
+    assert PaperDetectorRecipe().rate_at(step) == pytest.approx(rate)
 
 
 def windows(fields, count=60, **settings):
-    recipe = Recipe(**{"window_px": (224, 160), **settings})
+    recipe = PaperDetectorRecipe(**{"window_px": (224, 160), **settings})
     return [training_window(fields, recipe, np.random.default_rng(seed)) for seed in range(count)]
 
 

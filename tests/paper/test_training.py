@@ -14,13 +14,13 @@ from exine.core.boxes import box_centres
 from exine.core.errors import ExineError, InputError
 from exine.core.geometry import Rect
 from exine.export.paper import training
-from exine.export.paper.recipe import Recipe
+from exine.export.paper.recipe import PaperDetectorRecipe
 from exine.runtime.inference.bundle import read_bundle
 from exine.runtime.pollen.interface import Detections
 from exine.runtime.pollen.model import PollenModel
 from exine.runtime.pollen.opening import detector_network
-from exine.runtime.station.plan import plan_scan
-from exine.runtime.store import scans
+from exine.runtime.station.scan.plan import plan_scan
+from exine.runtime.store.scans import scans
 from support.bench import open_bench, small_config
 from support.paper import BRIEF_RECIPE, drawn_field, write_fields
 
@@ -147,7 +147,12 @@ def test_a_resumed_run_ends_as_an_unbroken_one_and_other_weights_fail_the_export
         raise KeyboardInterrupt
 
     drawn = [drawn_field(seed, columns=3, rows=2) for seed in (0, 1)]
-    given = run.name, drawn, Recipe(**tomli.loads(BRIEF_RECIPE), type="A"), tmp_path / "part.pt"
+    given = (
+        run.name,
+        drawn,
+        PaperDetectorRecipe(**tomli.loads(BRIEF_RECIPE), type="A"),
+        tmp_path / "part.pt",
+    )
     monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
     with pytest.raises(KeyboardInterrupt):
         fitted_network(*given, interrupt)

@@ -9,7 +9,7 @@ from exine.runtime.exchange.exporting import export_table
 from exine.runtime.exchange.importing import import_table
 from exine.runtime.reports import counts, export, weeks
 from exine.runtime.reports.curves import load_curves
-from exine.runtime.store.decisions import withdraw_hours
+from exine.runtime.store.review.decisions import withdraw_hours
 from support.commands import InProcess
 from support.ledger import BY, at, bands, scan
 

@@ -8,9 +8,14 @@ import pytest
 from exine.core.geometry import Rect
 from exine.runtime.counts.statuses import Meter
 from exine.runtime.reports.counts import count_intervals
-from exine.runtime.store.decisions import restore_hours, withdraw_hours
-from exine.runtime.store.drum_log import add_flow, add_incident, retract_flow, retract_incident
-from exine.runtime.store.drums import add_drum
+from exine.runtime.store.drums.drum_log import (
+    add_flow,
+    add_incident,
+    retract_flow,
+    retract_incident,
+)
+from exine.runtime.store.drums.drums import add_drum
+from exine.runtime.store.review.decisions import restore_hours, withdraw_hours
 from support.ledger import BY, at, bands, scan, sweeps
 
 HOURLY_FIELDS = sweeps(1, 1.8, 2)

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from exine.runtime.store.drums import add_drum
-from exine.runtime.store.mounting import add_slide
+from exine.runtime.store.drums.drums import add_drum
+from exine.runtime.store.drums.mounting import add_slide
 from support.ledger import Ledger, at, scan, sweeps
 
 

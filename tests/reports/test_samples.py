@@ -1,8 +1,8 @@
 import pytest
 
 from exine.core.geometry import Rect
-from exine.runtime.store.decisions import withdraw_hours
-from exine.runtime.store.samples import add_sample, correct_sample
+from exine.runtime.store.drums.samples import add_sample, correct_sample
+from exine.runtime.store.review.decisions import withdraw_hours
 from support.ledger import BY, at, scan
 
 QUARTER = [Rect(0, 0, 10, 2)]

@@ -5,8 +5,8 @@ from datetime import date, timedelta
 import pytest
 
 from exine.core.geometry import Rect
-from exine.runtime.store.drums import correct_drum
-from exine.runtime.store.mounting import correct_slide
+from exine.runtime.store.drums.drums import correct_drum
+from exine.runtime.store.drums.mounting import correct_slide
 from exine.runtime.store.sites import correct_site
 from support.ledger import BY, Ledger, at, scan, sweeps
 

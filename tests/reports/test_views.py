@@ -16,9 +16,9 @@ from exine.runtime.reports.pollen_calendar import pollen_calendar
 from exine.runtime.reports.rhythm import daily_rhythm
 from exine.runtime.reports.season import season_report
 from exine.runtime.store import tables
-from exine.runtime.store.decisions import label_grains, withdraw_hours
-from exine.runtime.store.drums import correct_drum
-from exine.runtime.store.manual import add_manual_count
+from exine.runtime.store.counts.manual import add_manual_count
+from exine.runtime.store.drums.drums import correct_drum
+from exine.runtime.store.review.decisions import label_grains, withdraw_hours
 from exine.runtime.store.sites import correct_site
 from support.commands import InProcess
 from support.ledger import BY, at, scan, sweeps

@@ -6,10 +6,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from exine.cli.main import app
-from exine.runtime.server import accounts, tables
-from exine.runtime.server.database import open_database
+from exine.runtime.network.server import accounts, tables
+from exine.runtime.network.server.database import open_database
 from exine.runtime.store.engine import StoreError
-from exine.runtime.webkit.serving import Listening
+from exine.runtime.web.kit.serving import Listening
 from support.commands import InProcess
 from support.network import serving
 

@@ -4,11 +4,11 @@ from dataclasses import fields
 import pytest
 
 from exine.runtime.counts.intervals import Interval
-from exine.runtime.server import accounts
-from exine.runtime.server.visibility import Visibility
-from exine.runtime.store.decisions import label_grains
+from exine.runtime.network.server import accounts
+from exine.runtime.network.server.visibility import Visibility
+from exine.runtime.network.sync import protocol
+from exine.runtime.store.review.decisions import label_grains
 from exine.runtime.store.sites import correct_site
-from exine.runtime.sync import protocol
 from support.commands import InProcess
 from support.ledger import BY
 from support.network import grain_ids, scan, sync

@@ -7,10 +7,10 @@ import pytest
 import requests
 from pydantic_core import to_jsonable_python
 
-from exine.runtime.server import accounts
+from exine.runtime.network.server import accounts
+from exine.runtime.network.sync.protocol import MAX_BODY_BYTES, MAX_JSON_BYTES, MAX_RECORDS
+from exine.runtime.network.sync.records import day_records
 from exine.runtime.store.sites import get_site
-from exine.runtime.sync.protocol import MAX_BODY_BYTES, MAX_JSON_BYTES, MAX_RECORDS
-from exine.runtime.sync.records import day_records
 from support.network import scan
 
 GZIP = {"Content-Encoding": "gzip"}

@@ -3,14 +3,15 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from exine.cli.main import app
-from exine.runtime.control.state import Fault, State
-from exine.runtime.service.alerts import Alerts, read_addresses
-from exine.runtime.service.chores import Chores
-from exine.runtime.service.memory import Memory
-from exine.runtime.service.settings import ServiceSettings
-from exine.runtime.store import drums, outbox
-from exine.runtime.sync import service as sync
-from exine.runtime.sync.settings import SyncSettings
+from exine.runtime.network.sync import service as sync
+from exine.runtime.network.sync.settings import SyncSettings
+from exine.runtime.station.control.status import Fault, StationStatus
+from exine.runtime.station.service.alerts import Alerts, read_addresses
+from exine.runtime.station.service.housekeeping import Housekeeping
+from exine.runtime.station.service.persistent_state import PersistentState
+from exine.runtime.station.service.settings import ServiceSettings
+from exine.runtime.store import outbox
+from exine.runtime.store.drums import drums
 from support.commands import InProcess
 from support.wound_clock import wind_clock
 
@@ -23,18 +24,21 @@ class Days:
     def __init__(self, station, monkeypatch):
         self.settings = ServiceSettings(config=station.config, data_dir=station.data_dir)
         self._ahead_s = 0
-        modules = "exine.runtime.service.alerts", "exine.runtime.service.chores"
+        modules = (
+            "exine.runtime.station.service.alerts",
+            "exine.runtime.station.service.housekeeping",
+        )
         wind_clock(monkeypatch, lambda: self._ahead_s, *modules)
         self.restart()
 
     def restart(self):
-        self.memory = Memory(self.settings.data_dir)
+        self.memory = PersistentState(self.settings.data_dir)
         self.alerts = Alerts(self.settings, self.memory)
-        self.chores = Chores(self.settings, self.memory)
+        self.chores = Housekeeping(self.settings, self.memory)
 
     def pass_with(self, seconds, *faults):
         self._ahead_s += seconds
-        self.alerts.update(State(faults=list(faults)), {})
+        self.alerts.update(StationStatus(faults=list(faults)), {})
         self.alerts.send()
 
     def faults(self):
@@ -113,7 +117,7 @@ def test_restarts_do_not_put_off_the_fault_of_counts_that_wait(station, days):
 def test_a_damaged_memory_pauses_the_station(station):
     (station.data_dir / "control").mkdir()
     (station.data_dir / "control/memory.json").write_bytes(b"\0\xff")
-    with Memory(station.data_dir).notes() as notes:
+    with PersistentState(station.data_dir).notes() as notes:
         assert notes.hold.phase == "paused"
 
 

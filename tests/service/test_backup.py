@@ -5,10 +5,11 @@ import shutil
 import pytest
 
 from exine.runtime.pollen.model import SHIPPED
-from exine.runtime.service.backup import last_failure
-from exine.runtime.service.models import Models
 from exine.runtime.station.config import AnalysisSettings
-from exine.runtime.store import outbox, pictures, scans
+from exine.runtime.station.service.backup import last_failure
+from exine.runtime.station.service.models import ModelCache
+from exine.runtime.store import outbox
+from exine.runtime.store.scans import pictures, scans
 from support.commands import InProcess
 from support.service import until
 
@@ -59,7 +60,7 @@ def test_it_holds_the_calibration_configuration_and_model(station, backup):
 
 def test_a_resumed_scan_gets_the_model_that_it_began_with(station, backup):
     [former] = backup.glob("former-models/*")
-    models = Models(backup, station.folder / "no such model")
+    models = ModelCache(backup, station.folder / "no such model")
     assert models(AnalysisSettings(device="cpu"), former.name).identity == former.name
 
 

@@ -8,12 +8,19 @@ import numpy as np
 import pytest
 
 from exine.core.errors import InputError
-from exine.runtime.control import commands
-from exine.runtime.control.commands import Command, RefusedError
-from exine.runtime.control.ownership import BusyError, owning_hardware
-from exine.runtime.control.slate import read_slate, write_slate
-from exine.runtime.control.state import Fault, State, publish_state, read_picture, read_state
-from exine.runtime.store import mounting, scans
+from exine.runtime.station.control import commands
+from exine.runtime.station.control.commands import Command, RefusedError
+from exine.runtime.station.control.ownership import BusyError, owning_hardware
+from exine.runtime.station.control.status import (
+    Fault,
+    StationStatus,
+    publish_state,
+    read_picture,
+    read_state,
+)
+from exine.runtime.station.control.status_file import read_status_file, write_status_file
+from exine.runtime.store.drums import mounting
+from exine.runtime.store.scans import scans
 from support.service import until
 from support.wound_clock import wind_clock
 
@@ -110,7 +117,7 @@ def test_a_command_that_nobody_takes_is_taken_back(tmp_path, monkeypatch):
     with pytest.raises(RefusedError, match="not running"):
         commands.send(tmp_path, Command("jog", x_mm=1))
     commands.open_letterbox(tmp_path)
-    publish_state(tmp_path, State("idle", run_id="a", pid=os.getpid()))
+    publish_state(tmp_path, StationStatus("idle", run_id="a", pid=os.getpid()))
     monkeypatch.setattr(commands, "FRESH_FOR_S", 0.05)
     with pytest.raises(RefusedError, match="taken back"):
         commands.send(tmp_path, Command("jog", x_mm=1))
@@ -146,20 +153,20 @@ def test_a_wild_move_is_refused(move):
 
 def test_a_silent_service_reads_as_not_running(tmp_path, monkeypatch):
     fault = Fault("instrument", "Unplugged.", "Plug it in.")
-    publish_state(tmp_path, State("scanning", slide="S1", faults=[fault], pid=os.getpid()))
+    publish_state(tmp_path, StationStatus("scanning", slide="S1", faults=[fault], pid=os.getpid()))
     assert read_state(tmp_path).phase == "scanning"
-    wind_clock(monkeypatch, lambda: 60, "exine.runtime.control.state")
+    wind_clock(monkeypatch, lambda: 60, "exine.runtime.station.control.status")
     state = read_state(tmp_path)
     assert (state.phase, state.waiting, state.faults) == ("not-running", ["S1"], [fault])
 
 
 def test_a_half_written_slate_is_not_believed(tmp_path):
     path = tmp_path / "slate"
-    write_slate(path, b"a long record", 100)
-    write_slate(path, b"short", 100)
-    assert read_slate(path) == b"short"
+    write_status_file(path, b"a long record", 100)
+    write_status_file(path, b"short", 100)
+    assert read_status_file(path) == b"short"
     path.write_bytes(path.read_bytes().replace(b"short", b"shore"))
-    assert read_slate(path) is None
+    assert read_status_file(path) is None
 
 
 def test_one_stage_has_one_owner_whatever_the_data_folder(tmp_path):

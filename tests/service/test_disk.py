@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 
 from exine.core.findings import FieldResult
-from exine.runtime.service.purging import Purger
-from exine.runtime.store import audits, decisions, mounting, pictures, scans
+from exine.runtime.network.sync import service as sync
+from exine.runtime.network.sync.settings import SyncSettings
+from exine.runtime.station.service.purging import Purger
+from exine.runtime.store.audit import audits
 from exine.runtime.store.database import StoreError
-from exine.runtime.sync import service as sync
-from exine.runtime.sync.settings import SyncSettings
+from exine.runtime.store.drums import mounting
+from exine.runtime.store.review import decisions
+from exine.runtime.store.scans import pictures, scans
 from support.ledger import begin, candidate, sweeps
 from support.service import Listener, Microscope, Station, until
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from exine.runtime.reports.counts import count_intervals
-from exine.runtime.store import mounting
+from exine.runtime.store.drums import mounting
 from support.service import until
 
 IN_MID_SCAN = 85

@@ -8,7 +8,7 @@ import pytest
 from typer.main import get_command
 
 from exine.cli.main import app
-from exine.runtime.service import install
+from exine.runtime.station.service import install
 from support.commands import InProcess
 
 

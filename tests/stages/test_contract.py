@@ -17,7 +17,7 @@ from exine.core.clock import FastForwardClock, RealClock
 from exine.core.errors import DeviceError, StoppedError
 from exine.core.motion import Xyz
 from exine.firmware_bridge.devices import Devices
-from exine.firmware_bridge.guard import Guard
+from exine.firmware_bridge.guard import WaitGuard
 from exine.firmware_bridge.settings import StageSettings
 from support.header import STEP_DIR, Drives, Kernel
 from support.micromanager import demo_settings
@@ -36,7 +36,7 @@ moves_z = pytest.mark.skipif(not MAY_MOVE_Z, reason="set EXINE_TEST_MAY_MOVE_Z=1
 
 class Subject:
     def __init__(self, settings, clock, opened, micromanager=None):
-        self.guard, self.clock, self._opened = Guard(), clock, opened
+        self.guard, self.clock, self._opened = WaitGuard(), clock, opened
         self._settings, self._micromanager = settings, micromanager
         self.connect()
 

@@ -6,7 +6,7 @@ from exine.core.clock import RealClock
 from exine.core.errors import DeviceError
 from exine.core.motion import Xyz
 from exine.firmware_bridge.devices import Devices
-from exine.firmware_bridge.guard import Guard
+from exine.firmware_bridge.guard import WaitGuard
 from exine.firmware_bridge.settings import StageSettings
 from support.micromanager import demo_settings
 
@@ -15,7 +15,9 @@ from support.micromanager import demo_settings
 def opened(micromanager, z_travel_mm=(-0.2, 0.1)):
     travel = {"x_travel_mm": (0, 50), "y_travel_mm": (0, 20), "z_travel_mm": z_travel_mm}
     with closing(Devices(micromanager)) as devices:
-        stage = devices.stage(StageSettings(driver="micromanager", **travel), RealClock(), Guard())
+        stage = devices.stage(
+            StageSettings(driver="micromanager", **travel), RealClock(), WaitGuard()
+        )
         yield stage, devices._core
 
 

@@ -8,10 +8,10 @@ from exine.calibration.layers import FocusEvidence, Layer
 from exine.core.errors import DeviceError
 from exine.core.geometry import Rect
 from exine.firmware_bridge.virtual.drawn_slide import DrawnSlide
-from exine.firmware_bridge.virtual.slide import Tape
-from exine.runtime.station.field_reading import Reading
-from exine.runtime.station.focus import FocusKeeper
-from exine.runtime.station.plan import ScanSettings
+from exine.firmware_bridge.virtual.slide import VirtualTape
+from exine.runtime.station.scan.field_analysis import FieldAnalysis
+from exine.runtime.station.scan.focus import FocusKeeper
+from exine.runtime.station.scan.plan import ScanSettings
 from support.bench import BARE_TAPE, open_bench, small_config
 
 SPARSE = {**BARE_TAPE, "grains_per_mm2": 1.3, "clump_share": 0, "rhythm": 0}
@@ -63,7 +63,7 @@ def test_jpeg_noise_and_flicker_do_not_lead_the_focus_astray(tmp_path):
         assert len(bench.counted) == len(bench.planted) > 5
 
 
-class FoldedTape(Tape):
+class FoldedTape(VirtualTape):
     fold_um: float
 
     def z_um(self, x_mm, y_mm, seed):
@@ -97,7 +97,7 @@ def showing(*layers, pollen_z_um=()):
     def look(low_um, high_um):
         inside = tuple(layer for layer in layers if low_um < layer.z_um < high_um)
         pollen = tuple(z_um for z_um in pollen_z_um if low_um < z_um < high_um)
-        return Reading(focus=FocusEvidence(inside, beyond_stack=False), pollen_z_um=pollen)
+        return FieldAnalysis(focus=FocusEvidence(inside, beyond_stack=False), pollen_z_um=pollen)
 
     return look
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from exine.core.errors import InputError
 from exine.core.geometry import Rect
 from exine.core.optics import Optics
-from exine.runtime.station.plan import Pattern, ScanPlan, ScanSettings, plan_scan
+from exine.runtime.station.scan.plan import Pattern, ScanPlan, ScanSettings, plan_scan
 
 DEPOSIT = Rect(0, 0, 48, 14)
 WINDOW_MM = (0.32, 0.256)

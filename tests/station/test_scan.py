@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from exine.core.errors import InputError, StoppedError
 from exine.core.geometry import Rect
 from exine.runtime.reports.counts import count_intervals
-from exine.runtime.station.plan import Pattern, plan_scan
-from exine.runtime.store import pictures, scans
+from exine.runtime.station.scan.plan import Pattern, plan_scan
+from exine.runtime.store.scans import pictures, scans
 from support.bench import START, open_bench, small_config
 
 DENSE = {"grains_per_mm2": 150, "rhythm": 0, "clump_share": 0.3, "dust_per_mm2": 0}

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from exine.core.findings import Candidate
 from exine.core.geometry import Rect
-from exine.runtime.station.plan import ScanSettings, plan_scan
-from exine.runtime.station.tally import Tally
+from exine.runtime.station.scan.deduplication import GrainDeduplicator
+from exine.runtime.station.scan.plan import ScanSettings, plan_scan
 
 DEPOSIT = Rect(0, 0, 1.2, 0.9)
 
@@ -22,10 +22,10 @@ def test_a_grain_counts_once_though_each_field_misplaces_it(seed, overlap_um, re
     # A grid of touching grains puts many on borders and corners.
     grid_mm = np.mgrid[0.02:1.17:0.026, 0.02:0.87:0.026].reshape(2, -1).T + rng.uniform(0, 0.01, 2)
     grains_mm = grid_mm[rng.random(len(grid_mm)) < 0.3]
-    tally, recorded = Tally(fields, overlap_um), []
+    tally, recorded = GrainDeduplicator(fields, overlap_um), []
     for step, index in enumerate(rng.permutation(len(fields))):
         if step == restart_at:
-            tally = Tally(fields, overlap_um)
+            tally = GrainDeduplicator(fields, overlap_um)
             tally.remember(recorded)
         view = fields[index].grown(overlap_um / 2000)
         seen = [
@@ -39,7 +39,7 @@ def test_a_grain_counts_once_though_each_field_misplaces_it(seed, overlap_um, re
 
 
 def test_a_small_grain_on_a_large_one_is_not_taken_for_it():
-    tally = Tally([Rect(0, 0, 0.2, 0.2), Rect(0.2, 0, 0.4, 0.2)], overlap_um=80)
+    tally = GrainDeduplicator([Rect(0, 0, 0.2, 0.2), Rect(0.2, 0, 0.4, 0.2)], overlap_um=80)
     large, small = seen_at(0.199, 0.1, 70, "large"), seen_at(0.203, 0.1, 15, "small")
     assert [each.label for each in tally.claim(0, [large])] == ["large"]
     assert [each.label for each in tally.claim(1, [small])] == ["small"]

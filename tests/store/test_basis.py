@@ -1,7 +1,7 @@
 import pytest
 
-from exine.runtime.store import scans
-from exine.runtime.store.decisions import label_grains
+from exine.runtime.store.review.decisions import label_grains
+from exine.runtime.store.scans import scans
 from support.ledger import scan
 
 

@@ -1,14 +1,14 @@
 import pytest
 
 from exine.core.errors import InputError
-from exine.runtime.store.decisions import label_grains
-from exine.runtime.store.drums import correct_drum
+from exine.runtime.store.counts.manual import add_manual_count, retract_manual_count
+from exine.runtime.store.drums.drums import correct_drum
+from exine.runtime.store.drums.mounting import correct_slide, remove_slide
+from exine.runtime.store.drums.samples import add_sample
 from exine.runtime.store.journal import Signature
-from exine.runtime.store.manual import add_manual_count, retract_manual_count
-from exine.runtime.store.mounting import correct_slide, remove_slide
-from exine.runtime.store.samples import add_sample
-from exine.runtime.store.scans import scan_candidates
-from exine.runtime.store.undo import undo_labels
+from exine.runtime.store.review.decisions import label_grains
+from exine.runtime.store.review.undo import undo_labels
+from exine.runtime.store.scans.scans import scan_candidates
 from support.ledger import BY, at, scan, sweeps
 
 FIELDS = sweeps(count=1, width_mm=24)

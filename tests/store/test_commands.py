@@ -1,6 +1,6 @@
 import pytest
 
-from exine.runtime.store.slides import get_slide
+from exine.runtime.store.drums.slides import get_slide
 from support.commands import InProcess
 from support.ledger import scan
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exine.core.boxes import iou, pair_best_first
-from exine.runtime.store.rescans import _SAME_GRAIN_IOU, _pairs
+from exine.runtime.store.scans.rescans import _SAME_GRAIN_IOU, _pairs
 
 
 def boxes(random, count):

@@ -8,11 +8,11 @@ import pytest
 
 from exine.core.errors import InputError
 from exine.core.findings import FieldResult
-from exine.runtime.store import scans
 from exine.runtime.store.database import Store, StoreError
-from exine.runtime.store.decisions import label_grains
 from exine.runtime.store.journal import history
-from exine.runtime.store.pictures import read_appearance, read_field_picture
+from exine.runtime.store.review.decisions import label_grains
+from exine.runtime.store.scans import scans
+from exine.runtime.store.scans.pictures import read_appearance, read_field_picture
 from support.ledger import BY, begin, candidate, scan, sweeps
 
 CROPS = tuple(np.full((48, 40, 3), (200, 40 * plane, 90), np.uint8) for plane in range(5))

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from exine.runtime.counts.audit_design import crowding, design
-from exine.runtime.counts.audit_estimate import Answers, Misses, correction
-from exine.runtime.counts.doubts import Loads
+from exine.runtime.counts.audit_estimate import AnswerCounts, Misses, correction
+from exine.runtime.counts.audit_variance import SourceCounts
 from exine.runtime.counts.limits import weighted_mean
 
 HOURS = np.arange(168)
@@ -72,7 +72,7 @@ def audited_week(case, seed):
     is_seen[drawn] = True
     size = strata.max() + 1
     tables = (table(strata[it], truth[it], (size, 4)) for it in (drawn, is_seen))
-    answers = Answers(np.bincount(strata) * 1.0, *tables)
+    answers = AnswerCounts(np.bincount(strata) * 1.0, *tables)
     seen, on_tape = (table(hours[it], truth[it], (168, 4))[:, 1:] for it in (is_seen, slice(None)))
     misses = None
     if case.missed:
@@ -85,7 +85,7 @@ def audited_week(case, seed):
         misses = Misses(found, found.sum(axis=0), 200, FIELDS)
     audit = correction(LABELS[1:].tolist(), answers, seen.sum(axis=0), misses)
     unseen = table(hours[~is_seen], strata[~is_seen], (168, size))
-    loads, by_taxon = Loads(["total", "Alnus"]), dict(zip(LABELS[1:], seen.T, strict=True))
+    loads, by_taxon = SourceCounts(["total", "Alnus"]), dict(zip(LABELS[1:], seen.T, strict=True))
     counts = loads.add(audit, 0, audit.loads(unseen, by_taxon, np.full(168, FIELDS / 168)))
     counts += np.column_stack([seen.sum(axis=1), seen[:, 1]])
     in_air = (2500 + case.rejected / 100 + case.missed) * shape_of(case.season)

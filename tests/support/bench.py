@@ -10,9 +10,11 @@ from exine.core.labels import UNIDENTIFIED
 from exine.runtime.pollen.interface import Detections, Verdict
 from exine.runtime.station.config import VIRTUAL_STATION, StationConfig, read_config
 from exine.runtime.station.instrument import open_instrument
-from exine.runtime.station.slide_scan import SlideScan
-from exine.runtime.store import drums, mounting, scans, sites
+from exine.runtime.station.scan.slide_scan import SlideScan
+from exine.runtime.store import sites
 from exine.runtime.store.database import Store
+from exine.runtime.store.drums import drums, mounting
+from exine.runtime.store.scans import scans
 
 START = datetime(2026, 4, 6, tzinfo=timezone.utc)
 # The odd last row lies outside every sharpness tile, and carries the oracle's note.

@@ -5,7 +5,7 @@ import numpy as np
 from exine.core.clock import FastForwardClock
 from exine.firmware_bridge.virtual.camera import CameraBuild, VirtualCamera
 from exine.firmware_bridge.virtual.particles import draw_particle
-from exine.firmware_bridge.virtual.sprite import Sprite, as_sprite_pixels
+from exine.firmware_bridge.virtual.sprite import SlideSprite, as_sprite_pixels
 
 
 def drawn_stack(grains, *, heights_um=range(-20, 21, 2), **camera):
@@ -13,7 +13,7 @@ def drawn_stack(grains, *, heights_um=range(-20, 21, 2), **camera):
     build = CameraBuild(**camera)
     centre_mm = tuple(np.array([build.width_px, build.height_px]) * build.um_per_px / 2000)
     sprites = [
-        Sprite(
+        SlideSprite(
             as_sprite_pixels(draw_particle("grain", size, 0.25, seed)), 0.25, x / 1e3, y / 1e3, z
         )
         for seed, (x, y, z, size) in enumerate(grains)

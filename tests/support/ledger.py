@@ -8,11 +8,11 @@ import numpy as np
 from exine.core.findings import Candidate, FieldResult
 from exine.core.geometry import Rect
 from exine.runtime.reports.counts import count_intervals
-from exine.runtime.store import scans
 from exine.runtime.store.database import Store
-from exine.runtime.store.drums import add_drum
+from exine.runtime.store.drums.drums import add_drum
+from exine.runtime.store.drums.mounting import cut_drum
 from exine.runtime.store.journal import Signature
-from exine.runtime.store.mounting import cut_drum
+from exine.runtime.store.scans import scans
 from exine.runtime.store.sites import add_site
 
 BY = Signature("a test", "tester")

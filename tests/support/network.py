@@ -12,15 +12,15 @@ import requests
 from sqlalchemy import create_engine, insert, make_url
 
 from exine.core.systemd import Notifier
+from exine.runtime.network.server import accounts, tables
+from exine.runtime.network.server.app import create_app
+from exine.runtime.network.server.database import open_database
+from exine.runtime.network.sync import service
+from exine.runtime.network.sync.settings import SyncSettings
 from exine.runtime.reports.counts import count_intervals
 from exine.runtime.reports.export import records
-from exine.runtime.server import accounts, tables
-from exine.runtime.server.app import create_app
-from exine.runtime.server.database import open_database
-from exine.runtime.store.scans import latest_scan, scan_candidates
-from exine.runtime.sync import service
-from exine.runtime.sync.settings import SyncSettings
-from exine.runtime.webkit.serving import Listening, Service
+from exine.runtime.store.scans.scans import latest_scan, scan_candidates
+from exine.runtime.web.kit.serving import Listening, Service
 from support import ledger
 
 STEPS = ("1h", "2h", "3h", "day")

@@ -11,9 +11,9 @@ import requests
 from exine.core.findings import Candidate, FieldResult
 from exine.core.geometry import Rect
 from exine.core.systemd import Notifier
-from exine.runtime.store import scans
-from exine.runtime.web.app import web_service
-from exine.runtime.webkit.serving import Listening
+from exine.runtime.store.scans import scans
+from exine.runtime.web.kit.serving import Listening
+from exine.runtime.web.pages.app import web_service
 from support.drawn_crops import crop
 
 SCRIPT = {"Accept": "application/json"}

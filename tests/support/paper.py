@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import tomli
 
-from exine.export.paper.recipe import Recipe
+from exine.export.paper.recipe import PaperDetectorRecipe
 from exine.export.paper.training import train_paper_method
 from exine.export.paper.windows import Field
 
@@ -44,5 +44,5 @@ def write_fields(folder, seeds, **size):
 
 
 def untrained_bundle(method, folder):
-    recipe = Recipe(**tomli.loads(BRIEF_RECIPE))
+    recipe = PaperDetectorRecipe(**tomli.loads(BRIEF_RECIPE))
     return train_paper_method(method, [drawn_field(0)], recipe, folder, lambda *_: None).folder

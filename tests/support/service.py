@@ -19,20 +19,22 @@ from types import SimpleNamespace
 
 from exine.core.errors import DeviceError
 from exine.core.systemd import Notifier, stop_on_signals
-from exine.firmware_bridge.gpio.panel import Panel
+from exine.firmware_bridge.gpio.panel import GpioPanel
 from exine.firmware_bridge.gpio.settings import GpioSettings
-from exine.runtime.control.commands import Command, send
-from exine.runtime.control.ownership import owning_station
-from exine.runtime.control.state import read_state
-from exine.runtime.service import supervisor
-from exine.runtime.service.alerts import write_addresses
-from exine.runtime.service.settings import ServiceSettings
-from exine.runtime.service.supervisor import Supervisor
 from exine.runtime.station.config import read_config
+from exine.runtime.station.control.commands import Command, send
+from exine.runtime.station.control.ownership import owning_station
+from exine.runtime.station.control.status import read_state
 from exine.runtime.station.instrument import open_instrument, virtual_microscope
-from exine.runtime.station.plan import ScanPlan
-from exine.runtime.store import drums, mounting, scans, sites, slides
+from exine.runtime.station.scan.plan import ScanPlan
+from exine.runtime.station.service import supervisor
+from exine.runtime.station.service.alerts import write_addresses
+from exine.runtime.station.service.settings import ServiceSettings
+from exine.runtime.station.service.supervisor import Supervisor
+from exine.runtime.store import sites
 from exine.runtime.store.database import DATABASE_NAME, Store
+from exine.runtime.store.drums import drums, mounting, slides
+from exine.runtime.store.scans import scans
 from support.bench import START, Oracle
 
 _CAMERA = "width_px = 224\nheight_px = 193\num_per_px = 1.0"
@@ -75,7 +77,9 @@ QUICK = {
 
 # Each process is forked from one that has done the slow imports.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["exine.runtime.service.supervisor", "exine.runtime.sync.service"])
+PROCESSES.set_forkserver_preload(
+    ["exine.runtime.station.service.supervisor", "exine.runtime.network.sync.service"]
+)
 
 
 def until(condition, timeout_s=90):
@@ -104,7 +108,7 @@ class Microscope:
             if self.camera_is_absent:
                 raise DeviceError("The camera does not exist.")
             header = SimpleNamespace(output=lambda pin: self._station.switch_lamp)
-            panel = Panel(GpioSettings(lamp_pin=7, lamp_warm_up_s=0), lambda: header)
+            panel = GpioPanel(GpioSettings(lamp_pin=7, lamp_warm_up_s=0), lambda: header)
             self._camera = SimpleNamespace(grab=self.virtual.camera.grab, retrieve=self._picture)
             self._config = config
             yield replace(instrument, camera=self._camera, panel=panel)

@@ -13,8 +13,10 @@ from pathlib import Path
 
 from exine.core.systemd import Notifier
 from exine.firmware_bridge.virtual.drawn_slide import DrawnSlide
-from exine.runtime.store import decisions, drums, mounting, pictures, scans
-from exine.runtime.sync import service as sync
+from exine.runtime.network.sync import service as sync
+from exine.runtime.store.drums import drums, mounting
+from exine.runtime.store.review import decisions
+from exine.runtime.store.scans import pictures, scans
 from support.bench import START
 from support.service import PROCESSES, Listener, Microscope, Station, until
 

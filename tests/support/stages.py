@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 from exine.core.clock import FastForwardClock
 from exine.core.motion import Dynamics, Xyz
-from exine.firmware_bridge.guard import Guard
+from exine.firmware_bridge.guard import WaitGuard
 from exine.firmware_bridge.stages.serial_link import SerialLink
 from exine.firmware_bridge.stages.serial_stages import open_serial_stage
 from exine.firmware_bridge.virtual.grbl.dialects import DIALECTS
@@ -41,7 +41,7 @@ def record_writes(monkeypatch):
 class Rig:
     def __init__(self, driver, firmware, clock, opened):
         self.driver, self.firmware, self.clock, self._opened = driver, firmware, clock, opened
-        self.mechanics, self.guard = firmware.mechanics, Guard()
+        self.mechanics, self.guard = firmware.mechanics, WaitGuard()
         self.port = opened.enter_context(closing(PtyPort(firmware, clock)))
 
     def connect(self):

@@ -10,22 +10,16 @@ from exine.core.errors import InputError
 from exine.core.geometry import Rect
 from exine.runtime.counts.statuses import Meter
 from exine.runtime.exchange.importing import import_table
+from exine.runtime.network.sync.state import sync_state
 from exine.runtime.reports.counts import count_intervals
 from exine.runtime.reports.curves import load_curves
-from exine.runtime.store import (
-    audits,
-    decisions,
-    drum_log,
-    drums,
-    manual,
-    mounting,
-    samples,
-    sites,
-    undo,
-)
-from exine.runtime.store.scans import latest_scan
-from exine.runtime.store.slides import list_slides
-from exine.runtime.sync.state import sync_state
+from exine.runtime.store import sites
+from exine.runtime.store.audit import audits
+from exine.runtime.store.counts import manual
+from exine.runtime.store.drums import drum_log, drums, mounting, samples
+from exine.runtime.store.drums.slides import list_slides
+from exine.runtime.store.review import decisions, undo
+from exine.runtime.store.scans.scans import latest_scan
 from support.ledger import BY, at, bands, scan, sweeps
 from support.network import grain_ids, sync
 

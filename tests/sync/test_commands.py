@@ -10,8 +10,8 @@ import pytest
 import trustme
 
 from exine.cli.main import app
-from exine.runtime.store.decisions import label_grains
-from exine.runtime.sync.client import UnavailableError
+from exine.runtime.network.sync.client import UnavailableError
+from exine.runtime.store.review.decisions import label_grains
 from support.commands import InProcess
 from support.network import Hub, grain_ids, serving, sync
 from support.notify import Manager
@@ -22,7 +22,7 @@ TOKEN = "exine_" + "a" * 43
 # Imports once and forks for each line, since starting Python would take most of the time.
 FORKER = """
 import os, sys
-import exine.runtime.sync.service
+import exine.runtime.network.sync.service
 from exine.cli.main import app
 for _ in sys.stdin:
     if not (child := os.fork()):

@@ -10,13 +10,13 @@ from contextlib import suppress
 import pytest
 
 from exine.core.systemd import Notifier
-from exine.runtime.server import accounts
-from exine.runtime.store.decisions import label_grains
+from exine.runtime.network.server import accounts
+from exine.runtime.network.sync import service
+from exine.runtime.network.sync.client import SyncError, UnavailableError
+from exine.runtime.network.sync.records import day_records
+from exine.runtime.network.sync.state import sync_state
+from exine.runtime.store.review.decisions import label_grains
 from exine.runtime.store.sites import correct_site
-from exine.runtime.sync import service
-from exine.runtime.sync.client import SyncError, UnavailableError
-from exine.runtime.sync.records import day_records
-from exine.runtime.sync.state import sync_state
 from support.ledger import BY
 from support.network import grain_ids, sync
 
@@ -158,7 +158,7 @@ def test_a_figure_that_is_no_number_blocks_only_its_day(hub, ledger, slides, rel
         rows[0] = (*rows[0][:4], float("nan"), *rows[0][5:])
         return records
 
-    monkeypatch.setattr("exine.runtime.sync.sender.day_records", spoilt)
+    monkeypatch.setattr("exine.runtime.network.sync.sender.day_records", spoilt)
     assert (sync(ledger), hub.totals()) == (2, [1, "no-sample", 3])
     assert sync_state(ledger).refused_days == 1
 

@@ -4,13 +4,13 @@ import pytest
 from sqlalchemy import delete, update
 
 from exine.core.findings import FieldResult
+from exine.runtime.network.sync.state import sync_state, unsynced_slides
 from exine.runtime.store import outbox, tables, triggers
-from exine.runtime.store.decisions import label_grains, withdraw_hours
-from exine.runtime.store.drums import correct_drum
-from exine.runtime.store.samples import add_sample
-from exine.runtime.store.scans import finish_scan, record_field
+from exine.runtime.store.drums.drums import correct_drum
+from exine.runtime.store.drums.samples import add_sample
+from exine.runtime.store.review.decisions import label_grains, withdraw_hours
+from exine.runtime.store.scans.scans import finish_scan, record_field
 from exine.runtime.store.sites import correct_site
-from exine.runtime.sync.state import sync_state, unsynced_slides
 from support.ledger import BY, at
 from support.network import grain_ids, scan, sync
 

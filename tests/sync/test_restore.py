@@ -6,14 +6,14 @@ from contextlib import closing
 import pytest
 from sqlalchemy import insert, select
 
-from exine.runtime.server import accounts, tables
-from exine.runtime.server.history import settle_held_days
-from exine.runtime.server.visibility import Keep
+from exine.runtime.network.server import accounts, tables
+from exine.runtime.network.server.history import settle_held_days
+from exine.runtime.network.server.visibility import Keep
+from exine.runtime.network.sync.client import DivergedError
+from exine.runtime.network.sync.state import sync_state
 from exine.runtime.store.database import DATABASE_NAME, Store
-from exine.runtime.store.decisions import label_grains
 from exine.runtime.store.outbox import note_restored
-from exine.runtime.sync.client import DivergedError
-from exine.runtime.sync.state import sync_state
+from exine.runtime.store.review.decisions import label_grains
 from support.network import grain_ids, scan, sync
 
 

@@ -1,7 +1,9 @@
 from datetime import date
 
-from exine.runtime.store import drums, journal, scans, sites
-from exine.runtime.store.drum_log import get_drum_log
+from exine.runtime.store import journal, sites
+from exine.runtime.store.drums import drums
+from exine.runtime.store.drums.drum_log import get_drum_log
+from exine.runtime.store.scans import scans
 from support.ledger import at, scan
 from support.pages import SCRIPT, serving
 

@@ -4,8 +4,9 @@ import shutil
 import pytest
 
 from exine.runtime.exchange.exporting import export_table
-from exine.runtime.store import mounting, scans
-from exine.runtime.store.audits import get_audit
+from exine.runtime.store.audit.audits import get_audit
+from exine.runtime.store.drums import mounting
+from exine.runtime.store.scans import scans
 from support.ledger import BY, scan
 from support.pages import links, scan_drawn
 

@@ -4,13 +4,14 @@ import subprocess
 import pytest
 
 from exine.core.errors import InputError
-from exine.runtime.control.state import Fault, State, publish_state
-from exine.runtime.store import drums, journal, sites
-from exine.runtime.store.mounting import cut_drum
-from exine.runtime.web import users
-from exine.runtime.web.access import reach_of
-from exine.runtime.web.app import PAGES
-from exine.runtime.webkit.serving import Listening
+from exine.runtime.station.control.status import Fault, StationStatus, publish_state
+from exine.runtime.store import journal, sites
+from exine.runtime.store.drums import drums
+from exine.runtime.store.drums.mounting import cut_drum
+from exine.runtime.web.kit.serving import Listening
+from exine.runtime.web.pages import users
+from exine.runtime.web.pages.access import reach_of
+from exine.runtime.web.pages.app import PAGES
 from support.commands import InProcess
 from support.ledger import at
 from support.pages import SCRIPT, Client, links, scan_drawn, serving
@@ -107,7 +108,9 @@ def test_the_page_stays_up_to_say_what_is_broken(tmp_path):
         assert web.get("/drums").status_code == 503
         assert "not running" in web.refusal("/station/command", action="start")
         (tmp_path / "control").mkdir()
-        publish_state(tmp_path, State(faults=[Fault("instrument", "No stage.", "Plug it in.")]))
+        publish_state(
+            tmp_path, StationStatus(faults=[Fault("instrument", "No stage.", "Plug it in.")])
+        )
         assert "No stage. Plug it in." in web.text("/station/state")
 
 

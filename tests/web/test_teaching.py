@@ -4,11 +4,13 @@ import time
 import pytest
 
 from exine.core.errors import InputError, StoppedError
-from exine.runtime.learning import applying, refit
 from exine.runtime.pollen.model import SHIPPED, PollenModel, model_in_use, use_model
-from exine.runtime.store import outbox, scans, teachings
+from exine.runtime.store import outbox
 from exine.runtime.store.database import Store
-from exine.runtime.store.decisions import label_grains
+from exine.runtime.store.review import teachings
+from exine.runtime.store.review.decisions import label_grains
+from exine.runtime.store.scans import scans
+from exine.runtime.web.teaching import applying, refit
 from support.ledger import BY, Ledger
 from support.pages import scan_drawn, serving
 

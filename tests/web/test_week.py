@@ -9,7 +9,7 @@ from datetime import date
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from exine.runtime.demo.serving import virtual_station
+from exine.runtime.station.demo.serving import virtual_station
 from exine.runtime.store.database import Store
 from support.bench import small_config
 from support.network import Hub, sync

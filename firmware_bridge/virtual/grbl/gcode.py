@@ -8,13 +8,13 @@ _WORD = re.compile(r"([A-Z])([-+]?(?:\d+\.?\d*|\.\d+))?")
 _KNOWN = {"G": {0, 1, 4, 17, 20, 21, 53, 54, 90, 91, 94}, "M": {3, 4, 5, 8, 9}}
 
 
-class RefusedError(Exception):
+class GcodeError(Exception):
     def __init__(self, number: int) -> None:
         super().__init__(f"error:{number}")
 
 
 @dataclass
-class Block:
+class GcodeBlock:
     commands: set[str] = field(default_factory=set)
     values: dict[str, float] = field(default_factory=dict)
 
@@ -23,26 +23,26 @@ def tidy(line: str) -> str:
     """Without comments and spaces, in capitals."""
     line = re.sub(r"\(.*?(\)|$)|;.*|\s", "", line).upper()
     if len(line) >= _LINE_BUFFER:
-        raise RefusedError(11)
+        raise GcodeError(11)
     return line
 
 
-def parse_block(line: str) -> Block:
-    block, at = Block(), 0
+def parse_block(line: str) -> GcodeBlock:
+    block, at = GcodeBlock(), 0
     while at < len(line):
         word = _WORD.match(line, at)
         if not word or not word[2]:
-            raise RefusedError(2 if word else 1)
+            raise GcodeError(2 if word else 1)
         letter, value, at = word[1], float(word[2]), word.end()
         if letter in _KNOWN:
             # The firmware keeps the number in one byte, so M400 looks like a fraction to it.
             if value > 255:
-                raise RefusedError(23)
+                raise GcodeError(23)
             if value not in _KNOWN[letter]:
-                raise RefusedError(20)
+                raise GcodeError(20)
             block.commands.add(f"{letter}{value:g}")
         elif letter in "XYZFPS":
             block.values[letter] = value
         else:
-            raise RefusedError(20)
+            raise GcodeError(20)
     return block

@@ -10,7 +10,7 @@ from exine.core.clock import Clock
 from exine.core.motion import Xyz
 from exine.firmware_bridge.virtual.controller import VirtualController
 from exine.firmware_bridge.virtual.grbl.dialects import Dialect
-from exine.firmware_bridge.virtual.grbl.gcode import Block, RefusedError, parse_block, tidy
+from exine.firmware_bridge.virtual.grbl.gcode import GcodeBlock, GcodeError, parse_block, tidy
 from exine.firmware_bridge.virtual.grbl.machine import GrblMachine
 from exine.firmware_bridge.virtual.grbl.settings import listed, named
 
@@ -46,10 +46,10 @@ class GrblInterpreter:
             elif line and self._dialect.is_hal and self._last_answer != "ok":
                 return self._last_answer
             elif line and self.is_locked:
-                raise RefusedError(9)
+                raise GcodeError(9)
             else:
                 yield from self._block(parse_block(line))
-        except RefusedError as refusal:
+        except GcodeError as refusal:
             self._last_answer = str(refusal)
         else:
             self._last_answer = "ok"
@@ -74,7 +74,7 @@ class GrblInterpreter:
                 self._say("[MSG:Caution: Unlocked]")
             self.is_locked = False
         elif self._machine.is_moving or self._machine.held_moves is not None:
-            raise RefusedError(8)
+            raise GcodeError(8)
         elif command == "H":
             yield from self._home()
         else:
@@ -97,14 +97,14 @@ class GrblInterpreter:
     def _store_setting(self, command: str) -> None:
         settings, setting = self._machine.settings, re.fullmatch(r"(\d+)=(\d+\.?\d*)", command)
         if not setting or int(setting[1]) not in settings:
-            raise RefusedError(3)
+            raise GcodeError(3)
         if setting[1] == "20" and float(setting[2]) and not settings[22]:
-            raise RefusedError(10)
+            raise GcodeError(10)
         settings[int(setting[1])] = float(setting[2])
 
     def _home(self) -> Iterator[float]:
         if not self._machine.settings[22]:
-            raise RefusedError(5)
+            raise GcodeError(5)
         self.is_homing = True
         if self._board.z_switch_is_stuck:
             # It takes the switch as found, and backs off from it: towards the slide.
@@ -119,23 +119,23 @@ class GrblInterpreter:
         self._programmed_mm = self._machine.target_mm
         self.is_homing = self.is_locked = False
 
-    def _jog(self, block: Block) -> None:
+    def _jog(self, block: GcodeBlock) -> None:
         if self.is_locked:
-            raise RefusedError(8)
+            raise GcodeError(8)
         if "F" not in block.values:
-            raise RefusedError(22)
+            raise GcodeError(22)
         target_mm = self._target_mm(block, self._modes_after(block))
         if self._machine.is_beyond_soft_limits(target_mm):
-            raise RefusedError(15)
+            raise GcodeError(15)
         self._machine.move(target_mm, block.values["F"] / 60)
         self._programmed_mm = target_mm
 
-    def _block(self, block: Block) -> Iterator[float]:
+    def _block(self, block: GcodeBlock) -> Iterator[float]:
         modes = self._modes_after(block)
         feed_mm_min = block.values.get("F", self._feed_mm_min)
         moves = bool(block.values.keys() & set("XYZ"))
         if moves and modes["motion"] == "G1" and not feed_mm_min:
-            raise RefusedError(22)
+            raise GcodeError(22)
         self._modes, self._feed_mm_min = modes, feed_mm_min
         if block.commands & {"M8", "M9"}:
             yield from self._motion_end()
@@ -167,14 +167,14 @@ class GrblInterpreter:
                 self._clock.now_s() + _HOLD_POLL_S if is_held else self._machine.mechanics.idle_at_s
             )
 
-    def _modes_after(self, block: Block) -> dict[str, str]:
+    def _modes_after(self, block: GcodeBlock) -> dict[str, str]:
         groups = {"motion": {"G0", "G1"}, "units": {"G20", "G21"}, "distance": {"G90", "G91"}}
         return {
             name: min(block.commands & group, default=self._modes[name])
             for name, group in groups.items()
         }
 
-    def _target_mm(self, block: Block, modes: dict[str, str]) -> Xyz:
+    def _target_mm(self, block: GcodeBlock, modes: dict[str, str]) -> Xyz:
         unit_mm = 25.4 if modes["units"] == "G20" else 1
         is_relative = modes["distance"] == "G91" and "G53" not in block.commands
         return Xyz(

@@ -13,7 +13,7 @@ app = typer.Typer(help="Choose who is told of faults and finished holders.", no_
 @app.command()
 def add(data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
     """Add an apprise URL. It is asked for, or read from standard input, as it holds secrets."""
-    from exine.runtime.service import alerts
+    from exine.runtime.station.service import alerts
 
     with open_store(data_dir) as store:
         address = read_secret("An apprise URL").strip()
@@ -26,7 +26,7 @@ def add(data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
 @app.command("list")
 def list_addresses(data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
     """Show where alerts go."""
-    from exine.runtime.service import alerts
+    from exine.runtime.station.service import alerts
 
     shown = [alerts.shown(x) or "Not an apprise URL" for x in alerts.read_addresses(data_dir)]
     print("\n".join(f"{number}  {text}" for number, text in enumerate(shown, 1)) or "None.")
@@ -35,7 +35,7 @@ def list_addresses(data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
 @app.command()
 def remove(number: int, data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
     """Remove an address, by its number in the list."""
-    from exine.runtime.service import alerts
+    from exine.runtime.station.service import alerts
 
     addresses = alerts.read_addresses(data_dir)
     if not 1 <= number <= len(addresses):
@@ -47,7 +47,7 @@ def remove(number: int, data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
 @app.command("test")
 def try_addresses(data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
     """Send a message to each address now."""
-    from exine.runtime.service import alerts
+    from exine.runtime.station.service import alerts
 
     if not (addresses := alerts.read_addresses(data_dir)):
         raise InputError("There is no address yet. Use `exine alerts add`.")

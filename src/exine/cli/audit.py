@@ -12,7 +12,7 @@ from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
 from exine.cli.printing import print_json, print_table
 
 if TYPE_CHECKING:
-    from exine.runtime.store.audits import Audit
+    from exine.runtime.store.audit.audits import Audit
 
 app = typer.Typer(help="Correct a drum's figures by a random sample.", no_args_is_help=True)
 
@@ -54,7 +54,7 @@ def draw(
     as_json: AsJson = False,
 ) -> None:
     """Draw the sample. One that still awaits answers is shown instead."""
-    from exine.runtime.store.audits import draw_audit
+    from exine.runtime.store.audit.audits import draw_audit
 
     with open_store(data_dir) as store:
         audit = draw_audit(store, drum, size=size, whole_fields=fields, seed=seed, by=signed(who))
@@ -64,7 +64,7 @@ def draw(
 @app.command()
 def show(drum: DrumName, data_dir: DataDir = DEFAULT_DATA_DIR, as_json: AsJson = False) -> None:
     """Show how far the audit has got, and what is left."""
-    from exine.runtime.store.audits import drawn_audit
+    from exine.runtime.store.audit.audits import drawn_audit
 
     with open_store(data_dir) as store:
         _print(drawn_audit(store, drum), as_json)
@@ -77,7 +77,7 @@ def pictures(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Save the pictures of what is left to answer and to check."""
-    from exine.runtime.store.audit_pictures import save_audit_pictures
+    from exine.runtime.store.audit.picture_files import save_audit_pictures
 
     with open_store(data_dir) as store:
         print(f"Saved {save_audit_pictures(store, drum, out)} pictures in {out}.")
@@ -88,7 +88,7 @@ def field(
     scan: Scan, number: Field, data_dir: DataDir = DEFAULT_DATA_DIR, as_json: AsJson = False
 ) -> None:
     """Show a whole field's area, and what was found in it."""
-    from exine.runtime.store.whole_fields import get_whole_field
+    from exine.runtime.store.review.whole_fields import get_whole_field
 
     with open_store(data_dir) as store:
         found = get_whole_field(store, scan, number)
@@ -110,7 +110,7 @@ def add(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Add a grain that the model missed in a whole field."""
-    from exine.runtime.store.whole_fields import add_grain
+    from exine.runtime.store.review.whole_fields import add_grain
 
     with open_store(data_dir) as store:
         print(f"It is grain {add_grain(store, scan, number, x_mm, y_mm, label, by=signed(who))}.")
@@ -125,7 +125,7 @@ def check(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Say that no missed grain is left in a whole field."""
-    from exine.runtime.store.whole_fields import check_field
+    from exine.runtime.store.review.whole_fields import check_field
 
     with open_store(data_dir) as store:
         check_field(store, scan, number, checked=not undo, by=signed(who))

@@ -19,7 +19,7 @@ def backup(
     as_json: AsJson = False,
 ) -> None:
     """Copy the database, pictures, calibration, model and configuration, even during a scan."""
-    from exine.runtime.service.backup import back_up
+    from exine.runtime.station.service.backup import back_up
 
     made = back_up(data_dir, config.expanduser(), folder, keep)
     if as_json:
@@ -37,8 +37,8 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Check a backup, and put it in the data folder."""
-    from exine.runtime.service import restore as restoring
-    from exine.runtime.service.backup import CONFIG_NAME
+    from exine.runtime.station.service import restore as restoring
+    from exine.runtime.station.service.backup import CONFIG_NAME
 
     done = restoring.restore(folder, data_dir, replace=replace)
     if as_json:

@@ -11,7 +11,7 @@ from exine.core.errors import DeviceError, InputError
 from exine.core.systemd import stop_on_signals
 
 if TYPE_CHECKING:
-    from exine.calibration.record import Saved
+    from exine.calibration.record import SavedCalibration
 
 
 def calibrate(
@@ -38,11 +38,11 @@ def calibrate(
 ) -> None:
     """Measure the microscope: light, dust, scale, rotation, backlash, delays and slots."""
     from exine.calibration.record import read_latest
-    from exine.runtime.control.ownership import owning_hardware
-    from exine.runtime.station import calibrating
     from exine.runtime.station.calibrated import calibration_shelf
     from exine.runtime.station.config import read_config
+    from exine.runtime.station.control.ownership import owning_hardware
     from exine.runtime.station.instrument import open_instrument
+    from exine.runtime.station.setup import calibrating
 
     station = read_config(config)
     if show:
@@ -60,7 +60,7 @@ def calibrate(
             micrometer = typer.prompt(question, 0, err=True) or None
         typer.confirm("The stage will home and move. Is it clear?", abort=True, err=True)
     if micrometer is not None and not ruling_mm:
-        ruling_mm = calibrating.middle_mm(station.slot(micrometer))
+        ruling_mm = station.slot(micrometer).middle_mm
     request = calibrating.Request(
         None if keep else slot, tuple(holder or ()), ruling_mm, division_um
     )
@@ -81,7 +81,7 @@ def _holds_tape(number: int) -> bool:
     )
 
 
-def _print(saved: "Saved", as_json: bool) -> None:
+def _print(saved: "SavedCalibration", as_json: bool) -> None:
     values = saved.calibration.model_dump(mode="json")
     if as_json:
         print_json({**values, "folder": saved.folder})

@@ -18,15 +18,15 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Try each part of the station, say how to mend what fails, and time a field."""
-    from exine.runtime.control.ownership import owning_hardware
-    from exine.runtime.station.checks.report import Finding, Report
-    from exine.runtime.station.checks.station import check_station
     from exine.runtime.station.config import read_config
+    from exine.runtime.station.control.ownership import owning_hardware
+    from exine.runtime.station.setup.checks.report import CheckReport, CheckResult
+    from exine.runtime.station.setup.checks.station import check_station
 
-    def show(finding: Finding) -> None:
+    def show(finding: CheckResult) -> None:
         typer.echo(f"{finding.status:10}{finding.part:13}{finding.detail}", err=as_json)
 
-    station, report = read_config(config), Report(show)
+    station, report = read_config(config), CheckReport(show)
     with stop_on_signals() as cancel, owning_hardware(data_dir, station.real_stage):
         check_station(station, data_dir, report, slot if move else None, cancel)
     if as_json:

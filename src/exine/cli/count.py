@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from exine.runtime.pollen.batch import CountedField
 
 
-class Method(str, Enum):
+class StackMethod(str, Enum):
     FUSED = "fused"
     EVERY_PLANE = "every-plane"
 
@@ -29,7 +29,9 @@ def count(
         bool, typer.Option("--stack", help="Take each folder as the planes of one field.")
     ] = False,
     model: ModelDir = None,
-    method: Annotated[Method, typer.Option(help="How a stack is analysed.")] = Method.FUSED,
+    method: Annotated[
+        StackMethod, typer.Option(help="How a stack is analysed.")
+    ] = StackMethod.FUSED,
     nested_nms: Annotated[
         bool, typer.Option("--nested-nms", help="Take a box inside another for the same grain.")
     ] = False,

@@ -5,14 +5,7 @@ from typing import Annotated
 
 import typer
 
-from exine.cli.ledger_options import (
-    SiteName,
-    Who,
-    Why,
-    open_store,
-    signed,
-    time_option,
-)
+from exine.cli.ledger_options import SiteName, Who, Why, open_store, signed, time_option
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
 from exine.cli.printing import print_records
 
@@ -32,7 +25,7 @@ def list_(
 ) -> None:
     """List a slide's candidates, rejected ones too."""
     from exine.runtime.reports.listings import grain_records
-    from exine.runtime.store.slides import get_slide
+    from exine.runtime.store.drums.slides import get_slide
 
     with open_store(data_dir) as store:
         print_records(grain_records(store, get_slide(store, slide)), as_json)
@@ -47,7 +40,7 @@ def label(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Label grains. No model overrules this."""
-    from exine.runtime.store.decisions import label_grains
+    from exine.runtime.store.review.decisions import label_grains
 
     with open_store(data_dir) as store:
         stored = label_grains(store, grains, label, by=signed(who, why))
@@ -59,7 +52,7 @@ def unlabel(
     grains: GrainIds, why: Why = "", who: Who = None, data_dir: DataDir = DEFAULT_DATA_DIR
 ) -> None:
     """Give grains their model's label back."""
-    from exine.runtime.store.decisions import label_grains
+    from exine.runtime.store.review.decisions import label_grains
 
     with open_store(data_dir) as store:
         label_grains(store, grains, None, by=signed(who, why))
@@ -69,7 +62,7 @@ def unlabel(
 @grain_app.command()
 def undo(why: Why = "", who: Who = None, data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
     """Take back your last labelling. Run it again for the one before."""
-    from exine.runtime.store.undo import undo_labels
+    from exine.runtime.store.review.undo import undo_labels
 
     with open_store(data_dir) as store:
         undone = undo_labels(store, by=signed(who, why))
@@ -86,7 +79,7 @@ def withdraw(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Take a stretch of time out of every figure."""
-    from exine.runtime.store.decisions import withdraw_hours
+    from exine.runtime.store.review.decisions import withdraw_hours
 
     with open_store(data_dir) as store:
         withdraw_hours(store, site, start, end, by=signed(who, why))
@@ -103,7 +96,7 @@ def restore(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Bring withdrawn time back, all of it or a part."""
-    from exine.runtime.store.decisions import restore_hours
+    from exine.runtime.store.review.decisions import restore_hours
 
     with open_store(data_dir) as store:
         restore_hours(store, site, start, end, by=signed(who, why))

@@ -16,7 +16,7 @@ from exine.cli.web import DEFAULT_PORT
 from exine.core.errors import InputError
 
 if TYPE_CHECKING:
-    from exine.runtime.demo.station import DemoHour, Specimen
+    from exine.runtime.station.demo.station import DemoHour, Specimen
 
 _BAR_CELLS = 24
 
@@ -42,8 +42,8 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Scan a day of tape on the virtual microscope, and compare the counts with the truth."""
-    from exine.runtime.demo.station import Specimen, demo_config, run_demo
     from exine.runtime.pollen.model import load_model
+    from exine.runtime.station.demo.station import Specimen, demo_config, run_demo
 
     if (specimen is None) != (um_per_px is None):
         raise InputError("--specimen and --um-per-px go together: photographs need their scale.")
@@ -70,7 +70,7 @@ def demo(
         _print_table(result.hours)
         plot = plot or Path("exine-demo.png")
     if plot:
-        from exine.runtime.demo.plot import save_plot
+        from exine.runtime.station.demo.plot import save_plot
 
         save_plot(result.hours, f"exine demo: {what}", plot)
         typer.echo(f"This was {what}. The plot is in {plot}.", err=as_json)
@@ -84,9 +84,9 @@ def _serve(
     device: Device,
     port: int,
 ) -> None:
-    from exine.runtime.demo import serving
-    from exine.runtime.demo.station import demo_config, run_demo
     from exine.runtime.pollen.model import load_model, use_model
+    from exine.runtime.station.demo import serving
+    from exine.runtime.station.demo.station import demo_config, run_demo
 
     with TemporaryDirectory() as scratch:
         data_dir, config = (kept_in or Path(scratch)).expanduser(), demo_config(seed, device.value)

@@ -45,7 +45,7 @@ def add(
 ) -> None:
     """Log a drum. Without --stop it is still on the trap."""
     from exine.runtime.reports.listings import drum_record
-    from exine.runtime.store.drums import add_drum
+    from exine.runtime.store.drums.drums import add_drum
 
     with open_store(data_dir) as store:
         drum = add_drum(
@@ -74,7 +74,7 @@ def stop_(
 ) -> None:
     """Log that a drum came off the trap."""
     from exine.runtime.reports.listings import drum_record
-    from exine.runtime.store.drums import stop_drum
+    from exine.runtime.store.drums.drums import stop_drum
 
     with open_store(data_dir) as store:
         drum = stop_drum(
@@ -95,7 +95,7 @@ def cut(
 ) -> None:
     """Add a slide for every piece of the drum's tape."""
     from exine.runtime.reports.listings import slide_record
-    from exine.runtime.store.mounting import cut_drum
+    from exine.runtime.store.drums.mounting import cut_drum
 
     with open_store(data_dir) as store:
         slides = cut_drum(store, name, first_slot=first_slot, by=signed(who))
@@ -108,7 +108,7 @@ def list_(
 ) -> None:
     """List the drums."""
     from exine.runtime.reports.listings import drum_record
-    from exine.runtime.store.drums import list_drums
+    from exine.runtime.store.drums.drums import list_drums
 
     with open_store(data_dir) as store:
         print_records([drum_record(drum) for drum in list_drums(store, site)], as_json)
@@ -118,7 +118,7 @@ def list_(
 def show(name: str, data_dir: DataDir = DEFAULT_DATA_DIR, as_json: AsJson = False) -> None:
     """Show a drum with its pieces, flow readings and incidents."""
     from exine.runtime.reports.listings import drum_details
-    from exine.runtime.store.drum_log import get_drum_log
+    from exine.runtime.store.drums.drum_log import get_drum_log
 
     with open_store(data_dir) as store:
         details = drum_details(get_drum_log(store, name))
@@ -147,7 +147,7 @@ def correct(
 ) -> None:
     """Correct a drum. Every figure follows, without a new scan."""
     from exine.runtime.reports.listings import drum_record
-    from exine.runtime.store.drums import correct_drum
+    from exine.runtime.store.drums.drums import correct_drum
 
     with open_store(data_dir) as store:
         drum = correct_drum(
@@ -167,7 +167,7 @@ def correct(
 @app.command()
 def remove(name: str, why: Why, who: Who = None, data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
     """Remove a drum that was logged by mistake and has no slides."""
-    from exine.runtime.store.drums import remove_drum
+    from exine.runtime.store.drums.drums import remove_drum
 
     with open_store(data_dir) as store:
         remove_drum(store, name, by=signed(who, why))

@@ -4,14 +4,7 @@ from typing import Annotated
 
 import typer
 
-from exine.cli.ledger_options import (
-    MaybeTime,
-    Time,
-    Who,
-    Why,
-    open_store,
-    signed,
-)
+from exine.cli.ledger_options import MaybeTime, Time, Who, Why, open_store, signed
 from exine.cli.options import DEFAULT_DATA_DIR, DataDir
 from exine.runtime.counts.statuses import Meter
 
@@ -33,7 +26,7 @@ def flow(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Log a flow reading. A resistance-free one adds the corrected series."""
-    from exine.runtime.store.drum_log import add_flow
+    from exine.runtime.store.drums.drum_log import add_flow
 
     with open_store(data_dir) as store:
         reading = add_flow(
@@ -55,7 +48,7 @@ def incident(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Log an incident. With the pump off its time has no values; otherwise they are flagged."""
-    from exine.runtime.store.drum_log import add_incident
+    from exine.runtime.store.drums.drum_log import add_incident
 
     with open_store(data_dir) as store:
         added = add_incident(store, drum, start, end, pump_off=pump_off, note=note, by=signed(who))
@@ -67,7 +60,7 @@ def retract_flow(
     drum: str, flow_id: int, why: Why, who: Who = None, data_dir: DataDir = DEFAULT_DATA_DIR
 ) -> None:
     """Take back a wrong flow reading. `drum show` gives the ids."""
-    from exine.runtime.store import drum_log
+    from exine.runtime.store.drums import drum_log
 
     with open_store(data_dir) as store:
         drum_log.retract_flow(store, drum, flow_id, by=signed(who, why))
@@ -79,7 +72,7 @@ def retract_incident(
     drum: str, incident_id: int, why: Why, who: Who = None, data_dir: DataDir = DEFAULT_DATA_DIR
 ) -> None:
     """Take back a wrong incident. `drum show` gives the ids."""
-    from exine.runtime.store import drum_log
+    from exine.runtime.store.drums import drum_log
 
     with open_store(data_dir) as store:
         drum_log.retract_incident(store, drum, incident_id, by=signed(who, why))

@@ -55,7 +55,7 @@ def detect(
 ) -> None:
     """Outline and count the glomeruli. Into a folder, the same command resumes."""
     with needs_extra("slides"):
-        from exine.runtime.glomeruli.batch import Batch
+        from exine.runtime.glomeruli.batch import SlideBatch
         from exine.runtime.glomeruli.detector import GlomerulusDetector
 
     detector = GlomerulusDetector(
@@ -66,7 +66,9 @@ def detect(
         least_diameter_um=least_diameter_um,
     )
     rows = []
-    for row in Batch(detector, um_per_px, partial(field_progress, unit="parts")).run(slides, out):
+    for row in SlideBatch(detector, um_per_px, partial(field_progress, unit="parts")).run(
+        slides, out
+    ):
         rows.append(row)
         if slides.is_dir():
             print(row["error"] or f"{row['slide']}: {row['count']} glomeruli", file=sys.stderr)

@@ -14,7 +14,7 @@ from exine.core.errors import InputError
 from exine.export.extra import needs_extra
 
 
-class Method(str, Enum):
+class GlomerulusMethod(str, Enum):
     SEGMENTER = "segmenter"
     SLIDING_WINDOW = "sliding-window"
 
@@ -39,8 +39,8 @@ def train(
     um_per_px: Scale = None,
     classes: Classes = None,
     method: Annotated[
-        Method, typer.Option(help="sliding-window is the paper's Method II.")
-    ] = Method.SEGMENTER,
+        GlomerulusMethod, typer.Option(help="sliding-window is the paper's Method II.")
+    ] = GlomerulusMethod.SEGMENTER,
     architecture: Annotated[
         Architecture | None, typer.Option(help="Of the sliding window, in place of AlexNet.")
     ] = None,
@@ -61,12 +61,12 @@ def train(
         from exine.export.glomeruli.window_training import train_window
         from exine.runtime.glomeruli.annotations import read_cases
 
-    if start_from and (method != Method.SEGMENTER or not pretrained):
+    if start_from and (method != GlomerulusMethod.SEGMENTER or not pretrained):
         raise InputError("--start-from goes neither with --from-scratch nor with sliding-window.")
-    if architecture and method == Method.SEGMENTER:
+    if architecture and method == GlomerulusMethod.SEGMENTER:
         raise InputError("--architecture needs --method sliding-window.")
     cases, progress = read_cases(folder, um_per_px, classes or ()), step_log("Training")
-    if method == Method.SEGMENTER:
+    if method == GlomerulusMethod.SEGMENTER:
         recipe = SegmenterRecipe(steps, pretrained, start_from, colour_augmentation, seed)
         bundle = train_segmenter(cases, out, recipe, progress)
     else:

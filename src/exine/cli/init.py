@@ -32,8 +32,8 @@ def init(
     assume_yes: AssumeYes = False,
 ) -> None:
     """Write a commented configuration from the devices that answer. Nothing moves."""
-    from exine.runtime.station import first_config
     from exine.runtime.station.config import VIRTUAL_STATION
+    from exine.runtime.station.setup import first_config
 
     if config.exists() and not force:
         raise InputError(f"{config} exists. Edit it, or replace it with --force.")
@@ -48,7 +48,7 @@ def init(
         if obstacle := stage[1].homing_obstacle:
             say(f"The stage cannot home yet: {obstacle}.")
         objective = objective or typer.prompt("The objective's name, such as 40x/0.65")
-        answers = first_config.Answers(objective, um_per_px, slots_mm or _ask_for_slots())
+        answers = first_config.SetupAnswers(objective, um_per_px, slots_mm or _ask_for_slots())
         text = first_config.config_text(stage, mode, answers)
     config.parent.mkdir(parents=True, exist_ok=True)
     config.write_text(text, encoding="utf-8")

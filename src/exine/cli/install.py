@@ -32,7 +32,7 @@ def install(
     ] = None,
 ) -> None:
     """Install and start the systemd services. Run it with sudo."""
-    from exine.runtime.service import install as installing
+    from exine.runtime.station.service import install as installing
 
     program = Path(sys.argv[0]).absolute()
     if not root and os.geteuid() != 0:

@@ -38,7 +38,7 @@ def add(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Enter all the pollen of a slide. It holds even if the slide is scanned."""
-    from exine.runtime.store.manual import add_manual_count
+    from exine.runtime.store.counts.manual import add_manual_count
 
     with open_store(data_dir) as store:
         count = add_manual_count(
@@ -50,7 +50,7 @@ def add(
 @app.command()
 def show(slide: SlideName, data_dir: DataDir = DEFAULT_DATA_DIR, as_json: AsJson = False) -> None:
     """Show a slide's manual count."""
-    from exine.runtime.store.manual import get_manual_count
+    from exine.runtime.store.counts.manual import get_manual_count
 
     with open_store(data_dir) as store:
         count = get_manual_count(store, slide)
@@ -74,7 +74,7 @@ def retract(
     slide: SlideName, why: Why, who: Who = None, data_dir: DataDir = DEFAULT_DATA_DIR
 ) -> None:
     """Take a manual count back, so that the slide's scan holds."""
-    from exine.runtime.store.manual import retract_manual_count
+    from exine.runtime.store.counts.manual import retract_manual_count
 
     with open_store(data_dir) as store:
         retract_manual_count(store, slide, by=signed(who, why))

@@ -44,7 +44,7 @@ def teach(
 ) -> None:
     """Learn your own taxa and debris, on top of what a model knows."""
     from exine.runtime.pollen import teaching
-    from exine.runtime.pollen.lessons import folder_lessons
+    from exine.runtime.pollen.labelled_crops import folder_lessons
     from exine.runtime.pollen.model import PollenModel
 
     if not (folder or reference or reviewed):
@@ -86,7 +86,7 @@ def name(
     as_json: AsJson = False,
 ) -> None:
     """Name the object at the centre of each crop."""
-    from exine.runtime.pollen.lessons import crops_in, read_crop
+    from exine.runtime.pollen.labelled_crops import crops_in, read_crop
     from exine.runtime.pollen.model import PollenModel
 
     loaded = PollenModel(model, device=device.value)

@@ -10,7 +10,7 @@ import typer
 from exine.core.errors import InputError
 
 
-class Method(str, Enum):
+class DetectorMethod(str, Enum):
     FASTER_RCNN = "faster-rcnn"
     RETINANET = "retinanet"
     HOUGH = "hough"
@@ -22,7 +22,8 @@ class GrainType(str, Enum):
 
 
 MethodChoice = Annotated[
-    Method | None, typer.Option(help="One of the paper's detectors, in place of exine's own.")
+    DetectorMethod | None,
+    typer.Option(help="One of the paper's detectors, in place of exine's own."),
 ]
 TypeChoice = Annotated[
     GrainType | None,
@@ -38,7 +39,7 @@ _OWN_OPTIONS = {"method", "grain_type", "recipe_file"}
 _SHARED_OPTIONS = {"out", "fields", "um_per_px", "hold_out"}
 
 
-def refuse_unused_options(context: typer.Context, method: Method | None) -> None:
+def refuse_unused_options(context: typer.Context, method: DetectorMethod | None) -> None:
     for option in context.command.params:
         name = option.name or ""
         source: Any = context.get_parameter_source(name)
@@ -51,7 +52,7 @@ def refuse_unused_options(context: typer.Context, method: Method | None) -> None
 
 
 def train_paper(
-    method: Method,
+    method: DetectorMethod,
     grain_type: GrainType | None,
     recipe_file: Path | None,
     folders: list[Path],
@@ -64,13 +65,15 @@ def train_paper(
     from exine.core.settings import read_settings
     from exine.export.datasets import read_fields, split_by_slide
     from exine.export.evaluation import evaluate
-    from exine.export.paper.recipe import Recipe
+    from exine.export.paper.recipe import PaperDetectorRecipe
     from exine.export.paper.training import scaled_fields, train_paper_method
     from exine.runtime.pollen.model import load_model
 
     if not folders or um_per_px is None:
         raise InputError("--method needs --fields, and their scale with --um-per-px.")
-    recipe = read_settings(Recipe, recipe_file) if recipe_file else Recipe()
+    recipe = (
+        read_settings(PaperDetectorRecipe, recipe_file) if recipe_file else PaperDetectorRecipe()
+    )
     if grain_type:
         recipe = recipe.model_copy(update={"type": grain_type.value})
     fields = [each for folder in folders for each in read_fields(folder, um_per_px)]

@@ -1,20 +1,20 @@
 """Prints an evaluation for people."""
 
 from exine.cli.printing import print_table
-from exine.runtime.pollen.scoring import Counts, Estimate, Evaluation
+from exine.runtime.pollen.scoring import Evaluation, MatchCounts, ScoreWithLimits
 
 
 def _number(value: float | None, form: str = ".3f") -> str:
     return "-" if value is None else format(value, form)
 
 
-def _estimate(estimate: Estimate, form: str = ".3f") -> str:
+def _estimate(estimate: ScoreWithLimits, form: str = ".3f") -> str:
     if estimate.value is None:
         return "-"
     return f"{estimate.value:{form}} ({estimate.low:{form}} to {estimate.high:{form}})"
 
 
-def _row(counts: Counts) -> dict[str, object]:
+def _row(counts: MatchCounts) -> dict[str, object]:
     return {
         "found": counts.found,
         "missed": counts.missed,

@@ -6,13 +6,7 @@ from typing import Annotated
 import typer
 
 from exine.cli import report_views as views
-from exine.cli.ledger_options import (
-    FirstDay,
-    LastDay,
-    SiteName,
-    Taxa,
-    open_store,
-)
+from exine.cli.ledger_options import FirstDay, LastDay, SiteName, Taxa, open_store
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
 from exine.cli.printing import print_table
 from exine.core.errors import InputError

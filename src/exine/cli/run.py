@@ -35,14 +35,14 @@ def run(
 ) -> None:
     """Work through the holder, and whatever is loaded later, until stopped."""
     from exine.core.systemd import Notifier, stop_on_signals
-    from exine.runtime.control.ownership import owning_station
+    from exine.runtime.station.control.ownership import owning_station
 
     log_to_stderr()
     with stop_on_signals() as stop, owning_station(data_dir):
         from exine.core.settings import validated
-        from exine.runtime.service.metrics import serving_metrics
-        from exine.runtime.service.settings import ServiceSettings
-        from exine.runtime.service.supervisor import Supervisor
+        from exine.runtime.station.service.metrics import serving_metrics
+        from exine.runtime.station.service.settings import ServiceSettings
+        from exine.runtime.station.service.supervisor import Supervisor
 
         values = {
             "config": config.expanduser(),

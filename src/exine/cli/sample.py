@@ -41,7 +41,7 @@ def add(
 ) -> None:
     """Add one deposit with its own start, end and volume of air."""
     from exine.runtime.reports.listings import slide_record
-    from exine.runtime.store.samples import add_sample
+    from exine.runtime.store.drums.samples import add_sample
 
     with open_store(data_dir) as store:
         sample = add_sample(
@@ -65,7 +65,7 @@ def list_(
 ) -> None:
     """List the timed samples."""
     from exine.runtime.reports.listings import slide_record
-    from exine.runtime.store.slides import list_slides
+    from exine.runtime.store.drums.slides import list_slides
 
     with open_store(data_dir) as store:
         samples = [slide for slide in list_slides(store, site=site) if slide.piece is None]
@@ -87,7 +87,7 @@ def correct(
 ) -> None:
     """Correct a timed sample. Every figure follows, without a new scan."""
     from exine.runtime.reports.listings import slide_record
-    from exine.runtime.store.samples import correct_sample
+    from exine.runtime.store.drums.samples import correct_sample
 
     with open_store(data_dir) as store:
         sample = correct_sample(

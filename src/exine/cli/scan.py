@@ -21,11 +21,11 @@ def scan(
     ] = False,
 ) -> None:
     """Scan slides, or resume where a scan stopped."""
-    from exine.runtime.control.ownership import owning_hardware
     from exine.runtime.pollen.model import load_model, model_in_use
     from exine.runtime.station.config import read_config
+    from exine.runtime.station.control.ownership import owning_hardware
     from exine.runtime.station.instrument import open_instrument
-    from exine.runtime.station.slide_scan import prepare_scans
+    from exine.runtime.station.scan.slide_scan import prepare_scans
     from exine.runtime.store.database import Store
 
     station = read_config(config)

@@ -49,9 +49,9 @@ def server(
     if hands_over(context):
         return
     from exine.core.systemd import Notifier
-    from exine.runtime.server.app import create_app
-    from exine.runtime.server.database import open_database
-    from exine.runtime.webkit.serving import Listening, Service
+    from exine.runtime.network.server.app import create_app
+    from exine.runtime.network.server.database import open_database
+    from exine.runtime.web.kit.serving import Listening, Service
 
     log_to_stderr()
     listening = Listening(port, host, names or (), certificate, key)

@@ -28,7 +28,7 @@ def add_station(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Add a station, and print its token."""
-    from exine.runtime.server import accounts
+    from exine.runtime.network.server import accounts
 
     with opened(data_dir, database_url, create=True) as database:
         _print_token(accounts.add_station(database, name, sites or ()))
@@ -39,7 +39,7 @@ def station_token(
     name: str, data_dir: DataDir = DEFAULT_DATA_DIR, database_url: DatabaseUrl = None
 ) -> None:
     """Print a new token. The old one stops working."""
-    from exine.runtime.server import accounts
+    from exine.runtime.network.server import accounts
 
     with opened(data_dir, database_url) as database:
         _print_token(accounts.renew_station_token(database, name))
@@ -50,7 +50,7 @@ def revoke(
     name: str, data_dir: DataDir = DEFAULT_DATA_DIR, database_url: DatabaseUrl = None
 ) -> None:
     """Stop its token from working. What it has sent stays."""
-    from exine.runtime.server import accounts
+    from exine.runtime.network.server import accounts
 
     with opened(data_dir, database_url) as database:
         accounts.revoke_station(database, name)
@@ -61,7 +61,7 @@ def list_stations(
     data_dir: DataDir = DEFAULT_DATA_DIR, database_url: DatabaseUrl = None, as_json: AsJson = False
 ) -> None:
     """List the stations."""
-    from exine.runtime.server.overview import station_states
+    from exine.runtime.network.server.overview import station_states
 
     with opened(data_dir, database_url) as database, database.reading() as connection:
         states = station_states(connection)
@@ -78,7 +78,7 @@ def add_user(
     name: str, data_dir: DataDir = DEFAULT_DATA_DIR, database_url: DatabaseUrl = None
 ) -> None:
     """Add a user. The password is asked for, or read from standard input."""
-    from exine.runtime.server import accounts
+    from exine.runtime.network.server import accounts
 
     with opened(data_dir, database_url, create=True) as database:
         accounts.add_user(database, name, read_secret("Password", twice=True))
@@ -89,7 +89,7 @@ def password(
     name: str, data_dir: DataDir = DEFAULT_DATA_DIR, database_url: DatabaseUrl = None
 ) -> None:
     """Change a password, which ends the user's sessions and token."""
-    from exine.runtime.server import accounts
+    from exine.runtime.network.server import accounts
 
     with opened(data_dir, database_url) as database:
         accounts.set_password(database, name, read_secret("Password", twice=True))
@@ -100,7 +100,7 @@ def user_token(
     name: str, data_dir: DataDir = DEFAULT_DATA_DIR, database_url: DatabaseUrl = None
 ) -> None:
     """Print a token with which a script reads as this user. The old one stops working."""
-    from exine.runtime.server import accounts
+    from exine.runtime.network.server import accounts
 
     with opened(data_dir, database_url) as database:
         _print_token(accounts.renew_user_token(database, name))
@@ -111,7 +111,7 @@ def remove(
     name: str, data_dir: DataDir = DEFAULT_DATA_DIR, database_url: DatabaseUrl = None
 ) -> None:
     """Remove a user."""
-    from exine.runtime.server import accounts
+    from exine.runtime.network.server import accounts
 
     with opened(data_dir, database_url) as database:
         accounts.remove_user(database, name)
@@ -122,7 +122,7 @@ def list_users(
     data_dir: DataDir = DEFAULT_DATA_DIR, database_url: DatabaseUrl = None, as_json: AsJson = False
 ) -> None:
     """List the users."""
-    from exine.runtime.server.overview import user_names
+    from exine.runtime.network.server.overview import user_names
 
     with opened(data_dir, database_url) as database, database.reading() as connection:
         print_records([{"name": name} for name in user_names(connection)], as_json)

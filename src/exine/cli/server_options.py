@@ -17,7 +17,7 @@ DatabaseUrl = Annotated[
 
 def opened(data_dir: Path, database_url: str | None, *, create: bool = False) -> "Database":
     """Few commands make a new one, so that a mistyped folder is noticed."""
-    from exine.runtime.server.database import open_database
+    from exine.runtime.network.server.database import open_database
 
     return open_database(data_dir, database_url, create=create)
 

@@ -8,7 +8,7 @@ from exine.cli.ledger_options import FirstDay, LastDay, NewName
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
 from exine.cli.printing import print_records
 from exine.cli.server_options import DatabaseUrl, opened, time_text
-from exine.runtime.server.visibility import Keep, Visibility
+from exine.runtime.network.server.visibility import Keep, Visibility
 
 app = typer.Typer(help="The sites, and who may write and read each.", no_args_is_help=True)
 
@@ -21,7 +21,7 @@ def add(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Let a station write one more site, under the name that it has there."""
-    from exine.runtime.server import accounts
+    from exine.runtime.network.server import accounts
 
     with opened(data_dir, database_url) as database:
         accounts.add_site(database, name, station)
@@ -39,7 +39,7 @@ def set_(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Make a site public or private, hand it over, or rename it."""
-    from exine.runtime.server.accounts import change_site
+    from exine.runtime.network.server.accounts import change_site
 
     with opened(data_dir, database_url) as database:
         change_site(database, name, new_name=new_name, station=station, visibility=visibility)
@@ -55,7 +55,7 @@ def settle(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Decide the days on which a restored station and the server disagree."""
-    from exine.runtime.server.history import settle_held_days
+    from exine.runtime.network.server.history import settle_held_days
 
     with opened(data_dir, database_url) as database:
         print(f"Settled {settle_held_days(database, name, keep, first_day, last_day)} days.")
@@ -66,7 +66,7 @@ def list_(
     data_dir: DataDir = DEFAULT_DATA_DIR, database_url: DatabaseUrl = None, as_json: AsJson = False
 ) -> None:
     """List the sites."""
-    from exine.runtime.server.overview import site_states
+    from exine.runtime.network.server.overview import site_states
 
     with opened(data_dir, database_url) as database, database.reading() as connection:
         states = site_states(connection, is_user=True)

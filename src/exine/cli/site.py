@@ -4,13 +4,7 @@ from typing import Annotated
 
 import typer
 
-from exine.cli.ledger_options import (
-    NewName,
-    Who,
-    Why,
-    open_store,
-    signed,
-)
+from exine.cli.ledger_options import NewName, Who, Why, open_store, signed
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
 from exine.cli.printing import print_record, print_records
 

@@ -5,15 +5,7 @@ from typing import Annotated
 
 import typer
 
-from exine.cli.ledger_options import (
-    NewName,
-    OnlySite,
-    Slot,
-    Who,
-    Why,
-    open_store,
-    signed,
-)
+from exine.cli.ledger_options import NewName, OnlySite, Slot, Who, Why, open_store, signed
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
 from exine.cli.printing import print_record, print_records
 
@@ -48,7 +40,7 @@ def add(
 ) -> None:
     """Add one slide. `drum cut` adds all of a drum's."""
     from exine.runtime.reports.listings import slide_record
-    from exine.runtime.store.mounting import add_slide
+    from exine.runtime.store.drums.mounting import add_slide
 
     is_reversed = direction is Direction.REVERSED
     with open_store(data_dir) as store:
@@ -67,7 +59,7 @@ def list_(
 ) -> None:
     """List the slides of tape, each with its real interval."""
     from exine.runtime.reports.listings import slide_record
-    from exine.runtime.store.slides import list_slides
+    from exine.runtime.store.drums.slides import list_slides
 
     with open_store(data_dir) as store:
         slides = list_slides(store, site=site, drum=drum)
@@ -78,7 +70,7 @@ def list_(
 def holder(data_dir: DataDir = DEFAULT_DATA_DIR, as_json: AsJson = False) -> None:
     """List what is loaded, slot by slot."""
     from exine.runtime.reports.listings import slide_record
-    from exine.runtime.store.slides import loaded_slides
+    from exine.runtime.store.drums.slides import loaded_slides
 
     with open_store(data_dir) as store:
         print_records([slide_record(store, slide) for slide in loaded_slides(store)], as_json)
@@ -95,7 +87,7 @@ def load(
 ) -> None:
     """Put a slide or a timed sample in the holder."""
     from exine.runtime.reports.listings import slide_record
-    from exine.runtime.store.mounting import load_slide
+    from exine.runtime.store.drums.mounting import load_slide
 
     with open_store(data_dir) as store:
         slide = load_slide(store, name, slot, is_reversed=_is_reversed(direction), by=signed(who))
@@ -105,7 +97,7 @@ def load(
 @app.command()
 def unload(name: str, who: Who = None, data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
     """Take a slide or a timed sample out of the holder."""
-    from exine.runtime.store.mounting import load_slide
+    from exine.runtime.store.drums.mounting import load_slide
 
     with open_store(data_dir) as store:
         print(f"Unloaded {load_slide(store, name, None, by=signed(who)).name}.")
@@ -125,7 +117,7 @@ def correct(
 ) -> None:
     """Correct a slide. If another is recorded as that piece, the two change places."""
     from exine.runtime.reports.listings import slide_record
-    from exine.runtime.store.mounting import correct_slide
+    from exine.runtime.store.drums.mounting import correct_slide
 
     with open_store(data_dir) as store:
         slide = correct_slide(
@@ -143,7 +135,7 @@ def correct(
 @app.command()
 def remove(name: str, why: Why, who: Who = None, data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
     """Remove a slide or a timed sample that was logged by mistake and never scanned."""
-    from exine.runtime.store.mounting import remove_slide
+    from exine.runtime.store.drums.mounting import remove_slide
 
     with open_store(data_dir) as store:
         remove_slide(store, name, by=signed(who, why))

@@ -9,14 +9,14 @@ from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
 from exine.cli.printing import print_json
 
 if TYPE_CHECKING:
-    from exine.runtime.control.state import State
+    from exine.runtime.station.control.status import StationStatus
 
 app = typer.Typer(help="Steer the running service.", no_args_is_help=True)
 
 
 def status(data_dir: DataDir = DEFAULT_DATA_DIR, as_json: AsJson = False) -> None:
     """Show what the service is doing, and what needs a person."""
-    from exine.runtime.control.state import read_state
+    from exine.runtime.station.control.status import read_state
 
     state = read_state(data_dir)
     if as_json:
@@ -54,12 +54,12 @@ def retry(
 
 
 def _send(data_dir: Path, action: Any, **details: Any) -> None:
-    from exine.runtime.control.commands import Command, send
+    from exine.runtime.station.control.commands import Command, send
 
     print(send(data_dir, Command(action, **details)))
 
 
-def _lines(state: "State") -> list[str]:
+def _lines(state: "StationStatus") -> list[str]:
     lines = [f"{state.phase}{' (simulated)' if state.is_simulated else ''}: {state.detail}"]
     if state.fields_total:
         lines.append(f"Fields: {state.fields_done} of {state.fields_total}")

@@ -29,8 +29,8 @@ def sync(
     if hands_over(context):
         return
     from exine.core.systemd import Notifier, stop_on_signals
-    from exine.runtime.sync import service
-    from exine.runtime.sync.state import sync_state
+    from exine.runtime.network.sync import service
+    from exine.runtime.network.sync.state import sync_state
 
     with open_store(data_dir) as store:
         if watch:
@@ -70,8 +70,8 @@ def connect(
 ) -> None:
     """Give the station its server. The token is asked for, or read from standard input."""
     from exine.core.settings import validated
-    from exine.runtime.sync import service
-    from exine.runtime.sync.settings import SyncSettings
+    from exine.runtime.network.sync import service
+    from exine.runtime.network.sync.settings import SyncSettings
 
     values = {"ca_file": ca_file, "allow_http": allow_http, "send_simulated": send_simulated}
     with open_store(data_dir) as store:
@@ -86,7 +86,7 @@ def status(data_dir: DataDir = DEFAULT_DATA_DIR, as_json: AsJson = False) -> Non
     """Show the queue, the last success and the last error."""
     from datetime import datetime, timezone
 
-    from exine.runtime.sync.state import sync_state
+    from exine.runtime.network.sync.state import sync_state
 
     with open_store(data_dir) as store:
         state = sync_state(store)

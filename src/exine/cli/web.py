@@ -43,8 +43,8 @@ def web(
         return
     from exine.core.systemd import Notifier
     from exine.runtime.station.config import read_config
-    from exine.runtime.web.app import web_service
-    from exine.runtime.webkit.serving import Listening
+    from exine.runtime.web.kit.serving import Listening
+    from exine.runtime.web.pages.app import web_service
 
     log_to_stderr()
     listening = Listening(port, host, names or (), certificate, key)
@@ -55,7 +55,7 @@ def web(
 @user_app.command()
 def add(name: str, data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
     """Add a user, or change a password. It is asked for, or read from standard input."""
-    from exine.runtime.web.users import set_password
+    from exine.runtime.web.pages.users import set_password
 
     set_password(data_dir, name, read_secret("Password", twice=True))
 
@@ -63,7 +63,7 @@ def add(name: str, data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
 @user_app.command()
 def remove(name: str, data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
     """Remove a user, who is logged out at once."""
-    from exine.runtime.web.users import remove_user
+    from exine.runtime.web.pages.users import remove_user
 
     remove_user(data_dir, name)
 
@@ -71,6 +71,6 @@ def remove(name: str, data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
 @user_app.command("list")
 def list_users(data_dir: DataDir = DEFAULT_DATA_DIR, as_json: AsJson = False) -> None:
     """List the users."""
-    from exine.runtime.web.users import password_hashes
+    from exine.runtime.web.pages.users import password_hashes
 
     print_records([{"name": name} for name in password_hashes(data_dir)], as_json)

@@ -1,0 +1,1 @@
+"""Joins stations: `sync` sends a station's figures, and `server` collects them."""

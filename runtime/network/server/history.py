@@ -1,0 +1,145 @@
+"""The revisions of a day, and which of them is in force."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import date
+from itertools import pairwise
+from typing import Any
+
+from pydantic_core import to_json
+from sqlalchemy import Connection, bindparam, insert, select, update
+
+from exine.core.errors import InputError
+from exine.runtime.counts.statuses import TOTAL, Status, Step
+from exine.runtime.network.server.accounts import named
+from exine.runtime.network.server.database import packed, unpacked
+from exine.runtime.network.server.tables import blocks, days, revisions, sites
+from exine.runtime.network.server.visibility import Keep
+from exine.runtime.network.sync.protocol import (
+    ANY_OTHER_TAXON,
+    BASIS,
+    GRAINS_PER_M3,
+    STATUS,
+    DayRecord,
+)
+from exine.runtime.store.engine import Database
+
+_NOTHING_KNOWN = (Status.NO_SAMPLE.value, Status.NOT_SCANNED.value)
+
+_held = revisions.alias()
+_DAY = (
+    select(days, revisions.c.digest, _held.c.digest.label("held_digest"))
+    .join(revisions, days.c.revision_id == revisions.c.id)
+    .outerjoin(_held, days.c.held_revision_id == _held.c.id)
+    .where(days.c.site_id == bindparam("site"), days.c.day == bindparam("date"))
+)
+_ADD_REVISION = insert(revisions).returning(revisions.c.id)
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A checked record, packed before the database is locked."""
+
+    site: str
+    clock: dict[str, Any]
+    columns: dict[str, Any]
+    blocks: dict[str, bytes]
+
+    @classmethod
+    def of(cls, record: DayRecord) -> "Revision":
+        texts = {step.value: to_json(block) for step, block in sorted(record.steps.items())}
+        digest = hashlib.sha256(to_json([record.exposed_s, record.taxa]) + b"".join(texts.values()))
+        exposed_from_s, exposed_until_s = record.exposed_s or (None, None)
+        whole_day = record.steps[Step.DAY].series[TOTAL][0] if record.steps else None
+        columns = {
+            "day": record.day,
+            "digest": digest.hexdigest(),
+            "taxa": record.taxa,
+            "exposed_from_s": exposed_from_s,
+            "exposed_until_s": exposed_until_s,
+            "counted_until_s": _counted_until_s(record),
+            "total_per_m3": whole_day and whole_day[GRAINS_PER_M3],
+            "basis": whole_day and whole_day[BASIS],
+        }
+        clock = {"timezone": record.timezone, "day_start_hour": record.day_start_hour}
+        return cls(record.site, clock, columns, {step: packed(it) for step, it in texts.items()})
+
+
+def store_revision(connection: Connection, site_id: int, batch: int, new: Revision) -> None:
+    """A record that says nothing new makes no revision."""
+    day, digest = new.columns["day"], new.columns["digest"]
+    old = connection.execute(_DAY, {"site": site_id, "date": day}).first()
+    this_day = update(days).filter_by(site_id=site_id, day=day)
+    in_step = {"is_protected": False, "held_revision_id": None}
+    if old is None:
+        if new.blocks:
+            revision_id = _insert(connection, site_id, batch, new)
+            row = {"site_id": site_id, "day": day, "revision_id": revision_id, **in_step}
+            connection.execute(insert(days), row)
+    elif digest == old.digest:
+        connection.execute(this_day.values(in_step))
+    elif not old.is_protected or _only_adds(connection, old.revision_id, new):
+        revision_id = _insert(connection, site_id, batch, new)
+        connection.execute(this_day.values(revision_id=revision_id, **in_step))
+    else:
+        if digest != old.held_digest:
+            revision_id = _insert(connection, site_id, batch, new)
+            connection.execute(this_day.values(held_revision_id=revision_id))
+        return
+    connection.execute(update(sites).filter_by(id=site_id), new.clock)
+
+
+def settle_held_days(
+    database: Database, site: str, keep: Keep, first: date | None, last: date | None
+) -> int:
+    """Returns how many there were. Both versions stay among the revisions."""
+    with database.writing() as connection:
+        held = update(days).where(
+            days.c.site_id == named(connection, sites, site).id,
+            days.c.held_revision_id.is_not(None),
+            days.c.day.between(first or date.min, last or date.max),
+        )
+        if keep is Keep.STATION:
+            held = held.values(revision_id=days.c.held_revision_id, is_protected=False)
+        if not (count := connection.execute(held.values(held_revision_id=None)).rowcount):
+            raise InputError(f"No day of {site} is held in that period.")
+    return count
+
+
+def _insert(connection: Connection, site_id: int, batch: int, new: Revision) -> int:
+    values = {"site_id": site_id, "batch": batch, **new.columns}
+    revision_id: int = connection.execute(_ADD_REVISION, values).scalar_one()
+    if new.blocks:
+        rows = [{"step": step, "zlib_json": body} for step, body in new.blocks.items()]
+        connection.execute(insert(blocks).values(revision_id=revision_id), rows)
+    return revision_id
+
+
+def _only_adds(connection: Connection, revision_id: int, new: Revision) -> bool:
+    """Whether every hour of which the old revision knew anything stays as it was."""
+    query = select(blocks.c.zlib_json).filter_by(revision_id=revision_id, step=Step.HOUR.value)
+    old_hours = connection.scalar(query)
+    if old_hours is None or not new.blocks:
+        return False
+    before, after = unpacked(old_hours), unpacked(new.blocks[Step.HOUR.value])
+    if before["edges_s"] != after["edges_s"]:
+        return False
+    for taxon, rows in before["series"].items():
+        new_rows = after["series"].get(taxon, after["series"][ANY_OTHER_TAXON])
+        for was, now in zip(rows, new_rows, strict=True):
+            *_, flags = was
+            # Bands and long samples have values that their hours do not show.
+            if Status.TOO_COARSE.value in flags or (
+                was != now and was[STATUS] not in _NOTHING_KNOWN
+            ):
+                return False
+    return True
+
+
+def _counted_until_s(record: DayRecord) -> int | None:
+    """By the finest step that has a value."""
+    for _, block in sorted(record.steps.items()):
+        spans = zip(pairwise(block.edges_s), block.series[TOTAL], strict=True)
+        if ends_s := [end_s for (_, end_s), row in spans if row[GRAINS_PER_M3] is not None]:
+            return ends_s[-1]
+    return None

@@ -1,0 +1,123 @@
+"""A site's values, as its station would report them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import Connection, Row, and_, func, select
+
+from exine.core.errors import InputError
+from exine.runtime.counts.clock import SiteClock
+from exine.runtime.counts.evidence import Evidence
+from exine.runtime.counts.intervals import STEP_H, Interval, Series, as_intervals, value_series
+from exine.runtime.counts.statuses import TOTAL, UNREVIEWED, Basis, Step
+from exine.runtime.counts.tape import Span
+from exine.runtime.network.server.database import unpacked
+from exine.runtime.network.server.tables import blocks, days, in_force, revisions
+from exine.runtime.network.server.visibility import is_checked
+from exine.runtime.network.sync.protocol import ANY_OTHER_TAXON, BASIS, COUNT, GRAINS_PER_M3
+from exine.runtime.reports.counts import chosen_taxa, report_days, trimmed
+
+MAX_ROWS = 2_000_000
+_WITHHELD = (UNREVIEWED, *[None] * 7, 0.0, *[None] * 4, Basis.AUTOMATIC.value, (UNREVIEWED,))
+_ROWS_PER_PART = 2000
+_NOTHING = Evidence((), (), (), (), ())
+
+
+@dataclass(frozen=True)
+class Query:
+    step: Step = Step.DAY
+    first_day: date | None = None
+    last_day: date | None = None
+    taxa: Sequence[str] = ()
+    revision: int | None = None
+    """That one revision of its day, in force or not."""
+    only_checked: bool = False
+
+
+@dataclass(frozen=True)
+class SiteReport:
+    """It needs no database any more, and unpacks its days as they are asked for."""
+
+    query: Query
+    clock: SiteClock
+    sampled: Span | None
+    days: Sequence[date]
+    taxa: Sequence[str]
+    present_taxa: Sequence[str]
+    blocks: Mapping[date, bytes]
+
+    def parts(self) -> Iterator[list[Interval]]:
+        """In order of time, and none of them empty."""
+        part: list[Interval] = []
+        (blank,) = self._blank_series()
+        for day in self.days:
+            if day in self.blocks:
+                block = unpacked(self.blocks[day])
+                edges_s, known = block["edges_s"], block["series"]
+                series = [self._shown(known.get(it, known[ANY_OTHER_TAXON])) for it in self.taxa]
+            else:
+                edges_s = self.clock.edges_s(day, day, STEP_H[self.query.step]).tolist()
+                series = [[blank] * (len(edges_s) - 1)] * len(self.taxa)
+            rows = as_intervals(self.clock, edges_s, self.taxa, series)
+            part += trimmed(rows, self.sampled, self.query.first_day, self.query.last_day)
+            if len(part) >= _ROWS_PER_PART:
+                yield part
+                part = []
+        if part:
+            yield part
+
+    def _blank_series(self) -> Series:
+        day = date(2000, 1, 1)
+        return value_series(_NOTHING, [TOTAL], self.clock, (day, day), Step.DAY)[1][0]
+
+    def _shown(self, rows: Series) -> Series:
+        if not self.query.only_checked:
+            return rows
+        return [row if _may_be_public(row) else _WITHHELD for row in rows]
+
+
+def _may_be_public(row: Sequence[Any]) -> bool:
+    """A reason for a gap may be. A count without a concentration is still a figure."""
+    return is_checked(row[BASIS]) or (row[COUNT] is None and row[GRAINS_PER_M3] is None)
+
+
+def clock_of(site: Row[Any]) -> SiteClock:
+    return SiteClock(ZoneInfo(site.timezone), site.day_start_hour)
+
+
+def load_report(connection: Connection, site: Row[Any], query: Query) -> SiteReport:
+    if query.step not in STEP_H:
+        raise InputError("The server has the steps 1h, 2h, 3h and day.")
+    if query.revision is None:
+        source, is_wanted = in_force, days.c.site_id == site.id
+    else:
+        source = revisions.join(days, days.c.site_id == revisions.c.site_id)
+        is_wanted = and_(
+            days.c.site_id == site.id,
+            days.c.day == revisions.c.day,
+            revisions.c.id == query.revision,
+        )
+        if connection.scalar(select(days.c.day).select_from(source).where(is_wanted)) is None:
+            raise InputError(f"{site.name} has no revision {query.revision}.")
+    ends = select(func.min(revisions.c.exposed_from_s), func.max(revisions.c.exposed_until_s))
+    start_s, end_s = connection.execute(ends.select_from(source).where(is_wanted)).one()
+    clock, sampled = clock_of(site), None if start_s is None else Span(start_s, end_s)
+    period = report_days(clock, sampled, query.first_day, query.last_day)
+    if period is None:
+        return SiteReport(query, clock, sampled, [], [], [TOTAL], {})
+    is_block = and_(blocks.c.revision_id == revisions.c.id, blocks.c.step == query.step.value)
+    stored = connection.execute(
+        select(days.c.day, revisions.c.taxa, blocks.c.zlib_json)
+        .select_from(source.join(blocks, is_block))
+        .where(is_wanted, days.c.day.between(*period))
+    ).all()
+    present = {taxon for row in stored for taxon in row.taxa}
+    taxa, day_count = chosen_taxa(query.taxa, present), (period[1] - period[0]).days + 1
+    if day_count * len(taxa) * 24 // STEP_H[query.step] > MAX_ROWS:
+        raise InputError(f"That is over {MAX_ROWS:,} rows. Ask for fewer days or taxa.")
+    every_day = [period[0] + timedelta(days=number) for number in range(day_count)]
+    packed = {row.day: row.zlib_json for row in stored}
+    return SiteReport(query, clock, sampled, every_day, taxa, chosen_taxa((), present), packed)

@@ -1,0 +1,1 @@
+"""Scans one slide: the plan, the focus, the analysis thread and the recording."""

@@ -1,0 +1,55 @@
+"""Stores fields on the analysis thread, so that the stage never waits for the disk."""
+
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from dataclasses import replace
+
+from exine.core.findings import FieldResult
+from exine.runtime.station.scan.deduplication import GrainDeduplicator
+from exine.runtime.station.scan.plan import ScanPlan
+from exine.runtime.store.database import Store
+from exine.runtime.store.scans import scans
+
+OnProgress = Callable[[int, int], None]
+"""Is told how many fields are done, and of how many."""
+
+
+class Recorder:
+    def __init__(
+        self,
+        store: Store,
+        scan_id: int,
+        plan: ScanPlan,
+        analysis: Executor,
+        done: int,
+        on_progress: OnProgress,
+    ) -> None:
+        self._store, self._scan_id, self._analysis = store, scan_id, analysis
+        self._done, self._total, self._on_progress = done, len(plan.fields), on_progress
+        self._tally = GrainDeduplicator(plan.fields, plan.settings.overlap_um)
+        self._tally.remember(scans.scan_candidates(store, scan_id))
+        self._pending: deque[Future[None]] = deque()
+        self._is_broken = False
+        on_progress(done, self._total)
+
+    def record(self, result: FieldResult) -> None:
+        while self._pending and self._pending[0].done():
+            self._pending.popleft().result()
+        self._pending.append(self._analysis.submit(self._store_field, result))
+
+    def finish(self) -> None:
+        for pending in self._pending:
+            pending.result()
+        scans.finish_scan(self._store, self._scan_id)
+
+    def _store_field(self, result: FieldResult) -> None:
+        # After a failed write the tally knows grains that the store lacks, so nothing may follow.
+        if self._is_broken:
+            return
+        self._is_broken = True
+        claimed = self._tally.claim(result.index, result.candidates)
+        scans.record_field(self._store, self._scan_id, replace(result, candidates=claimed))
+        self._is_broken = False
+        self._done += 1
+        self._on_progress(self._done, self._total)

@@ -1,0 +1,163 @@
+"""Visits the fields of a plan, and decides of each whether it is read, retried or unreadable."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+
+from exine.core.errors import DeviceError
+from exine.core.findings import FieldResult
+from exine.core.geometry import Rect
+from exine.firmware_bridge.stacks import StackRequest
+from exine.runtime.station.scan.aim import Aim
+from exine.runtime.station.scan.field_analysis import FieldAnalysis
+from exine.runtime.station.scan.focus import FocusKeeper
+from exine.runtime.station.scan.pipeline import Pipeline
+from exine.runtime.station.scan.plan import ScanPlan
+
+_BLANK_FIELDS_OF_AN_EMPTY_SLOT = 150
+_PLACES_TO_LOOK_FOR_LIGHT = 5
+
+
+class EmptySlotError(DeviceError):
+    """The instrument works, and finds no slide."""
+
+
+@dataclass(frozen=True)
+class _Visit:
+    index: int
+    is_retry: bool = False
+    was_obstructed: bool = False
+    searched: bool = False
+    request: StackRequest | None = None
+
+
+class Scanner:
+    def __init__(
+        self,
+        plan: ScanPlan,
+        aim: Aim,
+        pipeline: Pipeline,
+        focus: FocusKeeper,
+        record: Callable[[FieldResult], None],
+    ) -> None:
+        self._plan, self._aim, self._pipeline = plan, aim, pipeline
+        self._focus, self._record = focus, record
+        self._waiting: deque[_Visit] = deque()
+        self._being_read: deque[tuple[_Visit, Future[FieldAnalysis]]] = deque()
+        # A field with nothing in it is a zero only once the focus is known to have been right.
+        self._blanks: list[tuple[_Visit, FieldResult]] = []
+        self._last_lit: Rect | None = None
+
+    def scan(self, field_indices: Iterable[int]) -> None:
+        self._waiting.extend(map(_Visit, field_indices))
+        visit = None
+        while visit or self._waiting:
+            visit = visit or self._prepared(self._waiting.popleft())
+            assert visit.request
+            # At most two stacks exist at once. The fixed lag also makes a scan repeatable.
+            self._conclude_all_but(1)
+            following = self._next_without_search()
+            reading = self._pipeline.take(
+                self._plan.fields[visit.index],
+                visit.request,
+                following.request if following else None,
+                keep_picture=visit.index in self._plan.kept_fields,
+            )
+            self._being_read.append((visit, reading))
+            visit = following
+            if not visit:
+                self._conclude_all_but(0)
+            if not (visit or self._waiting):
+                self._settle_blanks(is_last_chance=True)
+
+    def _prepared(self, visit: _Visit) -> _Visit:
+        field = self._plan.fields[visit.index]
+        if not (visit.is_retry or self._focus.wants_search(field)):
+            return self._aimed(visit)
+        if visit.was_obstructed:
+            self._check_lamp()
+
+        def look(low_um: float, high_um: float) -> FieldAnalysis:
+            return self._pipeline.take(field, self._aim.search(field, low_um, high_um)).result()
+
+        is_obstructed, specks_z_um = self._focus.search(field, look)
+        if specks_z_um is not None:
+            return replace(visit, searched=True, request=self._aim.stack(field, specks_z_um))
+        if not is_obstructed:
+            self._settle_blanks()
+        return self._aimed(replace(visit, searched=not is_obstructed))
+
+    def _next_without_search(self) -> _Visit | None:
+        if not self._waiting or self._waiting[0].is_retry:
+            return None
+        if self._focus.wants_search(self._plan.fields[self._waiting[0].index]):
+            return None
+        return self._aimed(self._waiting.popleft())
+
+    def _aimed(self, visit: _Visit) -> _Visit:
+        field = self._plan.fields[visit.index]
+        return replace(visit, request=self._aim.stack(field, self._focus.z_um(field)))
+
+    def _conclude_all_but(self, count: int) -> None:
+        while len(self._being_read) > count:
+            visit, reading = self._being_read.popleft()
+            self._conclude(visit, reading.result())
+
+    def _conclude(self, visit: _Visit, reading: FieldAnalysis) -> None:
+        assert visit.request
+        tape_z_um = self._focus.learn_from_stack(self._plan.fields[visit.index], reading)
+        fault = reading.obstruction
+        if tape_z_um is None and (reading.pollen_below or reading.pollen_above):
+            fault = "out of focus"
+        may_be_elsewhere = reading.pollen_below or (
+            tape_z_um is None and reading.focus.beyond_stack
+        )
+        if reading.obstruction and not visit.was_obstructed:
+            self._waiting.appendleft(_Visit(visit.index, is_retry=True, was_obstructed=True))
+            return
+        if not visit.is_retry and (fault or (may_be_elsewhere and not visit.searched)):
+            self._waiting.appendleft(_Visit(visit.index, is_retry=True))
+            return
+        stack_z_um = visit.request.centre_mm.z * 1000
+        candidates = () if fault else reading.candidates
+        result = FieldResult(visit.index, stack_z_um, tape_z_um, fault, candidates, reading.fused)
+        if not reading.obstruction:
+            self._last_lit = self._plan.fields[visit.index]
+        if fault or tape_z_um is not None or (visit.searched and self._focus.has_seen_a_slide):
+            self._record(result)
+        else:
+            self._blanks.append((visit, result))
+        if tape_z_um is not None:
+            self._settle_blanks()
+
+    def _settle_blanks(self, *, is_last_chance: bool = False) -> None:
+        if not self._focus.has_seen_a_slide:
+            if len(self._blanks) >= (1 if is_last_chance else _BLANK_FIELDS_OF_AN_EMPTY_SLOT):
+                raise EmptySlotError(
+                    f"Nothing came into focus in {len(self._blanks)} fields, so they are not "
+                    "counted. Check that the slot holds a slide, and the slot's z_mm."
+                )
+            return
+        for visit, result in self._blanks:
+            field = self._plan.fields[visit.index]
+            had_the_tape = self._focus.was_in_reach if visit.searched else self._focus.was_centred
+            if had_the_tape(field, result.stack_z_um):
+                self._record(result)
+            else:
+                self._waiting.appendleft(_Visit(visit.index, is_retry=True))
+        self._blanks.clear()
+
+    def _check_lamp(self) -> None:
+        """Light elsewhere, between two dark looks, tells an opaque patch from a failing lamp."""
+        fields = self._plan.fields
+        spread = fields[:: -math.ceil(len(fields) / _PLACES_TO_LOOK_FOR_LIGHT)]
+        for field in [self._last_lit] if self._last_lit else spread:
+            request = self._aim.stack(field, self._focus.z_um(field))
+            if not (obstruction := self._pipeline.take(field, request).result().obstruction):
+                self._last_lit = field
+                return
+        raise DeviceError(
+            f"The picture is {obstruction} everywhere. Check the lamp and the exposure."
+        )

@@ -1,0 +1,181 @@
+"""One slide's scan: begun or resumed, checked before anything moves, and stored field by field."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from exine.calibration.light import present_flat_field
+from exine.calibration.record import Calibration
+from exine.core.errors import InputError
+from exine.core.optics import Optics
+from exine.core.settings import Settings
+from exine.runtime.pollen.analysis import StackAnalyser
+from exine.runtime.pollen.interface import GrainModel
+from exine.runtime.station.calibrated import calibrated
+from exine.runtime.station.config import AnalysisSettings, Slot
+from exine.runtime.station.instrument import Instrument
+from exine.runtime.station.scan.aim import Aim
+from exine.runtime.station.scan.bookmarks import Bookmarks
+from exine.runtime.station.scan.field_analysis import FieldAnalyser
+from exine.runtime.station.scan.focus import FocusKeeper
+from exine.runtime.station.scan.pipeline import Pipeline
+from exine.runtime.station.scan.plan import ScanPlan, plan_scan
+from exine.runtime.station.scan.recorder import OnProgress, Recorder
+from exine.runtime.station.scan.scanner import Scanner
+from exine.runtime.store.database import Store
+from exine.runtime.store.drums.slides import Slide
+from exine.runtime.store.scans import scans
+
+
+class ScanConditions(Settings):
+    """Stored with a scan. It resumes only with the same optics and analysis."""
+
+    optics: Optics
+    analysis: AnalysisSettings
+    slot: Slot
+    is_simulated: bool
+    objective: str
+    calibration: Calibration | None
+
+
+class SlideScan:
+    def __init__(
+        self,
+        instrument: Instrument,
+        store: Store,
+        slide: Slide,
+        model: GrainModel,
+        *,
+        again: bool = False,
+        plan: ScanPlan | None = None,
+    ) -> None:
+        """Raises if the scan cannot be done. A resumed scan keeps the plan that it began with."""
+        if slide.slot is None:
+            raise InputError(f"Slide {slide.name} is not in the holder. Use `exine slide load`.")
+        if slide.slot > (slots := len(instrument.config.slots)):
+            raise InputError(
+                f"Slide {slide.name} cannot be reached: the holder has {slots} slots, and no slot "
+                f"{slide.slot}. Move it with `exine slide load`, or name the slides to scan."
+            )
+        if not slide.deposit.area_mm2:
+            raise InputError(
+                f"Slide {slide.name} lies outside its drum's time, so it has nothing to scan. "
+                "Check the times with `exine drum show`."
+            )
+        instrument, self._saved = calibrated(instrument, store.data_dir)
+        config, self.slide = instrument.config, slide
+        self._instrument, self._store, self._model = instrument, store, model
+        self._conditions = ScanConditions(
+            optics=config.camera.optics,
+            analysis=config.analysis.model_copy(update={"threads": 1, "device": "auto"}),
+            slot=config.slot(slide.slot),
+            is_simulated=instrument.virtual is not None,
+            objective=config.objective,
+            calibration=self._saved.calibration if self._saved else None,
+        )
+        self._stored = None if again else scans.latest_scan(store, slide.id)
+        if self._stored:
+            plan = ScanPlan.model_validate_json(self._stored.plan_json)
+        window_mm = config.camera.optics.window_mm
+        self.plan = plan or plan_scan(config.scan, slide.deposit, window_mm, slide.id)
+        self._taker = instrument.stack_taker(self.plan.settings)
+        origin_mm = self._conditions.slot.origin_mm
+        self._aim = Aim(instrument.positioner, self._taker, self.plan.settings, origin_mm)
+        if not self.is_finished:
+            self._check_resumable()
+            self._aim.check_memory(self._conditions.optics)
+            self._aim.check_reach(self.plan.fields, f"Slide {slide.name} in slot {slide.slot}")
+
+    @property
+    def is_finished(self) -> bool:
+        return self._stored is not None and self._stored.finished
+
+    def describe(self) -> str:
+        plan = self.plan
+        done = scans.recorded_fields(self._store, self._stored.id) if self._stored else []
+        unreadable = sum(bool(row.unreadable_because) for row in done)
+        share = plan.area_mm2 / max(self.slide.deposit.area_mm2, plan.area_mm2)
+        planned = (
+            f"{self.slide.name}: {len(plan.fields)} fields, {plan.area_mm2:.1f} mm2 ({share:.1%})"
+        )
+        if self.is_finished:
+            return f"{planned}, finished with {unreadable} unreadable"
+        read = len(done) - unreadable
+        minutes = self._aim.duration_s(plan.fields) * (1 - read / len(plan.fields)) / 60
+        return f"{planned}, {read} read, about {minutes:.0f} min to go"
+
+    def run(self, on_progress: OnProgress = lambda done, total: None) -> None:
+        """Needs a homed stage. Fields that were unreadable before a stop get another try."""
+        rig, flat = self._instrument.rig(), None
+        if self._saved:
+            first_mm = self._aim.stack(self.plan.fields[0], self._aim.origin_mm.z * 1000).centre_mm
+            flat = present_flat_field(rig, first_mm, self._saved.flat_field())
+        plan, scan_id = self.plan, self._stored.id if self._stored else self._start()
+        slot_z_um, window_mm = self._conditions.slot.z_mm * 1000, self._conditions.optics.window_mm
+        focus = FocusKeeper(plan.settings, slot_z_um, window_mm)
+        read = [
+            row for row in scans.recorded_fields(self._store, scan_id) if not row.unreadable_because
+        ]
+        for row in read:
+            if row.tape_z_um is not None:
+                focus.surface.add(*plan.fields[row.index].centre_mm, row.tape_z_um)
+        chosen = self._conditions.analysis
+        analyser = StackAnalyser(self._model, chosen.method, chosen.nested_nms)
+        reader = FieldAnalyser(analyser, self._conditions.optics, flat)
+        bookmarks, origin_mm = Bookmarks(self._store.data_dir, scan_id), self._aim.origin_mm
+        if read:
+            origin_mm = bookmarks.find_origin_mm(rig, flat, origin_mm, self.slide.name)
+        else:
+            bookmarks.discard()
+        aim = replace(self._aim, origin_mm=origin_mm)
+        with ThreadPoolExecutor(1, thread_name_prefix="analysis") as analysis:
+            pipeline = Pipeline(self._instrument, self._taker, reader, analysis, bookmarks)
+            recorder = Recorder(self._store, scan_id, plan, analysis, len(read), on_progress)
+            unread = sorted(set(range(len(plan.fields))) - {row.index for row in read})
+            Scanner(plan, aim, pipeline, focus, recorder.record).scan(unread)
+            recorder.finish()
+        bookmarks.discard()
+        self._stored = scans.latest_scan(self._store, self.slide.id)
+
+    def _start(self) -> int:
+        return scans.start_scan(
+            self._store,
+            self.slide.id,
+            pattern=self.plan.settings.pattern,
+            fields=self.plan.fields,
+            plan_json=self.plan.model_dump_json(),
+            settings_json=self._conditions.model_dump_json(),
+            model_identity=self._model.identity,
+            taxa=self._model.taxa,
+            is_simulated=self._conditions.is_simulated,
+        )
+
+    def _check_resumable(self) -> None:
+        if not self._stored:
+            return
+        then, now = (
+            ScanConditions.model_validate_json(self._stored.settings_json),
+            self._conditions,
+        )
+        changes = {
+            "camera": (then.optics, then.is_simulated) != (now.optics, now.is_simulated),
+            "objective": then.objective != now.objective,
+            "calibration": then.calibration != now.calibration,
+            "analysis settings": then.analysis != now.analysis,
+            "model": self._stored.model_identity != self._model.identity,
+        }
+        if changed := " and the ".join(name for name, differs in changes.items() if differs):
+            raise InputError(
+                f"The {changed} changed since the scan of {self.slide.name} began. Change back to "
+                f"resume it, or start over with `exine scan --again {self.slide.name}`."
+            )
+
+
+def prepare_scans(
+    instrument: Instrument, store: Store, names: list[str], model: GrainModel, *, again: bool
+) -> list[SlideScan]:
+    """The named slides, or else all in the holder. All are checked before the first is begun."""
+    slides = [scans.get_slide(store, name) for name in names] or scans.loaded_slides(store)
+    if not slides:
+        raise InputError("The holder is empty. Put a slide in it with `exine slide load`.")
+    distinct = {slide.id: slide for slide in slides}.values()
+    return [SlideScan(instrument, store, slide, model, again=again) for slide in distinct]

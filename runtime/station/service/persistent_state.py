@@ -1,0 +1,97 @@
+"""What the service remembers over a restart. No count rests on it.
+
+It is a file beside the database, since a database that cannot be opened is among its contents.
+"""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from exine.core.files import replace_durably
+from exine.runtime.station.control.status import Fault, SetAside
+from exine.runtime.station.control.status_file import control_folder
+
+log = logging.getLogger(__name__)
+
+
+class Hold(BaseModel):
+    phase: Literal["paused", "stopped"]
+    why: str
+
+
+class SlideFailures(BaseModel):
+    """With one slide in one slot."""
+
+    slot: int
+    fruitless_tries: int = 0
+    is_suspect: bool = False
+    """Another slide has been read since this one began to fail."""
+    aside: SetAside | None = None
+
+
+class AlertQueue(BaseModel):
+    """Of one alert address."""
+
+    told: dict[str, str | None] = {}
+    """By key, what to say when it is over."""
+    unsent: list[str] = []
+
+
+class SavedState(BaseModel):
+    version: Literal[1] = 1
+    is_running: bool = False
+    hold: Hold | None = None
+    faults: dict[str, Fault] = {}
+    troubles: dict[int, SlideFailures] = {}
+    """By the slide's id."""
+    owes_word_of_holder: bool = False
+    inboxes: dict[str, AlertQueue] = {}
+    last_sync_s: int | None = None
+    """Only compared with the link's, to see that a sync has succeeded since."""
+    unsynced_for_s: float = 0
+    """Of the service's running time, since the clock may be wrong after a restart."""
+
+
+class PersistentState:
+    """Any thread may use it. While the disk is full it lives on in this process."""
+
+    def __init__(self, data_dir: Path) -> None:
+        self._path = control_folder(data_dir) / "memory.json"
+        self._lock, self._notes = threading.RLock(), SavedState()
+        try:
+            with suppress(FileNotFoundError):
+                self._notes = SavedState.model_validate_json(self._path.read_bytes())
+        except ValidationError:
+            # It may have said that someone has their hands in the machine.
+            why = f"{self._path} was damaged or of a newer exine. Check the holder."
+            self._notes.hold = Hold(phase="paused", why=why)
+        self._saved = self._notes.model_dump_json()
+
+    @contextmanager
+    def notes(self) -> Iterator[SavedState]:
+        """Changes are on the disk at the end."""
+        with self._lock:
+            yield self._notes
+            if (text := self._notes.model_dump_json()) != self._saved:
+                with suppress(OSError):
+                    self._path.parent.mkdir(exist_ok=True)
+                    replace_durably(self._path, text)
+                    self._saved = text
+
+    def raise_fault(self, kind: str, what: str, remedy: str) -> None:
+        fault = Fault(kind, " ".join(what.split()), remedy)
+        with self.notes() as notes:
+            if notes.faults.get(kind) != fault:
+                log.error("%s %s", fault.what, remedy)
+                notes.faults[kind] = fault
+
+    def clear_faults(self, *kinds: str) -> None:
+        with self.notes() as notes:
+            for kind in kinds:
+                if notes.faults.pop(kind, None):
+                    log.info("The %s fault is over.", kind)

@@ -1,0 +1,1 @@
+"""Sets a station up: `exine init`, `exine calibrate` and `exine check`."""

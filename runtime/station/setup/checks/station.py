@@ -1,0 +1,156 @@
+"""The order of the checks. One that fails leaves out only those that need it."""
+
+import threading
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from exine.calibration.flat_field import FlatField
+from exine.calibration.landmarks import small_grey
+from exine.calibration.target import find_target
+from exine.core.clock import RealClock
+from exine.core.errors import DeviceError, InputError
+from exine.firmware_bridge.devices import Devices
+from exine.firmware_bridge.guard import WaitGuard
+from exine.runtime.pollen.interface import GrainModel
+from exine.runtime.station.calibrated import calibrated
+from exine.runtime.station.config import StationConfig
+from exine.runtime.station.instrument import Instrument, open_instrument
+from exine.runtime.station.scan.aim import Aim
+from exine.runtime.station.scan.plan import plan_scan
+from exine.runtime.station.setup.checks import computer, pictures
+from exine.runtime.station.setup.checks.report import CheckReport
+
+_OPENED = "port", "camera", "calibration", "stage"
+_MOVING = "homing", "frames", "light", "focus", "scale", "pace"
+
+
+def check_station(
+    config: StationConfig,
+    data_dir: Path,
+    report: CheckReport,
+    slot: int | None,
+    cancel: threading.Event | None = None,
+) -> None:
+    """`slot` holds a slide with particles. Without one, nothing moves."""
+    if slot is not None:
+        config.slot(slot)
+    computer.check_disk(data_dir, report)
+    computer.check_clock(report)
+    model = computer.check_engine(config, data_dir, report)
+    computer.check_access(config, report)
+    with ExitStack() as opened:
+        try:
+            instrument = opened.enter_context(open_instrument(config, cancel))
+        except (DeviceError, InputError) as error:
+            _find_unopened(config, report, str(error))
+        else:
+            report.add("port", f"The {config.stage.driver} stage answers.")
+            report.add("camera", f"{config.camera.identity} is open.")
+            instrument, flat = _check_calibration(instrument, data_dir, report)
+            _check_stage(instrument, report)
+            if slot is None:
+                report.leave_out(_MOVING, "It would move the stage.")
+            elif "stage" not in report.failed:
+                with report.trying("homing"), instrument.in_motion():
+                    report.add("homing", "The stage found its switches.")
+                    _look(instrument, slot, model, flat, report)
+    report.leave_out(_OPENED + _MOVING, "Mend what failed first.")
+
+
+def _find_unopened(config: StationConfig, report: CheckReport, said: str) -> None:
+    """Each device by itself, so that one fault does not hide another."""
+    if not config.virtual:
+        with closing(Devices(config.micromanager)) as devices:
+            with report.trying("port"):
+                devices.stage(config.stage, RealClock(), WaitGuard())
+                report.add("port", f"The {config.stage.driver} stage answers.")
+            with report.trying("camera"):
+                devices.camera(config.camera)
+                report.add("camera", f"{config.camera.identity} is open.")
+    if not {"port", "camera"} & {*report.failed}:
+        report.add("devices", said, "failed")
+
+
+def _check_calibration(
+    instrument: Instrument, data_dir: Path, report: CheckReport
+) -> tuple[Instrument, FlatField | None]:
+    with report.trying("calibration"):
+        instrument, saved = calibrated(instrument, data_dir)
+        if not saved:
+            detail = "There is none, so scans go by the configuration. Run `exine calibrate`."
+            report.add("calibration", detail, "warning")
+            return instrument, None
+        flat, detail = (
+            saved.flat_field(),
+            f"That of {saved.calibration.measured_at:%Y-%m-%d} holds.",
+        )
+        if saved.calibration.micrometer_um_per_px:
+            report.add("calibration", detail)
+        else:
+            remedy = (
+                "Check the stage's millimetres with `exine calibrate --keep --micrometer SLOT`."
+            )
+            report.add("calibration", f"{detail} {remedy}", "warning")
+        return instrument, flat
+    return instrument, None
+
+
+def _check_stage(instrument: Instrument, report: CheckReport) -> None:
+    config = instrument.config
+    with report.trying("stage"):
+        if obstacle := instrument.positioner.stage.homing_obstacle():
+            raise DeviceError(f"The stage cannot home: {obstacle}.")
+        taker = instrument.stack_taker(config.scan)
+        plan = plan_scan(config.scan, pictures.WHOLE_DEPOSIT, config.camera.optics.window_mm, 0)
+        for number, slot in enumerate(config.slots, 1):
+            aim = Aim(instrument.positioner, taker, config.scan, slot.origin_mm)
+            aim.check_reach(plan.fields, f"Slot {number}")
+        report.add(
+            "stage", "Its z steps are fine enough, its motors hold, and it reaches each slot."
+        )
+
+
+def _look(
+    instrument: Instrument,
+    slot: int,
+    model: GrainModel | None,
+    flat: FlatField | None,
+    report: CheckReport,
+) -> None:
+    config, rig, target = instrument.config, instrument.rig(), None
+    place_mm = config.slot(slot).middle_mm
+    with report.trying("frames"):
+        report.add("frames", pictures.fresh_frames(rig))
+    with report.trying("light"):
+        present, specks = pictures.even_light(rig, place_mm, flat)
+        rig.blank = small_grey(present.flat)
+        if specks:
+            remedy = "Clean the sensor, or run `exine calibrate`."
+            report.add(
+                "light", f"Shadows of dust that are not corrected: {specks}. {remedy}", "warning"
+            )
+        else:
+            report.add("light", "Steady, bright enough and not overexposed.")
+    if rig.blank is None:
+        return
+    with report.trying("focus"):
+        target = find_target(rig, place_mm, config.scan.focus_search_um)
+        report.add("focus", f"Slot {slot} is in focus at z = {target.position_mm.z:.3f} mm.")
+    if not target:
+        return
+    with report.trying("scale"):
+        report.add("scale", pictures.true_scale(rig, target))
+    with report.trying("pace"):
+        if model:
+            taking_s, analysing_s, fields = pictures.pace_s(
+                rig, config, target.position_mm, model, flat
+            )
+            # A scan analyses one field while it takes the next.
+            report.field_s = max(taking_s, analysing_s)
+            report.slide_s = fields * report.field_s
+            report.add(
+                "pace",
+                f"{report.field_s:.2f} s a field ({taking_s:.2f} s to take, {analysing_s:.2f} s to "
+                f"analyse), so {report.slide_s / 60:.0f} min a slide of {fields} fields, "
+                "without focus searches.",
+            )

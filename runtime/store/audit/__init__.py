@@ -1,0 +1,1 @@
+"""Audits: the random draw, and its answers."""

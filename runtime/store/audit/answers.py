@@ -1,0 +1,123 @@
+"""Reads audits back: how far each has got, and the correction that its answers give."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import BindParameter, Connection, bindparam, select
+
+from exine.core.labels import NOT_POLLEN
+from exine.runtime.counts.audit_estimate import AnswerCounts, Correction, Misses, correction
+from exine.runtime.store.scans.rescans import scan_in_force
+from exine.runtime.store.tables import (
+    added_grains,
+    audit_scans,
+    candidates,
+    field_checks,
+    scans,
+    slides,
+)
+
+MEMBER = np.dtype([("id", "<i8"), ("stratum", "<i4"), ("turn", "<i4")])
+"""`turn` is the place in the order of questions, or -1 for a candidate that was not drawn."""
+
+_IN_FORCE = (
+    select(audit_scans)
+    .select_from(audit_scans.join(scans).join(slides))
+    .where(audit_scans.c.audit_id == bindparam("audit"), scans.c.id == scan_in_force())
+)
+_SCANS: BindParameter[list[int]] = bindparam("scans", expanding=True)
+_LABELLED = (
+    select(*candidates.c["id", "person_label", "scan_id", "owner_field"], added_grains)
+    .select_from(candidates.outerjoin(added_grains))
+    .where(candidates.c.scan_id.in_(_SCANS), candidates.c.person_label.is_not(None))
+    .where(~candidates.c.replaced)
+)
+_CHECKED = select(*field_checks.c["scan_id", "number"]).where(field_checks.c.scan_id.in_(_SCANS))
+_AUDITS = select(audit_scans.c.audit_id).where(audit_scans.c.scan_id == bindparam("scan"))
+
+
+class AuditAnswers:
+    """One audit, without the slides that were scanned again: the rest is still a random sample."""
+
+    def __init__(self, connection: Connection, audit_id: int) -> None:
+        parts = connection.execute(_IN_FORCE, {"audit": audit_id}).all()
+        self.scan_ids = [part.scan_id for part in parts]
+        members = np.frombuffer(b"".join(part.members for part in parts), MEMBER)
+        self.members = members[members["id"].argsort()]
+        drawn = members[members["turn"] >= 0]
+        self.drawn: list[int] = drawn["id"][drawn["turn"].argsort()].tolist()
+        self._read_mm2 = sum(part.read_mm2 for part in parts)
+        self.fields_mm2 = {(it.scan_id, number): mm2 for it in parts for number, mm2 in it.fields}
+        self._labelled = connection.execute(_LABELLED, {"scans": self.scan_ids}).all()
+        self.labels: dict[int, str] = {row[0]: row[1] for row in self._labelled}
+        self.checked = set(map(tuple, connection.execute(_CHECKED, {"scans": self.scan_ids})))
+
+    @property
+    def unanswered(self) -> list[int]:
+        return [grain_id for grain_id in self.drawn if grain_id not in self.labels]
+
+    @property
+    def unchecked(self) -> list[tuple[int, int]]:
+        return [each for each in self.fields_mm2 if each not in self.checked]
+
+    @property
+    def covers_misses(self) -> bool:
+        return bool(self.fields_mm2) and not self.unchecked
+
+    @property
+    def is_answered(self) -> bool:
+        """A part would not do, since the hard questions are the ones that are left for later."""
+        return not self.unanswered if self.drawn else self.covers_misses
+
+    def strata_of(self, grain_ids: NDArray[np.int64]) -> NDArray[np.int32]:
+        """-1 for a candidate that had a label, or did not exist, at the draw."""
+        ids, strata = np.append(self.members["id"], -1), np.append(self.members["stratum"], -1)
+        places = ids[:-1].searchsorted(grain_ids)
+        return np.where(ids[places] == grain_ids, strata[places], -1)
+
+    @cached_property
+    def correction(self) -> Correction:
+        taxa = sorted(set(self.labels.values()) - {NOT_POLLEN})
+        column_of = {label: column for column, label in enumerate([NOT_POLLEN, *taxa])}
+        ids = np.array(list(self.labels), np.int64)
+        columns = np.array([column_of[label] for label in self.labels.values()], np.intp)
+        sizes, strata = np.bincount(self.members["stratum"], minlength=1), self.strata_of(ids)
+        drawn, seen = np.zeros((2, len(sizes), len(column_of)))
+        for table, which in ((drawn, np.isin(ids, self.drawn)), (seen, strata >= 0)):
+            np.add.at(table, (strata[which], columns[which]), 1)
+        labelled = np.bincount(columns, minlength=len(column_of))[1:].astype(float)
+        answers = AnswerCounts(sizes.astype(float), drawn, seen)
+        return correction(taxa, answers, labelled, self._misses(taxa))
+
+    def _misses(self, taxa: list[str]) -> Misses | None:
+        if not self.covers_misses:
+            return None
+        added = [row for row in self._labelled if row.candidate_id is not None]
+        by_field = Counter((row.scan_id, row.owner_field, row.person_label) for row in added)
+        by_taxon = Counter(row.person_label for row in added)
+        return Misses(
+            np.array([[by_field[(*at, taxon)] for taxon in taxa] for at in self.fields_mm2], float),
+            np.array([by_taxon[taxon] for taxon in taxa], float),
+            sum(self.fields_mm2.values()),
+            self._read_mm2,
+        )
+
+
+@dataclass
+class AuditAnswersCache:
+    """Reads each audit once, for all its slides."""
+
+    connection: Connection
+    _read: dict[int, AuditAnswers] = field(default_factory=dict)
+
+    def in_force(self, scan_id: int) -> AuditAnswers | None:
+        """The scan's newest audit that has all its answers."""
+        for audit_id in sorted(self.connection.scalars(_AUDITS, {"scan": scan_id}), reverse=True):
+            if audit_id not in self._read:
+                self._read[audit_id] = AuditAnswers(self.connection, audit_id)
+            if self._read[audit_id].is_answered:
+                return self._read[audit_id]
+        return None

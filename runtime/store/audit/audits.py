@@ -1,0 +1,146 @@
+"""Draws a drum's audit, and says how far it has got. Answer with `decisions.label_grains`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import Connection, func, insert, select
+
+from exine.core.errors import InputError
+from exine.runtime.store import journal
+from exine.runtime.store.audit.answers import MEMBER, AuditAnswers
+from exine.runtime.store.audit.draw import FieldId, draw_candidates, draw_fields
+from exine.runtime.store.counts.slide_evidence import ScannedArea, scanned_area
+from exine.runtime.store.database import Store
+from exine.runtime.store.drums.drums import Drum, drum_by_name
+from exine.runtime.store.drums.slides import Slide, slides_where
+from exine.runtime.store.journal import UNEXPLAINED, Signature
+from exine.runtime.store.scans.pictures import has_all_pictures
+from exine.runtime.store.scans.rescans import scan_in_force
+from exine.runtime.store.tables import audit_scans, drums, slides
+
+CANDIDATES, WHOLE_FIELDS = 300, 100
+SIZES = range(20, 20_001)
+
+
+@dataclass(frozen=True)
+class Audit:
+    id: int
+    drum: str
+    candidates: int
+    """Those that had no label at the draw."""
+    drawn: list[int]
+    """The ids of the candidates to ask about, in random order."""
+    unanswered: list[int]
+    fields: list[FieldId]
+    """The whole fields in which to look for missed grains."""
+    unchecked: list[FieldId]
+    is_in_force: bool
+    """Every drawn candidate has a label, so the figures are corrected."""
+    covers_misses: bool
+    """Every drawn field is checked, so they are corrected for missed grains too."""
+    slides_left_out: list[str]
+    """Scanned, or scanned again, after the draw. A new draw takes them in."""
+    slides_purged: list[str]
+    """Left out of every draw, since the pictures that remain of them are no random sample."""
+
+
+def get_audit(store: Store, drum: str) -> Audit | None:
+    """The drum's newest."""
+    with store.reading() as connection:
+        return _newest(store, connection, drum_by_name(connection, drum))
+
+
+def drawn_audit(store: Store, drum: str) -> Audit:
+    audit = get_audit(store, drum)
+    if audit is None:
+        raise InputError(f"Drum {drum} has no audit. Begin with `exine audit draw`.")
+    return audit
+
+
+def draw_audit(
+    store: Store,
+    drum: str,
+    *,
+    size: int = CANDIDATES,
+    whole_fields: int = WHOLE_FIELDS,
+    seed: int | None = None,
+    by: Signature = UNEXPLAINED,
+) -> Audit:
+    """While the last draw awaits answers and holds every slide, it is returned instead."""
+    if size not in SIZES or whole_fields < 0 or (seed or 0) < 0:
+        raise InputError(
+            f"Draw {SIZES[0]} to {SIZES[-1]} candidates. Fields and seed cannot be negative."
+        )
+    with store.writing() as connection:
+        found = drum_by_name(connection, drum)
+        last = _newest(store, connection, found)
+        if last and not last.is_in_force and not last.slides_left_out:
+            return last
+        scanned = _scanned(connection, found)
+        if not scanned:
+            raise InputError(f"Drum {found.name} has no finished scan to audit.")
+        scanned = [it for it in scanned if has_all_pictures(store, connection, it[1].scan.id)]
+        if not scanned:
+            raise InputError(
+                f"Pictures of every slide of drum {found.name} were purged or are missing, so no "
+                "fair sample can be shown. Scan its slides again to audit it."
+            )
+        random = np.random.default_rng(seed)
+        rows, (strata, drawn) = draw_candidates(connection, scanned, size, random)
+        chosen = draw_fields(connection, scanned, whole_fields, random)
+        if not len(drawn) and not chosen:
+            raise InputError(f"Drum {found.name} has no candidate or whole field left to audit.")
+        members = np.zeros(len(rows), MEMBER)
+        members["id"], members["stratum"], members["turn"] = [row.id for row in rows], strata, -1
+        members["turn"][drawn] = np.arange(len(drawn))
+        details = {"candidates": len(rows), "drawn": len(drawn), "fields": len(chosen)}
+        audit_id = journal.log(
+            connection, found.site.id, by, "audit", f"drum {found.name}", details
+        )
+        scan_of = np.array([row.scan_id for row in rows])
+        for _, area in scanned:
+            areas_mm2 = (area.rects[:, 2:] - area.rects[:, :2]).prod(axis=1)
+            part = insert(audit_scans).values(
+                audit_id=audit_id,
+                scan_id=area.scan.id,
+                members=members[scan_of == area.scan.id].tobytes(),
+                read_mm2=float(areas_mm2[area.is_read].sum()),
+                fields=[[at, float(areas_mm2[at])] for scan, at in chosen if scan == area.scan.id],
+            )
+            connection.execute(part)
+        return _audit(store, connection, found, audit_id)
+
+
+def _scanned(connection: Connection, drum: Drum) -> list[tuple[Slide, ScannedArea]]:
+    mounted = slides_where(connection, drums.c.id == drum.id)
+    areas = ((slide, scanned_area(connection, slide)) for slide in mounted)
+    return [(slide, area) for slide, area in areas if area and area.scan.finished]
+
+
+def _newest(store: Store, connection: Connection, drum: Drum) -> Audit | None:
+    of_drum = select(scan_in_force()).where(slides.c.drum_id == drum.id)
+    query = select(func.max(audit_scans.c.audit_id)).where(audit_scans.c.scan_id.in_(of_drum))
+    audit_id = connection.scalar(query)
+    return None if audit_id is None else _audit(store, connection, drum, audit_id)
+
+
+def _audit(store: Store, connection: Connection, drum: Drum, audit_id: int) -> Audit:
+    tally = AuditAnswers(connection, audit_id)
+    can_be_drawn = {
+        slide.name: has_all_pictures(store, connection, area.scan.id)
+        for slide, area in _scanned(connection, drum)
+        if area.scan.id not in tally.scan_ids
+    }
+    return Audit(
+        id=audit_id,
+        drum=drum.name,
+        candidates=len(tally.members),
+        drawn=tally.drawn,
+        unanswered=tally.unanswered,
+        fields=[FieldId(*each) for each in tally.fields_mm2],
+        unchecked=[FieldId(*each) for each in tally.unchecked],
+        is_in_force=tally.is_answered,
+        covers_misses=tally.covers_misses,
+        slides_left_out=[name for name, can in can_be_drawn.items() if can],
+        slides_purged=[name for name, can in can_be_drawn.items() if not can],
+    )

@@ -1,0 +1,1 @@
+"""What concentrations are computed from, counts by eye and imports too, and their cache."""

@@ -1,0 +1,197 @@
+"""Imported concentrations. A row holds one taxon's values of 28 days, as one packed array."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection, delete, func, insert, select
+
+from exine.core.errors import InputError
+from exine.core.labels import NOT_POLLEN
+from exine.runtime.counts import imported
+from exine.runtime.counts.clock import DAY_S
+from exine.runtime.counts.imported import BASES, RECORD, Records, is_daily
+from exine.runtime.counts.statuses import TOTAL
+from exine.runtime.counts.tape import Span
+from exine.runtime.store import journal
+from exine.runtime.store.drums.slides import slides_where
+from exine.runtime.store.journal import Signature
+from exine.runtime.store.review.decisions import known_spelling
+from exine.runtime.store.scans.rescans import scan_in_force
+from exine.runtime.store.sites import Site
+from exine.runtime.store.tables import imported_series, manual_counts, sites, slides
+
+_PART_S = 28 * DAY_S
+
+
+class Stored(NamedTuple):
+    added: int
+    unchanged: int
+    replaced: int
+    """Earlier imported values that gave way."""
+    beside_own: int
+    """Values for times that the site has counted itself. Its own values hold."""
+
+
+def load_imported(connection: Connection, site: Site, period: Span) -> dict[str, Records]:
+    """With the daily values on the site's own days."""
+    reach = Span(period.start_s - DAY_S, period.end_s + DAY_S)
+    parts = _parts(connection, site, reach)
+    if not parts:
+        return {}
+    first, last = map(site.clock.day_of, reach)
+    days_s = site.clock.edges_s(first - timedelta(days=1), last + timedelta(days=1), 24)
+    on_days = {taxon: imported.on_days(records, days_s) for taxon, records in parts.items()}
+    return imported.during(on_days, period)
+
+
+def imported_ends_s(connection: Connection, site: Site) -> list[int]:
+    """Times, of which the least and the greatest are the ends of the site's imported values."""
+    query = select(func.min(imported_series.c.start_s), func.max(imported_series.c.end_s))
+    ends_s = connection.execute(query.where(imported_series.c.site_id == site.id)).one()
+    near = [Span(end_s - DAY_S, end_s + DAY_S) for end_s in ends_s if end_s is not None]
+    found = (records for span in near for records in load_imported(connection, site, span).values())
+    return [int(end) for it in found for end in (it["start_s"].min(), it["end_s"].max())]
+
+
+def taxon_named(connection: Connection, name: str) -> str:
+    taxon = TOTAL if name.casefold() == TOTAL else known_spelling(connection, name)
+    if taxon == NOT_POLLEN:
+        raise InputError(f"{name!r} is not pollen. Take it out of the table.")
+    return taxon
+
+
+def store_imported(
+    connection: Connection,
+    site: Site,
+    series: Mapping[str, Records],
+    *,
+    source: str,
+    replace: bool,
+    by: Signature,
+) -> Stored:
+    """A value that contradicts an earlier import is refused, unless `replace` is set."""
+    totals, own_s = np.zeros(4, int), _own_spans_s(connection, site)
+    for name, new in series.items():
+        taxon = taxon_named(connection, name)
+        old = _parts(connection, site, Span(-np.inf, np.inf), taxon).get(taxon, new[:0])
+        is_known = _is_repeated(new, old)
+        fresh = new[~is_known]
+        gives_way = _clashes(old, fresh)
+        if gives_way.any() and not replace:
+            raise InputError(_contradiction(site, taxon, old[gives_way], fresh))
+        changed = np.unique(np.concatenate([fresh, old[gives_way]])["start_s"] // _PART_S)
+        _write(connection, site, taxon, np.concatenate([old[~gives_way], fresh]), changed)
+        totals += len(fresh), is_known.sum(), gives_way.sum(), _overlaps(new, *own_s).sum()
+    stored = Stored(*totals.tolist())
+    if stored.added:
+        journal.log(connection, site.id, by, "import", source, stored._asdict())
+    return stored
+
+
+def remove_imported(connection: Connection, site: Site, period: Span, by: Signature) -> int:
+    """Removes the values whose middle lies in the period, and returns their number."""
+    by.require_reason()
+    removed = 0
+    for taxon, records in _parts(connection, site, Span(-np.inf, np.inf)).items():
+        middle_s = (records["start_s"] + records["end_s"]) / 2
+        goes = (middle_s > period.start_s) & (middle_s <= period.end_s)
+        _write(
+            connection, site, taxon, records[~goes], np.unique(records["start_s"][goes] // _PART_S)
+        )
+        removed += int(goes.sum())
+    if not removed:
+        raise InputError(f"{site.name} has no imported values on those days.")
+    details = {**period._asdict(), "values": removed}
+    journal.log(connection, site.id, by, "remove", "imported values", details)
+    return removed
+
+
+def _parts(
+    connection: Connection, site: Site, period: Span, taxon: str | None = None
+) -> dict[str, Records]:
+    table = imported_series.c
+    query = select(table.taxon, table.records).where(
+        table.site_id == site.id, table.start_s < period.end_s, table.end_s > period.start_s
+    )
+    query = query if taxon is None else query.where(table.taxon == taxon)
+    packed = defaultdict(list)
+    for name, records in connection.execute(query.order_by(table.taxon, table.part)):
+        packed[name].append(zlib.decompress(records))
+    return {name: np.frombuffer(b"".join(parts), RECORD) for name, parts in packed.items()}
+
+
+def _write(
+    connection: Connection, site: Site, taxon: str, records: Records, parts: NDArray[np.int64]
+) -> None:
+    key = {"site_id": site.id, "taxon": taxon}
+    stale = (
+        delete(imported_series).filter_by(**key).where(imported_series.c.part.in_(parts.tolist()))
+    )
+    connection.execute(stale)
+    records = records[np.lexsort([records["end_s"], records["start_s"]])]
+    firsts, afters = (records["start_s"].searchsorted((parts + it) * _PART_S) for it in (0, 1))
+    rows = [
+        key
+        | {"part": part, "records": zlib.compress(records[first:after].tobytes(), 1)}
+        | {
+            "start_s": int(records["start_s"][first]),
+            "end_s": int(records["end_s"][first:after].max()),
+        }
+        for part, first, after in zip(parts.tolist(), firsts, afters, strict=True)
+        if after > first
+    ]
+    if rows:
+        connection.execute(insert(imported_series), rows)
+
+
+def _is_repeated(new: Records, old: Records) -> NDArray[np.bool_]:
+    """A table that says nothing of the basis, or less, repeats a value all the same."""
+    if not len(old):
+        return np.zeros(len(new), bool)
+    old_keys, new_keys = (it["start_s"] * 2 + is_daily(it) for it in (old, new))
+    match = old[old_keys.searchsorted(new_keys).clip(0, len(old) - 1)]
+    is_same: NDArray[np.bool_] = np.isclose(match["grains_per_m3"], new["grains_per_m3"], 1e-9)
+    is_same &= (match["start_s"] == new["start_s"]) & (match["end_s"] == new["end_s"])
+    is_same &= match["basis"] >= new["basis"]
+    return is_same
+
+
+def _clashes(records: Records, others: Records) -> NDArray[np.bool_]:
+    """A day's value and its hours' may stand side by side."""
+    clashes = np.zeros(len(records), bool)
+    for daily in (False, True):
+        alike = others[is_daily(others) == daily]
+        clashes |= (is_daily(records) == daily) & _overlaps(
+            records, alike["start_s"], alike["end_s"]
+        )
+    return clashes
+
+
+def _overlaps(
+    records: Records, starts_s: NDArray[np.int64], ends_s: NDArray[np.int64]
+) -> NDArray[np.bool_]:
+    begun = np.sort(starts_s).searchsorted(records["end_s"])
+    return begun > np.sort(ends_s).searchsorted(records["start_s"], "right")
+
+
+def _own_spans_s(connection: Connection, site: Site) -> NDArray[np.int64]:
+    is_counted = scan_in_force().is_not(None) | slides.c.id.in_(select(manual_counts.c.slide_id))
+    spans = [slide.span for slide in slides_where(connection, sites.c.id == site.id, is_counted)]
+    return np.array(spans, np.int64).reshape(-1, 2).T
+
+
+def _contradiction(site: Site, taxon: str, old: Records, new: Records) -> str:
+    def text(record: np.void) -> str:
+        start, end = (site.clock.text(record[name]) for name in ("start_s", "end_s"))
+        return f"{record['grains_per_m3']:g} ({BASES[record['basis']]}) from {start} to {end}"
+
+    return (
+        f"{site.name} has {len(old)} imported values of {taxon} that this table contradicts. The "
+        f"first is {text(old[0])}, where the table has {text(new[_clashes(new, old[:1])][0])}. "
+        "Nothing was imported. Add --replace to take the table's, or give it a site of its own."
+    )

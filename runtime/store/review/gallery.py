@@ -1,0 +1,186 @@
+"""The candidates behind the figures of a period, as a reviewer pages through them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, false, func, or_, select, true
+
+from exine.core.errors import InputError
+from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
+from exine.runtime.counts.clock import DAY_S
+from exine.runtime.counts.statuses import TOTAL
+from exine.runtime.counts.tape import Span
+from exine.runtime.store.database import Store
+from exine.runtime.store.drums.slides import Slide, slide_by_id, slides_where
+from exine.runtime.store.scans.rescans import scan_in_force
+from exine.runtime.store.sites import Site
+from exine.runtime.store.tables import (
+    LABEL,
+    appearances,
+    candidates,
+    drums,
+    fields,
+    journal,
+    label_decisions,
+    samples,
+    scans,
+    sites,
+    slides,
+)
+
+LONGEST_PERIOD_DAYS = 32
+_SCANS_FOR_TAXA, _DECISIONS_FOR_TAXA = 400, 10_000
+
+Showing = Literal["open", "reviewed", "all"]
+
+_SHOWING: dict[Showing, ColumnElement[bool]] = {
+    "open": candidates.c.person_label.is_(None),
+    "reviewed": candidates.c.person_label.is_not(None),
+    "all": true(),
+}
+_OWNED = candidates.join(
+    fields,
+    (fields.c.scan_id == candidates.c.scan_id) & (fields.c.number == candidates.c.owner_field),
+)
+_TILES = select(
+    *candidates.c["id", "scan_id", "owner_field", "x_mm", "y_mm", "width_um", "height_um"],
+    *candidates.c["score", "model_label", "person_label"],
+    LABEL.label("label"),
+    *appearances.c["crop_count", "sharpest_crop", "crop_um_per_px", "crop_spacing_um"],
+    *scans.c["slide_id", "started_s"],
+).select_from(candidates.join(scans).outerjoin(appearances))
+
+
+class LabelCount(NamedTuple):
+    label: str
+    grains: int
+    reviewed: int
+
+
+@dataclass(frozen=True)
+class Gallery:
+    counts: list[LabelCount]
+    """All pollen, each taxon, the unidentified and the rejected."""
+    tiles: list[Row[Any]]
+    has_more: bool
+
+
+@dataclass(frozen=True)
+class GrainStory:
+    grain: Row[Any]
+    slide: Slide
+    decisions: Sequence[Row[Any]]
+    """Label, who and when; the newest first."""
+
+
+def gallery(
+    store: Store,
+    site: Site,
+    period: Span,
+    label: str,
+    showing: Showing,
+    *,
+    size: int,
+    after: int | None = None,
+) -> Gallery:
+    """The most doubtful first. A page goes on after a grain, so labelling makes it skip none."""
+    doubt = -candidates.c.score if label == NOT_POLLEN else candidates.c.score + 0
+    has_label = LABEL != NOT_POLLEN if label == TOTAL else LABEL.in_([label])
+    with store.reading() as connection:
+        within = _within(connection, site, period)
+        tally = select(LABEL, func.count(), func.count(candidates.c.person_label))
+        counts = connection.execute(tally.select_from(_OWNED).where(within).group_by(LABEL)).all()
+        query: Select[Any] = select(candidates.c.id).select_from(_OWNED)
+        query = query.where(within, has_label, _SHOWING[showing])
+        if last := connection.execute(select(doubt).where(candidates.c.id == after)).first():
+            query = query.where((doubt > last[0]) | (doubt == last[0]) & (candidates.c.id > after))
+        ids = connection.scalars(query.order_by(doubt, candidates.c.id).limit(size + 1)).all()
+        return Gallery(_in_order(counts), _tiles(connection, ids[:size]), len(ids) > size)
+
+
+def tiles_of(store: Store, grain_ids: Sequence[int]) -> list[Row[Any]]:
+    with store.reading() as connection:
+        return _tiles(connection, grain_ids)
+
+
+def grain_story(store: Store, grain_id: int) -> GrainStory:
+    decisions = (
+        select(label_decisions.c.label, *journal.c["who", "at_s", "action"])
+        .join_from(label_decisions, journal)
+        .where(label_decisions.c.candidate_id == grain_id)
+        .order_by(label_decisions.c.id.desc())
+    )
+    with store.reading() as connection:
+        for grain in _tiles(connection, [grain_id]):
+            slide = slide_by_id(connection, grain.slide_id)
+            return GrainStory(grain, slide, connection.execute(decisions).all())
+    raise InputError(f"There is no grain {grain_id}.")
+
+
+def crop_strip(store: Store, grain_id: int) -> bytes | None:
+    """The JPEG of its planes as it is stored, or None if that is gone."""
+    query = select(*appearances.c["path", "offset_bytes", "size_bytes"])
+    with store.reading() as connection:
+        row = connection.execute(query.where(appearances.c.candidate_id == grain_id)).first()
+    if row is None or not row.size_bytes:
+        return None
+    try:
+        with (store.data_dir / row.path).open("rb") as file:
+            file.seek(row.offset_bytes)
+            strip: bytes = file.read(row.size_bytes)
+    except FileNotFoundError:
+        return None
+    return strip if len(strip) == row.size_bytes else None
+
+
+def taxa_in_use(store: Store) -> list[str]:
+    """Those that recent scans knew or people recently gave, in alphabetical order."""
+    of_scans = select(scans.c.taxa).order_by(scans.c.id.desc()).limit(_SCANS_FOR_TAXA)
+    decided = select(candidates.c.person_label).join_from(label_decisions, candidates)
+    recent = decided.order_by(label_decisions.c.id.desc()).limit(_DECISIONS_FOR_TAXA)
+    with store.reading() as connection:
+        names = {taxon for taxa in connection.scalars(of_scans) for taxon in taxa}
+        names |= set(connection.scalars(select(recent.subquery()).distinct()))
+    return sorted(names - {None, NOT_POLLEN, UNIDENTIFIED}, key=str.casefold)
+
+
+def _tiles(connection: Connection, grain_ids: Sequence[int]) -> list[Row[Any]]:
+    rows = connection.execute(_TILES.where(candidates.c.id.in_(grain_ids)))
+    by_id = {row.id: row for row in rows}
+    return [by_id[each] for each in grain_ids if each in by_id]
+
+
+def _within(connection: Connection, site: Site, period: Span) -> ColumnElement[bool]:
+    """On a scan in force, in a field that was read, and exposed in the period."""
+    if not 0 < period.end_s - period.start_s <= LONGEST_PERIOD_DAYS * DAY_S:
+        raise InputError(f"Review a period of at most {LONGEST_PERIOD_DAYS} days.")
+    is_near = (func.coalesce(drums.c.start_s, samples.c.start_s) < period.end_s) & (
+        func.coalesce(drums.c.stop_s, samples.c.end_s) > period.start_s
+    )
+    near = slides_where(connection, sites.c.id == site.id, is_near)
+    exposed = {slide.id: slide for slide in near if slide.span.meets(period)}
+    in_force = select(slides.c.id, scan_in_force()).where(slides.c.id.in_(exposed))
+    parts = [
+        (candidates.c.scan_id == scan_id) & _exposed_in(exposed[slide_id], period)
+        for slide_id, scan_id in connection.execute(in_force)
+        if scan_id is not None
+    ]
+    return and_(or_(false(), *parts), ~candidates.c.replaced, fields.c.unreadable_because.is_(None))
+
+
+def _exposed_in(slide: Slide, period: Span) -> ColumnElement[bool]:
+    x0_mm, y0_mm, x1_mm, y1_mm = slide.deposit
+    if slide.piece:
+        ends_s = max(period.start_s, slide.span.start_s), min(period.end_s, slide.span.end_s)
+        x0_mm, x1_mm = sorted(map(slide.piece.x_mm, ends_s))
+    x_mm, y_mm = candidates.c.x_mm, candidates.c.y_mm
+    return and_(x_mm >= x0_mm, x_mm < x1_mm, y_mm >= y0_mm, y_mm < y1_mm)
+
+
+def _in_order(rows: Sequence[Sequence[Any]]) -> list[LabelCount]:
+    counts = {row[0]: LabelCount(*row) for row in rows}
+    rejected = counts.pop(NOT_POLLEN, LabelCount(NOT_POLLEN, 0, 0))
+    pollen = sorted(counts.values(), key=lambda it: (it.label == UNIDENTIFIED, -it.grains))
+    sums = sum(it.grains for it in pollen), sum(it.reviewed for it in pollen)
+    return [LabelCount(TOTAL, *sums), *pollen, rejected]

@@ -1,0 +1,156 @@
+"""Models that were taught from the reviews, and the renaming of stored grains by one of them."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
+
+from exine.core.errors import InputError
+from exine.runtime.store import journal
+from exine.runtime.store.database import Store
+from exine.runtime.store.drums.slides import slide_by_id
+from exine.runtime.store.journal import Signature
+from exine.runtime.store.scans.rescans import scan_in_force
+from exine.runtime.store.tables import (
+    appearances,
+    candidates,
+    drums,
+    former_names,
+    label_decisions,
+    samples,
+    scans,
+    slides,
+    teachings,
+)
+
+Stage = Literal["taught", "applied", "taken back"]
+Verdict = tuple[int, str, float]
+"""A candidate's id, and the model's label and score for it."""
+
+_IN_FORCE = scans.join(slides, (scans.c.slide_id == slides.c.id) & (scans.c.id == scan_in_force()))
+_RENAME = update(candidates).where(candidates.c.id == bindparam("grain"))
+
+
+@dataclass(frozen=True)
+class Teaching:
+    id: int
+    identity: str
+    base_identity: str | None
+    """The model that was given the reviews. None is the shipped one."""
+    former_identity: str | None
+    """The model in use at the time, against which it was compared."""
+    comparison: dict[str, Any]
+    events: list[list[Any]]
+    """Each stage, with who brought it about and when."""
+
+    @property
+    def stage(self) -> str:
+        return str(self.events[-1][0])
+
+
+def list_teachings(store: Store) -> list[Teaching]:
+    """The newest first."""
+    with store.reading() as connection:
+        rows = connection.execute(select(teachings).order_by(teachings.c.id.desc()))
+        return [Teaching(*row) for row in rows]
+
+
+def add_teaching(store: Store, by: Signature, **values: Any) -> None:
+    with store.writing() as connection:
+        connection.execute(insert(teachings).values(events=[_event("taught", by)], **values))
+
+
+def advance(store: Store, teaching: Teaching, stage: Stage, by: Signature) -> None:
+    row = update(teachings).where(teachings.c.id == teaching.id)
+    with store.writing() as connection:
+        connection.execute(row.values(events=[*teaching.events, _event(stage, by)]))
+
+
+def reviews(store: Store) -> Sequence[Row[Any]]:
+    """Id, a person's label and picture file of each grain in force that has both; newest first."""
+    query = (
+        select(*candidates.c["id", "person_label"], appearances.c.path)
+        .select_from(_IN_FORCE.join(candidates).join(appearances))
+        .where(candidates.c.id.in_(select(label_decisions.c.candidate_id)))
+        .where(candidates.c.person_label.is_not(None), ~candidates.c.replaced)
+    )
+    with store.reading() as connection:
+        has_crops = query.where(appearances.c.crop_count > 0)
+        rows: Sequence[Any] = connection.execute(has_crops.order_by(candidates.c.id.desc())).all()
+        return rows
+
+
+def scans_to_rename(store: Store, identity: str, since_s: float) -> list[int]:
+    """Finished and in force, of drums and samples that ended after `since_s`; the latest first."""
+    end_s = func.coalesce(drums.c.stop_s, samples.c.end_s)
+    query = select(scans.c.id).select_from(_IN_FORCE.outerjoin(drums).outerjoin(samples))
+    query = query.where(scans.c.finished, scans.c.model_identity != identity, end_s > since_s)
+    with store.reading() as connection:
+        return list(connection.scalars(query.order_by(end_s.desc(), scans.c.id.desc())))
+
+
+def proposed_candidates(store: Store, scan_id: int) -> list[int]:
+    """Without the grains that people added, which no model has seen."""
+    query = select(candidates.c.id).join(appearances).where(candidates.c.scan_id == scan_id)
+    with store.reading() as connection:
+        return list(connection.scalars(query.where(~candidates.c.replaced)))
+
+
+def rename_scan(
+    store: Store,
+    teaching: Teaching,
+    scan_id: int,
+    taxa: Sequence[str],
+    verdicts: Sequence[Verdict],
+    by: Signature,
+) -> None:
+    """Only the model's labels change, so a person's still overrides them."""
+    held = select(*candidates.c["id", "model_label", "score"]).filter_by(scan_id=scan_id)
+    with store.writing() as connection:
+        scan = connection.execute(
+            select(*scans.c["model_identity", "taxa"]).where(scans.c.id == scan_id)
+        ).one()
+        former = {**scan._asdict(), "verdicts": [*map(list, connection.execute(held))]}
+        kept = insert(former_names).prefix_with("OR IGNORE")
+        connection.execute(kept.values(teaching_id=teaching.id, scan_id=scan_id, **former))
+        _put(connection, scan_id, teaching.identity, taxa, verdicts, by)
+
+
+def renamed_scans(store: Store, teaching: Teaching) -> list[int]:
+    query = select(former_names.c.scan_id).filter_by(teaching_id=teaching.id)
+    with store.reading() as connection:
+        return list(connection.scalars(query))
+
+
+def restore_scan(store: Store, teaching: Teaching, scan_id: int, by: Signature) -> None:
+    key = {"teaching_id": teaching.id, "scan_id": scan_id}
+    with store.writing() as connection:
+        former = connection.execute(select(former_names).filter_by(**key)).first()
+        if former is None:
+            raise InputError("That teaching is being taken back already.")
+        _put(connection, scan_id, former.model_identity, former.taxa, former.verdicts, by)
+        connection.execute(delete(former_names).filter_by(**key))
+
+
+def _put(
+    connection: Connection,
+    scan_id: int,
+    identity: str,
+    taxa: Sequence[str],
+    verdicts: Sequence[Verdict],
+    by: Signature,
+) -> None:
+    if rows := [{"grain": grain, "model_label": it, "score": p} for grain, it, p in verdicts]:
+        connection.execute(_RENAME, rows)
+    changes = journal.apply_changes(
+        connection, scans, scan_id, {"model_identity": identity, "taxa": list(taxa)}
+    )
+    slide_id = connection.execute(select(scans.c.slide_id).filter_by(id=scan_id)).scalar_one()
+    slide = slide_by_id(connection, slide_id)
+    journal.log(connection, slide.site.id, by, "rename", f"grains of slide {slide.name}", changes)
+
+
+def _event(stage: Stage, by: Signature) -> list[Any]:
+    return [stage, by.name, int(time.time())]

@@ -1,0 +1,1 @@
+"""Scans, with their fields, candidates and pictures."""

@@ -1,0 +1,89 @@
+"""Puts the station's application together."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from fastapi import Depends, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse, Response
+from starlette.exceptions import HTTPException
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.staticfiles import StaticFiles
+
+from exine.core.errors import ExineError, InputError
+from exine.core.systemd import Notifier
+from exine.runtime.station.control.commands import RefusedError
+from exine.runtime.web.kit.guards import RequestGuard
+from exine.runtime.web.kit.pages import mount_kit
+from exine.runtime.web.kit.serving import Listening, Service
+from exine.runtime.web.pages import access
+from exine.runtime.web.pages.context import AppContext
+from exine.runtime.web.pages.forms import MAX_FORM_BYTES
+from exine.runtime.web.pages.responses import refusal
+from exine.runtime.web.pages.routes import (
+    audit,
+    drum_changes,
+    drums,
+    exports,
+    holder,
+    reports,
+    review,
+    sites,
+    slides,
+    station,
+    teach,
+)
+from exine.runtime.web.pages.warming import keeping_warm
+
+_OF_THE_LOG = (station, sites, drums, drum_changes, holder, slides)
+_OF_THE_GRAINS = (review, audit, teach, reports, exports)
+PAGES = [module.router for module in (*_OF_THE_LOG, *_OF_THE_GRAINS)]
+
+log = logging.getLogger(__name__)
+
+
+def create_app(workplace: AppContext, reach: access.Reach) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.state.workplace, app.state.reach = workplace, reach
+    app.state.logins = access.logins_of(workplace.data_dir)
+    app.include_router(access.router)
+    for router in PAGES:
+        app.include_router(router, dependencies=[Depends(access.admit)])
+    mount_kit(app)
+    folders = [(f"exine.runtime.{package}", "static") for package in ("web.pages", "printouts")]
+    app.mount("/static", StaticFiles(packages=[*folders]))
+    for kind in (HTTPException, RequestValidationError, ExineError, OSError):
+        app.add_exception_handler(kind, _refuse)
+    app.add_middleware(GZipMiddleware, compresslevel=1)
+    app.add_middleware(RequestGuard, host_names=reach, max_body_bytes=MAX_FORM_BYTES)
+    return app
+
+
+@contextmanager
+def web_service(
+    data_dir: Path, count_slots: Callable[[], int], listening: Listening, notifier: Notifier
+) -> Iterator[Service]:
+    reach = access.reach_of(listening, data_dir)
+    if reach.is_open and not listening.certificate and not listening.names:
+        log.warning("Without --certificate, passwords cross the network unencrypted.")
+    with closing(AppContext(data_dir, count_slots)) as workplace, keeping_warm(data_dir):
+        yield Service(create_app(workplace, reach), listening, notifier)
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        headers = dict(error.headers or {})
+        if "Location" in headers:
+            return RedirectResponse(headers["Location"], error.status_code)
+        response = refusal(request, error.status_code, error.detail)
+        response.headers.update(headers)
+        return response
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        return refusal(request, 422, f"{fault['loc'][-1]}: {fault['msg']}.")
+    if isinstance(error, InputError | RefusedError):
+        return refusal(request, 400 if isinstance(error, InputError) else 409, str(error))
+    log.error("%s", error)
+    return refusal(request, 503, str(error))

@@ -1,0 +1,77 @@
+"""What the routes work with. A broken database or configuration keeps no page from saying so."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import unquote
+
+from fastapi import Depends, Request
+from pydantic import Field
+from starlette.exceptions import HTTPException
+
+from exine.runtime.store.database import DATABASE_NAME, Store
+from exine.runtime.store.journal import Signature
+from exine.runtime.store.scans.progress import latest_site
+from exine.runtime.store.sites import Site, get_site
+from exine.runtime.web.teaching.worker import TeachingWorker
+
+NAME_COOKIE = "exine_name"
+
+Id = Annotated[int, Field(ge=0, lt=2**53)]
+
+
+class AppContext:
+    def __init__(self, data_dir: Path, count_slots: Callable[[], int]) -> None:
+        """`count_slots` reads the station's configuration, and raises if that is broken."""
+        self.data_dir, self.count_slots = data_dir.expanduser().absolute(), count_slots
+        self.teacher = TeachingWorker()
+        self._store: Store | None = None
+        self._opening = threading.Lock()
+
+    @property
+    def is_new(self) -> bool:
+        return not (self.data_dir / DATABASE_NAME).exists()
+
+    def store(self, *, create: bool = False) -> Store:
+        with self._opening:
+            if self._store is None:
+                self._store = Store(self.data_dir, create=create)
+            return self._store
+
+    def close(self) -> None:
+        self.teacher.stop()
+        if self._store:
+            self._store.close()
+
+
+def name_of(request: Request) -> str:
+    """The login's name; without logins, the one given in this browser, or the computer's user."""
+    user: str | None = getattr(request.state, "user", None)
+    return user or Signature(who=unquote(request.cookies.get(NAME_COOKIE, ""))[:100].strip()).name
+
+
+async def _workplace(request: Request) -> AppContext:
+    workplace: AppContext = request.app.state.workplace
+    return workplace
+
+
+Context = Annotated[AppContext, Depends(_workplace)]
+
+
+def _store(here: Context) -> Store:
+    if here.is_new:
+        raise HTTPException(303, headers={"Location": "/sites"})
+    return here.store()
+
+
+Db = Annotated[Store, Depends(_store)]
+
+
+def _site(store: Db, site: str = "") -> Site:
+    if found := get_site(store, site) if site else latest_site(store):
+        return found
+    raise HTTPException(303, headers={"Location": "/sites"})
+
+
+ChosenSite = Annotated[Site, Depends(_site)]

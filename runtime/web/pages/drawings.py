@@ -1,0 +1,101 @@
+"""Lays out the map of a slide and the marks on a whole field, for SVG."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from exine.core.arrays import Floats
+from exine.core.geometry import DEPOSIT_WIDTH_MM, PIECE_LENGTH_MM, Rect
+from exine.core.optics import Optics
+from exine.runtime.store.database import Store
+from exine.runtime.store.drums.slides import Slide
+from exine.runtime.store.review.whole_fields import Mark, WholeField
+from exine.runtime.store.scans.progress import slide_map
+from exine.runtime.web.kit.chart import Tick
+
+_MOST_DOTS = 3000
+
+
+@dataclass(frozen=True)
+class MapDrawing:
+    """Paths in the slide's millimetres."""
+
+    width_mm: float
+    height_mm: float
+    deposit: Rect
+    ticks: list[Tick]
+    waiting: str = ""
+    read: str = ""
+    unreadable: str = ""
+    grains: str = ""
+    read_mm2: float = 0
+    grain_count: int = 0
+    unreadable_count: int = 0
+
+
+class Ring(NamedTuple):
+    mark: Mark
+    x_px: float
+    y_px: float
+    radius_px: float
+
+
+def draw_map(store: Store, slide: Slide, *, newest: bool = False) -> MapDrawing:
+    size_mm = (PIECE_LENGTH_MM, DEPOSIT_WIDTH_MM) if slide.piece else slide.deposit[2:]
+    empty = MapDrawing(*size_mm, slide.deposit, _hour_ticks(slide))
+    if (found := slide_map(store, slide, newest=newest)) is None:
+        return empty
+    (_, rects, is_read, is_unreadable), grains_mm = found
+    shown_mm = grains_mm[:: len(grains_mm) // _MOST_DOTS + 1]
+    return replace(
+        empty,
+        waiting=_strips(rects[~is_read & ~is_unreadable]),
+        read=_strips(rects[is_read]),
+        unreadable=_strips(rects[is_unreadable]),
+        grains="".join(f"M{it.x_mm:.2f} {it.y_mm:.2f}h0" for it in shown_mm),
+        read_mm2=float((rects[is_read, 2:] - rects[is_read, :2]).prod(axis=1).sum()),
+        grain_count=len(grains_mm),
+        unreadable_count=int(is_unreadable.sum()),
+    )
+
+
+def field_outline(field: WholeField, optics: Optics) -> str:
+    x0_mm, y0_mm, x1_mm, y1_mm = field.owned
+    corners_mm = np.array([(x0_mm, y0_mm), (x1_mm, y0_mm), (x1_mm, y1_mm), (x0_mm, y1_mm)])
+    corners_px = optics.to_picture_px(corners_mm, field.owned.centre_mm)
+    return "M" + " ".join(f"{x_px:.1f},{y_px:.1f}" for x_px, y_px in corners_px) + "Z"
+
+
+def field_rings(field: WholeField, optics: Optics) -> list[Ring]:
+    rings = []
+    for mark in field.marks:
+        at_px = optics.to_picture_px(np.array([mark.x_mm, mark.y_mm]), field.owned.centre_mm)
+        radius_um = max(mark.width_um, mark.height_um) / 2 + 3
+        x_px, y_px = at_px.round(1).tolist()
+        rings.append(Ring(mark, x_px, y_px, round(radius_um / optics.um_per_px, 1)))
+    return rings
+
+
+def _strips(rects: Floats) -> str:
+    """Fields that abut along the tape are drawn as one."""
+    if not len(rects):
+        return ""
+    rects = rects[np.lexsort((rects[:, 0], rects[:, 1]))]
+    goes_on = (rects[1:, 1] == rects[:-1, 1]) & np.isclose(rects[1:, 0], rects[:-1, 2])
+    firsts, lasts = rects[np.append(True, ~goes_on)], rects[np.append(~goes_on, True)]
+    return "".join(
+        f"M{x0:.2f} {y0:.2f}H{x1:.2f}V{y1:.2f}H{x0:.2f}Z"
+        for x0, y0, x1, y1 in np.hstack([firsts[:, :2], lasts[:, 2:]]).tolist()
+    )
+
+
+def _hour_ticks(slide: Slide) -> list[Tick]:
+    if slide.piece is None:
+        return []
+    clock, (start_s, end_s) = slide.site.clock, slide.span
+    return [
+        Tick(round(100 * slide.piece.x_mm(at_s) / PIECE_LENGTH_MM, 2), f"{clock.local(at_s):%H:%M}")
+        for at_s in clock.edges_s(clock.day_of(start_s), clock.day_of(end_s), 6).tolist()
+        if start_s <= at_s <= end_s
+    ]

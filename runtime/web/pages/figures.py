@@ -1,0 +1,41 @@
+"""Values for a table in which each leads to its grains."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+from exine.runtime.counts.imported import BASES
+from exine.runtime.counts.tape import Span
+from exine.runtime.reports.curves import Curves, load_curves
+from exine.runtime.reports.methods import provenance
+from exine.runtime.store.database import Store
+from exine.runtime.store.drums.drums import Drum
+
+
+class Figure(NamedTuple):
+    span: Span
+    value: float | None
+    low: float | None
+    high: float | None
+    status: str
+    basis: str
+
+
+def figures_of(curves: Curves) -> list[Figure]:
+    """Of the first taxon."""
+    spans = (Span(*map(round, ends_s)) for ends_s in pairwise(curves.edges_s.tolist()))
+    numbers = (curves.numbers(0, name) for name in ("value", "low", "high"))
+    bases = (BASES[code] for code in curves.cells["basis"][0].tolist())
+    return list(map(Figure, spans, *numbers, curves.statuses(0), bases))
+
+
+def drum_days(store: Store, drum: Drum) -> dict[str, object]:
+    """The daily means, and in words what they rest on."""
+    curves = drum_curves(store, drum, "day")
+    return {"days": figures_of(curves), "provenance": provenance(curves)}
+
+
+def drum_curves(store: Store, drum: Drum, step: str) -> Curves:
+    """All pollen on the days that the drum touches."""
+    start_s, end_s = drum.tape.first_turn
+    first_day, last_day = map(drum.site.clock.day_of, (start_s, end_s - 1))
+    return load_curves(store, drum.site.name, step, first_day=first_day, last_day=last_day)

@@ -1,0 +1,106 @@
+"""The ways in which a route answers: with a page, with where to go next, or with a refusal."""
+
+import re
+from typing import Any
+from urllib.parse import quote, unquote, urlencode
+
+from fastapi import Request
+from fastapi.responses import JSONResponse, RedirectResponse, Response
+
+from exine.core.labels import NOT_POLLEN
+from exine.runtime.counts.statuses import TOTAL
+from exine.runtime.printouts.html import amount
+from exine.runtime.station.control.status import STOPPING_FAULTS
+from exine.runtime.store.sites import Site
+from exine.runtime.web.kit.pages import templates_of
+from exine.runtime.web.pages.context import name_of
+from exine.runtime.web.pages.forms import field_time
+
+_SAID_COOKIE = "exine_said"
+_LABELS_IN_WORDS = {TOTAL: "All pollen", NOT_POLLEN: "Not pollen"}
+# The store's messages name commands. Here their remedy is on the page.
+_REMEDIES = {
+    "add --accept-odd": "tick the box below",
+    "Give its offset:": "Choose below:",
+    "`exine drum incident --pump-off`": "the drum's incident form",
+    "`exine drum correct`": "the drum's corrections",
+    "`exine slide correct`": "the slide's corrections",
+    "`exine control start`": "Start",
+}
+
+_templates = templates_of("exine.runtime.web.pages")
+
+
+def url(path: str, **query: object) -> str:
+    given = {key: value for key, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def page(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
+    said = unquote(request.cookies.get(_SAID_COOKIE, ""))
+    frame = {"who": name_of(request), "user": getattr(request.state, "user", None), "said": said}
+    response = _templates.TemplateResponse(request, template, frame | values, status)
+    if said:
+        response.delete_cookie(_SAID_COOKIE)
+    return response
+
+
+def part(request: Request, template: str, /, **values: Any) -> Response:
+    """For a script to put into a page."""
+    return _templates.TemplateResponse(request, template, values)
+
+
+def done(request: Request, to: str, message: str = "") -> Response:
+    """The next page shows the message."""
+    response = JSONResponse({"to": to}) if _is_script(request) else RedirectResponse(to, 303)
+    if message:
+        response.set_cookie(_SAID_COOKIE, quote(message[:300]), max_age=30, httponly=True)
+    return response
+
+
+def refusal(request: Request, status: int, detail: str) -> Response:
+    """A script shows it in the form, which keeps what was typed."""
+    if not _is_script(request):
+        return page(request, "refusal.html", status, detail=detail)
+    reveal = "odd" if "--accept-odd" in detail else "fold" if "clocks changed" in detail else None
+    return JSONResponse({"detail": _for_the_page(detail), "reveal": reveal}, status)
+
+
+def jpeg(data: bytes | None, *, lasts: bool) -> Response:
+    if not data:
+        return Response("The picture is not kept.", 404, media_type="text/plain")
+    keeping = "private, max-age=604800, immutable" if lasts else "no-store"
+    # It is compressed already, which the encoding tells the middleware.
+    headers = {"Cache-Control": keeping, "Content-Encoding": "identity"}
+    return Response(data, media_type="image/jpeg", headers=headers)
+
+
+def _is_script(request: Request) -> bool:
+    return request.headers.get("accept") == "application/json"
+
+
+def _for_the_page(message: str) -> str:
+    pattern = "|".join(map(re.escape, _REMEDIES))
+    return re.sub(pattern, lambda found: _REMEDIES[found[0]], message)
+
+
+def _when(seconds: float, site: Site, style: str = "%a %-d %b %Y, %H:%M") -> str:
+    return site.clock.local(seconds).strftime(style)
+
+
+def _duration(seconds: float) -> str:
+    hours, minutes = divmod(round(seconds / 60), 60)
+    if hours:
+        return f"{hours} h {minutes:02} min" if minutes else f"{hours} h"
+    return f"{minutes} min" if seconds >= 60 else f"{seconds:.0f} s"
+
+
+_templates.env.globals.update(url=url, stopping_faults=STOPPING_FAULTS)
+_templates.env.filters.update(
+    amount=amount,
+    duration=_duration,
+    field_time=field_time,
+    for_the_page=_for_the_page,
+    in_words=lambda label: _LABELS_IN_WORDS.get(label, label),
+    when=_when,
+)

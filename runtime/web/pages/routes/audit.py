@@ -1,0 +1,100 @@
+"""A drum's audit: the random candidates, and then the random whole fields."""
+
+import numpy as np
+from fastapi import APIRouter, Request
+from fastapi.responses import JSONResponse, Response
+
+from exine.core.errors import InputError
+from exine.runtime.store.audit import audits
+from exine.runtime.store.audit.draw import FieldId
+from exine.runtime.store.drums.drums import get_drum
+from exine.runtime.store.review import gallery, whole_fields
+from exine.runtime.store.scans import progress
+from exine.runtime.web.pages.context import Db, Id
+from exine.runtime.web.pages.drawings import field_outline, field_rings
+from exine.runtime.web.pages.figures import drum_days
+from exine.runtime.web.pages.forms import PostedForm
+from exine.runtime.web.pages.responses import done, jpeg, page, url
+
+_QUESTIONS_A_PAGE = 60
+
+router = APIRouter()
+
+
+@router.get("/audit")
+def audit_page(request: Request, store: Db, drum: str) -> Response:
+    found, audit = get_drum(store, drum), audits.get_audit(store, drum)
+    asked = audit.unanswered[:_QUESTIONS_A_PAGE] if audit else []
+    return page(
+        request,
+        "audit_questions.html" if asked else "audit.html",
+        drum=found,
+        site=found.site,
+        audit=audit,
+        tiles=gallery.tiles_of(store, asked),
+        taxa=gallery.taxa_in_use(store),
+        usual=(audits.CANDIDATES, audits.WHOLE_FIELDS),
+        **(drum_days(store, found) if audit and not asked else {}),
+    )
+
+
+@router.post("/audit/draw")
+def draw(request: Request, store: Db, drum: str, form: PostedForm) -> Response:
+    size, fields = form.whole("candidates"), form.whole("fields")
+    audits.draw_audit(store, drum, size=size, whole_fields=fields, by=form.by)
+    return done(request, url("/audit", drum=drum))
+
+
+@router.get("/field")
+def field_page(request: Request, store: Db, scan: Id, number: Id, drum: str = "") -> Response:
+    """One of a drum's audit or, without `drum`, one of its slide's."""
+    field, here = whole_fields.get_whole_field(store, scan, number), FieldId(scan, number)
+    optics, picture = progress.field_file(store, scan, number)
+    audit = audits.get_audit(store, drum) if drum else None
+    kept = audit.fields if audit else progress.kept_fields(store, field.slide)
+    due = audit.unchecked if audit else [each for each in kept if each > here]
+    return page(
+        request,
+        "field.html",
+        field=field,
+        site=field.slide.site,
+        optics=optics,
+        has_picture=picture is not None,
+        outline=field_outline(field, optics),
+        rings=field_rings(field, optics),
+        drum=drum,
+        place=(kept.index(here) + 1, len(kept)) if here in kept else None,
+        previous=max((each for each in kept if each < here), default=None),
+        following=min((it for it in due if it != here), key=lambda it: it < here, default=None),
+        taxa=gallery.taxa_in_use(store),
+    )
+
+
+@router.get("/field/picture")
+def field_picture(store: Db, scan: Id, number: Id) -> Response:
+    whole_fields.get_whole_field(store, scan, number)
+    return jpeg(progress.field_file(store, scan, number)[1], lasts=False)
+
+
+@router.post("/field/add")
+def add_grain(store: Db, scan: Id, number: Id, form: PostedForm) -> Response:
+    field = whole_fields.get_whole_field(store, scan, number)
+    optics, _ = progress.field_file(store, scan, number)
+    at_px = np.array([form.number("x_px"), form.number("y_px")])
+    x_mm, y_mm = optics.to_slide_mm(at_px, field.owned.centre_mm).tolist()
+    if not field.owned.holds(x_mm, y_mm):
+        raise InputError("Only a grain whose centre lies inside the frame belongs to this field.")
+    grain_id = whole_fields.add_grain(
+        store, scan, number, x_mm, y_mm, form.text("label"), by=form.by
+    )
+    return JSONResponse({"grain": grain_id})
+
+
+@router.post("/field/check")
+def check(store: Db, scan: Id, number: Id, form: PostedForm) -> Response:
+    is_checked = not form.is_ticked("uncheck")
+    whole_fields.get_whole_field(store, scan, number)
+    if is_checked and progress.field_file(store, scan, number)[1] is None:
+        raise InputError("Its picture is gone, so nobody can say that no grain was missed.")
+    whole_fields.check_field(store, scan, number, checked=is_checked, by=form.by)
+    return JSONResponse({"is_checked": is_checked})

@@ -1,0 +1,64 @@
+"""Which slide lies in which slot, and which way round."""
+
+from contextlib import suppress
+
+from fastapi import APIRouter, Request
+from fastapi.responses import Response
+
+from exine.core.errors import ExineError, InputError
+from exine.runtime.store.database import transaction
+from exine.runtime.store.drums import mounting
+from exine.runtime.store.drums.drums import get_drum
+from exine.runtime.store.drums.slides import Slide, get_slide
+from exine.runtime.store.scans import progress
+from exine.runtime.web.pages.context import Context, Db
+from exine.runtime.web.pages.forms import PostedForm, whole_in
+from exine.runtime.web.pages.responses import done, page
+
+_SLOTS_OF_A_WEEK = 8
+
+router = APIRouter()
+
+
+@router.get("/holder")
+def holder(request: Request, here: Context, store: Db, drum: str = "") -> Response:
+    """With a drum, its slides that await a scan are proposed for the slots that are free."""
+    loaded, slots = progress.slides_in_holder(store), _SLOTS_OF_A_WEEK
+    with suppress(ExineError, OSError):  # The station's page tells of that.
+        slots = here.count_slots()
+    chosen = {each.slide.slot or 0: each for each in loaded}
+    of_drum = progress.slides_of_drums(store, [get_drum(store, drum)]) if drum else []
+    due = [each for each in of_drum if not each.is_scanned and each.slide.slot is None]
+    free = [slot for slot in range(1, slots + 1) if slot not in chosen or chosen[slot].is_scanned]
+    proposed = dict(zip(free, due, strict=False))
+    offered = {each.slide.id: each for each in (*of_drum, *progress.slides_to_load(store))}
+    return page(
+        request,
+        "holder.html",
+        slots=sorted({*range(1, slots + 1), *chosen}),
+        chosen=chosen | proposed,
+        proposed=proposed,
+        offered=sorted(offered.values(), key=lambda each: each.is_scanned),
+    )
+
+
+@router.post("/holder")
+def load(request: Request, store: Db, form: PostedForm) -> Response:
+    """The form is the whole holder: a slot that it leaves out is empty."""
+    with transaction(store) as every:
+        wanted: dict[int, tuple[Slide, int]] = {}
+        for key, name in form.fields.items():
+            if key.startswith("slide_"):
+                slide = get_slide(every, name)
+                if slide.id in wanted:
+                    raise InputError(f"Slide {slide.name} cannot lie in two slots.")
+                wanted[slide.id] = slide, whole_in(key.removeprefix("slide_"))
+        for each in progress.slides_in_holder(every):
+            if each.slide.id not in wanted:
+                mounting.load_slide(every, each.slide.name, None, by=form.by)
+        for slide, slot in wanted.values():
+            was_reversed = slide.piece.is_reversed if slide.piece else None
+            is_reversed = form.text(f"direction_{slot}") == "reversed" if slide.piece else None
+            if (slide.slot, was_reversed) != (slot, is_reversed):
+                mounting.load_slide(every, slide.name, slot, is_reversed=is_reversed, by=form.by)
+    return done(request, "/", "The holder is logged. Stay until the first fields are read.")

@@ -1,0 +1,80 @@
+"""Galleries of grains, and the decisions that are made in them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import JSONResponse, Response
+
+from exine.runtime.counts.statuses import TOTAL
+from exine.runtime.counts.tape import Span
+from exine.runtime.store.review import gallery
+from exine.runtime.store.review.decisions import label_grains
+from exine.runtime.store.review.undo import undo_labels
+from exine.runtime.store.scans import progress
+from exine.runtime.store.sites import list_sites
+from exine.runtime.web.pages.context import ChosenSite, Db, Id
+from exine.runtime.web.pages.forms import PostedForm, whole_in
+from exine.runtime.web.pages.responses import jpeg, page, part
+
+PAGE_SIZES = (120, 500)
+
+_Seconds = Annotated[float | None, Query(gt=-1e9, lt=8e9)]
+
+router = APIRouter()
+
+
+@router.get("/review")
+def review(
+    request: Request,
+    store: Db,
+    site: ChosenSite,
+    start: _Seconds = None,
+    end: _Seconds = None,
+    label: str = TOTAL,
+    show: gallery.Showing = "open",
+    size: Annotated[int, Query(ge=1, le=PAGE_SIZES[-1])] = PAGE_SIZES[0],
+    after: Id | None = None,
+) -> Response:
+    """Without a period, the latest drum or sample that has a scan."""
+    period = progress.latest_scanned(store, site)
+    if start is not None and end is not None:
+        period = Span(start, end)
+    if period is None:
+        return page(request, "review_empty.html", site=site, sites=list_sites(store))
+    return page(
+        request,
+        "review.html",
+        site=site,
+        sites=list_sites(store),
+        period=period,
+        gallery=gallery.gallery(store, site, period, label, show, size=size, after=after),
+        chosen={"site": site.name, "start": period.start_s, "end": period.end_s}
+        | {"label": label, "show": show, "size": size},
+        after=after,
+        page_sizes=PAGE_SIZES,
+        taxa=gallery.taxa_in_use(store),
+    )
+
+
+@router.get("/grain/{grain_id}")
+def grain(request: Request, store: Db, grain_id: Id, blind: bool = False) -> Response:
+    return part(request, "grain.html", story=gallery.grain_story(store, grain_id), is_blind=blind)
+
+
+@router.get("/grain/{grain_id}/planes")
+def planes(store: Db, grain_id: Id) -> Response:
+    return jpeg(gallery.crop_strip(store, grain_id), lasts=True)
+
+
+@router.post("/grains/label")
+def relabel(store: Db, form: PostedForm) -> Response:
+    """Without a label, the grains go back to the model."""
+    grain_ids = [whole_in(each) for each in form.text("grains").split()]
+    label = label_grains(store, grain_ids, form.text("label") or None, by=form.by)
+    return JSONResponse({"labels": dict.fromkeys(grain_ids, label)})
+
+
+@router.post("/grains/undo")
+def undo(store: Db, form: PostedForm) -> Response:
+    undone = undo_labels(store, by=form.by)
+    return JSONResponse({"labels": undone.restored, "undone": undone.label})

@@ -1,0 +1,98 @@
+"""Puts a taught model to use, on the stored grains too, and takes that back.
+
+Each slide is one transaction that keeps its former names, so work that was cut short can be
+taken up again, or taken back.
+"""
+
+import shutil
+
+from exine.core.errors import InputError
+from exine.runtime.pollen.model import PollenModel, use_model
+from exine.runtime.store.database import Store, StoreError
+from exine.runtime.store.journal import Signature
+from exine.runtime.store.review import teachings
+from exine.runtime.store.review.teachings import Teaching, Verdict
+from exine.runtime.store.scans.pictures import sharpest_crop
+from exine.runtime.web.teaching import models
+from exine.runtime.web.teaching.models import OnProgress
+
+
+def draft_of(history: list[Teaching], in_use: str | None) -> Teaching | None:
+    """The newest, while it awaits a decision and what it was compared with is still in use."""
+    newest = history[0] if history else None
+    if newest and newest.stage == "taught" and newest.former_identity == in_use != newest.identity:
+        return newest
+    return None
+
+
+def applied_of(history: list[Teaching]) -> Teaching | None:
+    """The one that the way back undoes."""
+    return next((each for each in history if each.stage == "applied"), None)
+
+
+def apply(
+    store: Store, teaching_id: int, since_s: float, by: Signature, on_progress: OnProgress
+) -> str:
+    """To new scans, and to the drums and samples that ended after `since_s`."""
+    history, in_use = teachings.list_teachings(store), models.identity_in_use(store.data_dir)
+    draft, applied = draft_of(history, in_use), applied_of(history)
+    if draft and draft.id == teaching_id:
+        teaching = draft
+    elif (
+        applied
+        and applied.id == teaching_id
+        and in_use in (applied.identity, applied.former_identity)
+    ):
+        teaching = applied
+    else:
+        raise InputError("The model in use has changed since this was taught. Teach again.")
+    model = models.open_model(store.data_dir, teaching.identity)
+    if teaching is draft:
+        teachings.advance(store, teaching, "applied", by)
+    if in_use != teaching.identity:
+        use_model(model.bundle.folder, store.data_dir)
+    due, skipped = teachings.scans_to_rename(store, teaching.identity, since_s), 0
+    for number, scan_id in enumerate(due, 1):
+        doing = f"Naming the grains of slide {number} of {len(due)}"
+        verdicts = _verdicts(store, model, scan_id, doing, on_progress)
+        if verdicts is None:
+            skipped += 1
+        else:
+            teachings.rename_scan(store, teaching, scan_id, model.taxa, verdicts, by)
+    note = f" Left as they were, since some of their pictures are gone: {skipped}."
+    return (
+        f"The new model is in use. Slides named anew: {len(due) - skipped}.{note * bool(skipped)}"
+    )
+
+
+def take_back(store: Store, teaching_id: int, by: Signature, on_progress: OnProgress) -> str:
+    teaching = applied_of(teachings.list_teachings(store))
+    if teaching is None or teaching.id != teaching_id:
+        raise InputError("Only the teaching that was applied last can be taken back.")
+    # A model that somebody installed since is their decision, and stays.
+    if models.identity_in_use(store.data_dir) == teaching.identity:
+        use_model(models.folder_of(store.data_dir, teaching.former_identity), store.data_dir)
+        if teaching.former_identity is None:
+            shutil.rmtree(store.data_dir / "model")  # A copy would not follow an upgrade.
+    renamed = teachings.renamed_scans(store, teaching)
+    for done, scan_id in enumerate(renamed):
+        on_progress("Giving the grains their former names", done, len(renamed))
+        teachings.restore_scan(store, teaching, scan_id, by)
+    teachings.advance(store, teaching, "taken back", by)
+    return f"The teaching is taken back. Slides with their former names: {len(renamed)}."
+
+
+def _verdicts(
+    store: Store, model: PollenModel, scan_id: int, doing: str, on_progress: OnProgress
+) -> list[Verdict] | None:
+    """None if a picture is gone: a slide that is named in part would undercount the new taxa."""
+    grain_ids, verdicts = teachings.proposed_candidates(store, scan_id), []
+    for done, grain_id in enumerate(grain_ids):
+        on_progress(doing, done, len(grain_ids))
+        try:
+            crop = sharpest_crop(store, grain_id)
+        except (InputError, StoreError):
+            return None
+        verdict = model.name(*crop)
+        verdicts.append((grain_id, verdict.label, verdict.score))
+    return verdicts
