@@ -58,8 +58,7 @@ def header_problems(gpio: GpioSettings, step_dir: StepDirSettings | None) -> lis
     try:
         said = pinmux_warnings(outputs, inputs)
     except DeviceError as error:
-        what, _, remedy = str(error).partition(". ")
-        return [Problem(f"{what}.", remedy)]
+        return [Problem("The header's pins cannot be used.", str(error))]
     commands = {pin: re.search("sudo busybox devmem .*", text) for pin, text in said.items()}
     problems = [
         Problem(

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from exine.core.arrays import Floats
-from exine.core.errors import InputError
+from exine.core.errors import ClockChangeError, InputError
 
 HOUR_S = 3600
 DAY_S = 24 * HOUR_S
@@ -28,11 +28,8 @@ class SiteClock:
         if first.timestamp() == second.timestamp():
             return round(first.timestamp())
         fault = "happened twice" if first.timestamp() < second.timestamp() else "did not exist"
-        raise InputError(
-            f"{moment:%Y-%m-%d %H:%M} {fault} in {self.zone.key}, because the clocks changed. "
-            f"Give its offset: {first.isoformat(timespec='minutes')} (the clock before the "
-            f"change) or {second.isoformat(timespec='minutes')} (after it)."
-        )
+        message = f"{moment:%Y-%m-%d %H:%M} {fault} in {self.zone.key}, because the clocks changed."
+        raise ClockChangeError(message, first, second)
 
     def local(self, seconds: float) -> datetime:
         """With a fixed offset, since Python subtracts two times of one zone by the wall clock."""

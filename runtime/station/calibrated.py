@@ -71,7 +71,9 @@ def check_micrometer(calibration: Calibration) -> None:
         raise InputError(
             f"By the micrometer, the stage moves {1 / factor:.3f} mm when it is told to move 1, "
             f"so every area would be wrong. Multiply the steps per mm of x and y by {factor:.4f}, "
-            "or correct --division-um, and run `exine calibrate` with the micrometer again."
+            "or check the size of the micrometer's division. Then run `exine calibrate` with the "
+            "micrometer again.",
+            command_hint="--division-um gives that size.",
         )
 
 

@@ -23,8 +23,8 @@ class Store(Database):
         self.path = self.data_dir / DATABASE_NAME
         if not create and not self.path.is_file():
             raise InputError(
-                f"There is no exine database in {self.data_dir}. "
-                "Check --data-dir, or begin with `exine site add`."
+                f"There is no exine database in {self.data_dir}.",
+                command_hint="Check --data-dir, or begin with `exine site add`.",
             )
         self.data_dir.mkdir(parents=True, exist_ok=True)
         url = URL.create("sqlite", database=str(self.path))

@@ -34,9 +34,10 @@ def id_of(connection: Connection, table: Table, name: str) -> int:
     found = connection.scalar(select(table.c.id).where(table.c.name == name))
     if found is not None:
         return int(found)
-    close = difflib.get_close_matches(name, connection.scalars(select(table.c.name)).all(), 1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"See `exine {_kind(table)} list`."
-    raise InputError(f"There is no {_kind(table)} named {name!r}. {hint}")
+    message = f"There is no {_kind(table)} named {name!r}."
+    if close := difflib.get_close_matches(name, connection.scalars(select(table.c.name)).all(), 1):
+        raise InputError(f"{message} Did you mean {close[0]!r}?")
+    raise InputError(message, command_hint=f"See `exine {_kind(table)} list`.")
 
 
 def _kind(table: Table) -> str:

@@ -127,7 +127,7 @@ def test_a_scan_does_not_resume_on_another_slide(tmp_path):
         stop_at(looking(bench), 5)
         done = len(bench.fields)
         bench.virtual.slides[0] = DrawnSlide(SlideRecipe(**LONE_GRAINS, seed=1))
-        with pytest.raises(DeviceError, match=r"not where they were.*--again"):
+        with pytest.raises(DeviceError, match=r"not where they were.*scan it anew"):
             bench.run()
         assert len(bench.fields) == done
 

@@ -159,4 +159,4 @@ def test_a_station_set_to_the_gpu_does_not_start_without_one(tmp_path, no_tensor
 
 def test_the_demo_takes_the_device_that_the_error_advises(no_tensorrt):
     done = CliRunner().invoke(app, ["demo", "--device", "gpu"])
-    assert "pass --device cpu" in str(done.exception)
+    assert "pass --device cpu" in done.exception.command_hint

@@ -131,7 +131,7 @@ def test_bad_queries(hub):
 
 
 def test_foreign_hosts_and_origins(hub):
-    assert "--name a.example" in refusal(requests.get(hub.url, headers={"Host": "a.example:80"}))
+    assert "a.example is not" in refusal(requests.get(hub.url, headers={"Host": "a.example:80"}))
     for headers in (
         {"Origin": "http://a.example"},
         {"Origin": "null"},

@@ -105,7 +105,7 @@ def test_a_scan_does_not_resume_with_another_scale(tmp_path):
     with open_bench(tmp_path, small_config()) as bench, pytest.raises(StoppedError):
         bench.run(lambda done, total: done < 2 or bench.instrument.cancel.set())
     with open_bench(tmp_path, small_config(camera={"um_per_px": 1.1})) as bench:
-        with pytest.raises(InputError, match=r"camera changed.*--again"):
+        with pytest.raises(InputError, match=r"camera changed.*scan it anew"):
             bench.prepare()
         assert not bench.prepare(again=True).is_finished
 

@@ -5,7 +5,7 @@ import shlex
 
 from typer.testing import CliRunner
 
-from exine.cli.main import app
+from exine.cli.main import app, error_text
 from exine.core.errors import ExineError
 
 
@@ -26,5 +26,7 @@ class InProcess:
 
     def refusal(self, line):
         result = self.run(line)
-        assert isinstance(result.exception, ExineError | SystemExit), result.exception
+        if isinstance(result.exception, ExineError):
+            return f"{result.stderr}{error_text(result.exception)}"
+        assert isinstance(result.exception, SystemExit), result.exception
         return f"{result.stderr}{result.exception}"

@@ -1,5 +1,7 @@
 from datetime import date
 
+import pytest
+
 from exine.runtime.store import journal, sites
 from exine.runtime.store.drums import drums
 from exine.runtime.store.drums.drum_log import get_drum_log
@@ -127,3 +129,29 @@ def test_a_timed_sample(web, ledger):
     web.submit("/slide/correct?name=S", **form | {"end": "2026-04-02T10:30"}, why="misread")
     assert len(web.tiles()) == 2
     assert ledger.rows("sample", first_day=date(2026, 4, 2))[0].end.minute == 30
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "cause"),
+    [
+        ("/drum/flow?name=W", {"flow": 14}, "is odd"),
+        ("/drum/flow?name=W", {"flow": 0}, "log an incident"),
+        ("/drum/correct?name=W", {"stop": "2026-04-15T00:00", "why": "late"}, "one turn"),
+        ("/drums/change", {"running": "W", "stop": "2026-04-08T00:00"}, "has a stop time"),
+        ("/drum/retract?name=W", {"flow": 99, "why": "wrong"}, "no flow 99"),
+        ("/drum/cut?name=unheard-of", {}, "no drum named"),
+        ("/grains/label", {"grains": 99}, "no grain 99"),
+    ],
+)
+def test_a_refusal_on_a_page_names_no_command_or_option(web, ledger, path, fields, cause):
+    ledger.slides(name="W")
+    detail = web.refusal(path, **fields)
+    assert cause in detail
+    assert "--" not in detail
+    assert "exine " not in detail
+
+
+def test_a_name_that_reads_like_an_error_reveals_no_control(web):
+    name = "add --accept-odd, as the clocks changed"
+    refused = web.post("/drum/cut", params={"name": name}, headers=SCRIPT).json()
+    assert refused == {"detail": f"There is no drum named {name!r}.", "reveal": None}

@@ -32,8 +32,9 @@ class TensorRtNetwork:
             self.facts = self._thread.call(open_engine, BUILD_DEADLINE_S)
         except DeviceError as error:
             raise DeviceError(
-                f"{path} cannot run on the GPU. {error}\nTo use the slower CPU, pass --device cpu, "
-                'or set device = "cpu" in the station\'s [analysis] table.'
+                f"{path} cannot run on the GPU. {error}\nTo use the slower CPU, "
+                'set device = "cpu" in the station\'s [analysis] table.',
+                command_hint="Without a station, pass --device cpu.",
             ) from None
 
     def run(self, inputs: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:

@@ -75,7 +75,8 @@ class Bookmarks:
             raise DeviceError(
                 f"The last fields of {slide_name} are not where they were, so its scan cannot go "
                 "on. Check the lamp, and that this slide is in its slot. If it has been moved, "
-                f"start over with `exine scan --again {slide_name}`."
+                "scan it anew.",
+                command_hint=f"`exine scan --again {slide_name}` starts over.",
             )
         return origin_mm
 

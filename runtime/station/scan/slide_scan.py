@@ -166,7 +166,8 @@ class SlideScan:
         if changed := " and the ".join(name for name, differs in changes.items() if differs):
             raise InputError(
                 f"The {changed} changed since the scan of {self.slide.name} began. Change back to "
-                f"resume it, or start over with `exine scan --again {self.slide.name}`."
+                "resume it, or scan it anew.",
+                command_hint=f"`exine scan --again {self.slide.name}` starts over.",
             )
 
 

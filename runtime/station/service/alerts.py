@@ -112,4 +112,4 @@ class Alerts:
 
 def _of_slide(aside: SetAside) -> tuple[str, str]:
     what = f"Slide {aside.slide} in slot {aside.slot} is set aside."
-    return what, f"{aside.why} Then use `exine control retry`."
+    return what, f"{aside.why} Then use `exine control retry`; --again scans it anew."

@@ -16,6 +16,7 @@ from exine.runtime.station.service.persistent_state import Hold, PersistentState
 from exine.runtime.store.database import DATABASE_NAME, Store
 from exine.runtime.store.outbox import note_restored
 
+_SQLITE_BUSY = 5
 _DRAFT_NAME = ".restoring"
 
 
@@ -74,7 +75,9 @@ def _check_unused(data_dir: Path, files: backup_manifest.Manifest) -> None:
             try:
                 connection.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; END")
             except sqlite3.DatabaseError as error:  # A damaged one is what a restore is for.
-                if "locked" in str(error):
+                # Python 3.10 gives no code, so there any OperationalError counts as a lock.
+                code = getattr(error, "sqlite_errorcode", _SQLITE_BUSY) & 0xFF
+                if isinstance(error, sqlite3.OperationalError) and code == _SQLITE_BUSY:
                     raise InputError(
                         f"Another program has {database} open. "
                         "Stop the services first: `sudo systemctl stop 'exine-*'`."

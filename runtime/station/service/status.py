@@ -55,7 +55,7 @@ def holder_finished_news(desk: ServiceState, state: StationStatus) -> dict[str, 
 def _phase(desk: ServiceState, task: ScanTask | None, faults: list[Fault]) -> tuple[Phase, str]:
     # A station is called paused only once it has come to rest, since hands go in next.
     if (hold := desk.hold) and not task:
-        return hold.phase, f"{hold.why} Go on with `exine control start`."
+        return hold.phase, f"{hold.why} The station waits for the Start command."
     if desk.lacks_room and not task:
         return "paused", "The disk is nearly full."
     for fault in reversed(faults):

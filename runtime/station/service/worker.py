@@ -27,7 +27,7 @@ _LOOK_EVERY_S = 1.0
 _LONGEST_RETRY_S = 600
 _LONGEST_RETRY_OF_SETTINGS_S = 30
 _LONGEST_ENGINE_BUILD_S = 1800
-_BY_ITSELF = "The station tries again by itself, or now with `exine control start`."
+_BY_ITSELF = "The station tries again by itself, or at once on the Start command."
 _REMEDIES = {
     "configuration": "The station goes on by itself once that is mended.",
     "store": f"Check the disk. {_BY_ITSELF}",

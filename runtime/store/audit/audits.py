@@ -53,7 +53,9 @@ def get_audit(store: Store, drum: str) -> Audit | None:
 def drawn_audit(store: Store, drum: str) -> Audit:
     audit = get_audit(store, drum)
     if audit is None:
-        raise InputError(f"Drum {drum} has no audit. Begin with `exine audit draw`.")
+        raise InputError(
+            f"Drum {drum} has no audit.", command_hint="Begin with `exine audit draw`."
+        )
     return audit
 
 

@@ -102,7 +102,9 @@ def _retract(store: Store, drum: str, table: Table, kind: str, row_id: int, by: 
         rows = connection.execute(select(table).where(table.c.drum_id == found.id))
         row = next((row for row in rows.all() if row.id == row_id), None)
         if row is None:
-            raise InputError(f"Drum {found.name} has no {kind} {row_id}. See `exine drum show`.")
+            raise InputError(
+                f"Drum {found.name} has no {kind} {row_id}.", command_hint="See `exine drum show`."
+            )
         connection.execute(delete(table).where(table.c.id == row_id))
         subject = f"{kind} of drum {found.name}"
         journal.log(connection, found.site.id, by, "retract", subject, row._asdict())

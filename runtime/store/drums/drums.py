@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
-from exine.core.errors import InputError
+from exine.core.errors import InputError, OddValueError
 from exine.core.geometry import PIECE_LENGTH_MM
 from exine.runtime.counts.clock import HOUR_S
 from exine.runtime.counts.statuses import Meter
@@ -33,7 +33,10 @@ class Drum:
     @property
     def tape(self) -> Tape:
         if self.stop_s is None:
-            raise InputError(f"Drum {self.name} has no stop time. Give it with `exine drum stop`.")
+            raise InputError(
+                f"Drum {self.name} has no stop time.",
+                command_hint="Give it with `exine drum stop`.",
+            )
         return Tape(self.start_s, self.stop_s, self.start_mark_mm)
 
 
@@ -83,7 +86,10 @@ def stop_drum(
     with store.writing() as connection:
         drum = drum_by_name(connection, name)
         if drum.stop_s is not None:
-            raise InputError(f"Drum {drum.name} has a stop time. Use `exine drum correct`.")
+            raise InputError(
+                f"Drum {drum.name} has a stop time, which only a correction changes.",
+                command_hint="Use `exine drum correct`.",
+            )
         stop_s = drum.site.clock.seconds(stop)
         journal.apply_changes(connection, drums, drum.id, {"stop_s": stop_s})
         drum = drum_by_name(connection, name)
@@ -167,10 +173,10 @@ def _check_times(connection: Connection, drum: Drum, accept_odd: bool) -> None:
     check_sole_exposure(connection, drum.site, drum.start_s, drum.stop_s)
     if drum.stop_s is not None and drum.tape.twice_exposed and not accept_odd:
         duration_s = drum.stop_s - drum.start_s
-        raise InputError(
+        raise OddValueError(
             f"Drum {drum.name} would have run for {duration_s / HOUR_S:.2f} h, and one turn takes "
             f"168 h. Its first and last {(duration_s - TURN_S) / HOUR_S:.2f} h then share the same "
-            "tape and give no values. If the times are right, add --accept-odd."
+            "tape and give no values. Check the times."
         )
 
 

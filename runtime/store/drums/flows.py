@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, insert, select
 
-from exine.core.errors import InputError
+from exine.core.errors import InputError, OddValueError
 from exine.runtime.counts.statuses import Meter
 from exine.runtime.counts.tape import USUAL_FLOWS_L_MIN, is_usual_flow
 from exine.runtime.store.journal import inserted_id
@@ -32,14 +32,14 @@ def insert_flow(
 ) -> FlowReading:
     if not _POSSIBLE_L_MIN[0] <= flow_l_min <= _POSSIBLE_L_MIN[1]:
         raise InputError(
-            f"{flow_l_min:g} L/min is not a trap's flow. "
-            "If the pump stopped, log that with `exine drum incident --pump-off`."
+            f"{flow_l_min:g} L/min is not a trap's flow. If the pump stopped, log an incident.",
+            command_hint="Use `exine drum incident --pump-off`.",
         )
     if not (accept_odd or is_usual_flow(flow_l_min, meter)):
         low, high = USUAL_FLOWS_L_MIN[meter]
-        raise InputError(
+        raise OddValueError(
             f"{flow_l_min:g} L/min is odd: the {meter.value} meter usually reads {low:g} to "
-            f"{high:g}. Check the reading and its meter. If both are right, add --accept-odd."
+            f"{high:g}. Check the reading and its meter."
         )
     row = insert(flow_readings).values(
         drum_id=drum_id, flow_l_min=flow_l_min, meter=meter.value, at_s=at_s

@@ -58,7 +58,8 @@ def load_slide(
         if turned and _was_scanned(connection, slide):
             raise InputError(
                 f"Slide {slide.name} was scanned lying the other way. Load it that way again or, "
-                "if the recorded direction is wrong, use `exine slide correct`."
+                "if the recorded direction is wrong, correct the slide.",
+                command_hint="Use `exine slide correct`.",
             )
         put_in_slot(connection, slide.id, slot)
         details = {"slot": [slide.slot, slot], **turned}
@@ -80,7 +81,9 @@ def correct_slide(
     with store.writing() as connection:
         slide = slide_by_name(connection, name)
         if slide.piece is None or slide.drum is None:
-            raise InputError(f"{slide.name} is a timed sample. Use `exine sample correct`.")
+            raise InputError(
+                f"{slide.name} is a timed sample.", command_hint="Use `exine sample correct`."
+            )
         found = drum_by_name(connection, slide.drum if drum is None else drum)
         number = slide.piece.number if piece is None else piece
         if (found.name, number) != (slide.drum, slide.piece.number):

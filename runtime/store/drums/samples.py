@@ -61,7 +61,9 @@ def correct_sample(
         slide = slide_by_name(connection, name)
         sample_id = connection.scalar(select(slides.c.sample_id).where(slides.c.id == slide.id))
         if sample_id is None:
-            raise InputError(f"{slide.name} is a piece of tape. Use `exine slide correct`.")
+            raise InputError(
+                f"{slide.name} is a piece of tape.", command_hint="Use `exine slide correct`."
+            )
         values = {
             "start_s": None if start is None else slide.site.clock.seconds(start),
             "end_s": None if end is None else slide.site.clock.seconds(end),

@@ -101,7 +101,9 @@ def _by_slide(connection: Connection, grain_ids: list[int]) -> dict[int, list[in
     query = select(candidates.c.id, slides.c.id, is_superseded).where(candidates.c.id.in_(storable))
     rows = connection.execute(query.select_from(candidates.join(scans).join(slides))).all()
     if unknown := set(grain_ids) - {row[0] for row in rows}:
-        raise InputError(f"There is no grain {min(unknown)}. See `exine grain list`.")
+        raise InputError(
+            f"There is no grain {min(unknown)}.", command_hint="See `exine grain list`."
+        )
     grouped: dict[int, list[int]] = {}
     for grain_id, slide_id, superseded in rows:
         if superseded:

@@ -55,7 +55,7 @@ class RequestGuard:
     def _check(self, method: str, headers: Headers) -> None:
         host = _host_name(headers.get("host", ""))
         if not (self.host_names is None or host in self.host_names or is_loopback(host)):
-            raise HTTPException(400, f"This server was not started with --name {host[:100]}.")
+            raise HTTPException(400, f"{host[:100]} is not among this server's host names.")
         if method not in ("GET", "HEAD", "OPTIONS") and _is_cross_site(headers):
             raise HTTPException(403, "Another site may not send requests here.")
         _check_length(headers, self.max_body_bytes)

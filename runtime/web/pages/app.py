@@ -84,6 +84,6 @@ async def _refuse(request: Request, error: Exception) -> Response:
         fault = error.errors()[0]
         return refusal(request, 422, f"{fault['loc'][-1]}: {fault['msg']}.")
     if isinstance(error, InputError | RefusedError):
-        return refusal(request, 400 if isinstance(error, InputError) else 409, str(error))
+        return refusal(request, 400 if isinstance(error, InputError) else 409, error)
     log.error("%s", error)
-    return refusal(request, 503, str(error))
+    return refusal(request, 503, error)

@@ -1,12 +1,12 @@
 """The ways in which a route answers: with a page, with where to go next, or with a refusal."""
 
-import re
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
 from fastapi import Request
 from fastapi.responses import JSONResponse, RedirectResponse, Response
 
+from exine.core.errors import ClockChangeError, OddValueError
 from exine.core.labels import NOT_POLLEN
 from exine.runtime.counts.statuses import TOTAL
 from exine.runtime.printouts.html import amount
@@ -18,14 +18,10 @@ from exine.runtime.web.pages.forms import field_time
 
 _SAID_COOKIE = "exine_said"
 _LABELS_IN_WORDS = {TOTAL: "All pollen", NOT_POLLEN: "Not pollen"}
-# The store's messages name commands. Here their remedy is on the page.
-_REMEDIES = {
-    "add --accept-odd": "tick the box below",
-    "Give its offset:": "Choose below:",
-    "`exine drum incident --pump-off`": "the drum's incident form",
-    "`exine drum correct`": "the drum's corrections",
-    "`exine slide correct`": "the slide's corrections",
-    "`exine control start`": "Start",
+# The errors that a form can settle: the hidden control to reveal, and how to use it.
+_REMEDIES: dict[type, tuple[str, str]] = {
+    OddValueError: ("odd", "If it is right, tick the box below."),
+    ClockChangeError: ("fold", "Choose below whether it was before or after the change."),
 }
 
 _templates = templates_of("exine.runtime.web.pages")
@@ -58,12 +54,12 @@ def done(request: Request, to: str, message: str = "") -> Response:
     return response
 
 
-def refusal(request: Request, status: int, detail: str) -> Response:
-    """A script shows it in the form, which keeps what was typed."""
+def refusal(request: Request, status: int, reason: str | Exception) -> Response:
+    """Says why a request failed. A script shows that in the form, which keeps what was typed."""
     if not _is_script(request):
-        return page(request, "refusal.html", status, detail=detail)
-    reveal = "odd" if "--accept-odd" in detail else "fold" if "clocks changed" in detail else None
-    return JSONResponse({"detail": _for_the_page(detail), "reveal": reveal}, status)
+        return page(request, "refusal.html", status, detail=str(reason))
+    reveal, remedy = _REMEDIES.get(type(reason), (None, ""))
+    return JSONResponse({"detail": f"{reason} {remedy}".rstrip(), "reveal": reveal}, status)
 
 
 def jpeg(data: bytes | None, *, lasts: bool) -> Response:
@@ -77,11 +73,6 @@ def jpeg(data: bytes | None, *, lasts: bool) -> Response:
 
 def _is_script(request: Request) -> bool:
     return request.headers.get("accept") == "application/json"
-
-
-def _for_the_page(message: str) -> str:
-    pattern = "|".join(map(re.escape, _REMEDIES))
-    return re.sub(pattern, lambda found: _REMEDIES[found[0]], message)
 
 
 def _when(seconds: float, site: Site, style: str = "%a %-d %b %Y, %H:%M") -> str:
@@ -100,7 +91,6 @@ _templates.env.filters.update(
     amount=amount,
     duration=_duration,
     field_time=field_time,
-    for_the_page=_for_the_page,
     in_words=lambda label: _LABELS_IN_WORDS.get(label, label),
     when=_when,
 )

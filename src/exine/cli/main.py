@@ -32,7 +32,7 @@ from exine.cli import (
     sync,
     web,
 )
-from exine.core.errors import ExineError
+from exine.core.errors import ClockChangeError, ExineError, OddValueError
 
 app = typer.Typer(
     help="Count pollen on trap tape with a motorised microscope.",
@@ -90,11 +90,22 @@ def _options(
     pass
 
 
+def error_text(error: ExineError) -> str:
+    """The error's message, followed by its remedy on the command line."""
+    remedy = error.command_hint
+    if isinstance(error, OddValueError):
+        remedy = "If it is right, add --accept-odd."
+    elif isinstance(error, ClockChangeError):
+        before, after = (it.isoformat(timespec="minutes") for it in (error.before, error.after))
+        remedy = f"Give its offset: {before} (the clock before the change) or {after} (after it)."
+    return f"{error} {remedy}".rstrip()
+
+
 def main() -> None:
     try:
         app()
     except ExineError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {error_text(error)}")
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}." if error.filename else error
         sys.exit(f"Error: {cause}")

@@ -75,4 +75,9 @@ def _lines(state: "StationStatus") -> list[str]:
     if state.sync_queued_days is not None:
         lines.append(f"Sync: {state.sync_queued_days} days queued")
     lines += [f"Set aside: {each.slide}, slot {each.slot}. {each.why}" for each in state.set_aside]
-    return lines + [f"Fault ({each.kind}): {each.what} {each.remedy}" for each in state.faults]
+    if state.set_aside:
+        lines.append("`exine control retry SLIDE` takes one up, or with --again scans it anew.")
+    lines += [f"Fault ({each.kind}): {each.what} {each.remedy}" for each in state.faults]
+    if state.phase in ("paused", "stopped", "fault"):
+        lines.append("The Start command is `exine control start`.")
+    return lines

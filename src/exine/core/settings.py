@@ -35,7 +35,7 @@ def validated(model: type[Model], values: Any, source: object) -> Model:
     except ValidationError as error:
         faults = [
             f"  {'.'.join(map(str, fault['loc'])) or 'top level'}: "
-            + fault["msg"].removeprefix("Value error, ")
+            + str(fault["ctx"]["error"] if fault["type"] == "value_error" else fault["msg"])
             for fault in error.errors()[:10]
         ]
         raise InputError("\n".join([f"{source} cannot be used:", *faults])) from None
