@@ -10,7 +10,7 @@ import numpy as np
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.export.datasets import read_fields
 from exine.export.evaluation import evaluate, pollen_in
-from exine.runtime.pollen.labelled_crops import crops_in, folder_lessons
+from exine.runtime.pollen.labelled_crops import crops_in, folder_crops
 from exine.runtime.pollen.model import PollenModel
 from exine.runtime.pollen.reading import read_picture
 from exine.runtime.pollen.scoring import rate, share
@@ -32,14 +32,14 @@ def share_of(flags):
     return interval(share(int(np.sum(flags)), len(flags)))
 
 
-def first_of_each(lessons, count):
-    labels = [lesson.label for lesson in lessons]
+def first_of_each(labelled, count):
+    labels = [each.label for each in labelled]
     return np.array([labels[:index].count(label) < count for index, label in enumerate(labels)])
 
 
-def taught_names(model, lessons, tests):
+def taught_names(model, labelled, tests):
     with tempfile.TemporaryDirectory() as folder:
-        teach(model, list(lessons), Path(folder, "model"))
+        teach(model, list(labelled), Path(folder, "model"))
         taught = PollenModel(Path(folder, "model"), device="cpu")
         return np.array([taught.name(*each.read()).label for each in tests])
 
@@ -63,23 +63,23 @@ def no_pollen(model, data):
 
 
 def tape(model, data):
-    tests = folder_lessons(data / "pollen/tape-crops/test", 0.45)
+    tests = folder_crops(data / "pollen/tape-crops/test", 0.45)
     truth = np.array([each.label for each in tests])
     accepted = np.array([model.name(*each.read()).label != NOT_POLLEN for each in tests])
     row("Tape, untaught: pollen accepted", share_of(accepted[truth != NOT_POLLEN]))
     row("Tape, untaught: debris accepted", share_of(accepted[truth == NOT_POLLEN]))
-    lessons = folder_lessons(data / "pollen/tape-crops/learn", 0.45)
+    labelled = folder_crops(data / "pollen/tape-crops/learn", 0.45)
     for count in (50, 200):
-        names = taught_names(model, compress(lessons, first_of_each(lessons, count)), tests)
+        names = taught_names(model, compress(labelled, first_of_each(labelled, count)), tests)
         row(f"Tape, taught {count} a class: accuracy", share_of(names == truth))
 
 
 def unseen_taxa(model, data):
-    lessons = folder_lessons(data / "pollen/grains-brazil/unseen-taxa", 0.25)
-    labels, is_taught = np.array([each.label for each in lessons]), first_of_each(lessons, 10)
+    labelled = folder_crops(data / "pollen/grains-brazil/unseen-taxa", 0.25)
+    labels, is_taught = np.array([each.label for each in labelled]), first_of_each(labelled, 10)
 
     def names(taught, asked):
-        return taught_names(model, compress(lessons, taught), compress(lessons, asked))
+        return taught_names(model, compress(labelled, taught), compress(labelled, asked))
 
     named, truth = names(is_taught, ~is_taught), labels[~is_taught]
     row("Unseen taxa, taught 10 each: accuracy", share_of(named == truth))

@@ -25,8 +25,8 @@ def rows(bench):
     faster_rcnn, yolo = (Peer(bench.cache / f"{name}.onnx") for name in NAMES)
     cv2.setNumThreads(1)
     planes = scattered_stack(cut_grains(bench.data / "pollen/fields/test"), 3)
-    lessons, model = bench.data / "pollen/tape-crops/learn", bench.scratch / "taught"
-    run_exine("model", "teach", lessons, "--um-per-px", 0.45, "--out", model)
+    labelled, model = bench.data / "pollen/tape-crops/learn", bench.scratch / "taught"
+    run_exine("model", "teach", labelled, "--um-per-px", 0.45, "--out", model)
     counter = partial(GrainCounter, CAMERA.um_per_px, threads=1, device="cpu")
     taught, untaught, unfused = counter(model=model), counter(), counter(method="every-plane")
     taught_work, untaught_work, unfused_work = (

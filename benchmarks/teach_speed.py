@@ -8,7 +8,7 @@ from itertools import cycle, islice
 import numpy as np
 from PIL import Image
 
-from exine.runtime.pollen.labelled_crops import folder_lessons
+from exine.runtime.pollen.labelled_crops import folder_crops
 from measuring import growth_row, run_exine
 
 UM_PER_PX = 0.45
@@ -16,8 +16,8 @@ UM_PER_PX = 0.45
 
 def teaching_cost(bench, count):
     random, folder = np.random.default_rng(0), bench.scratch / str(count)
-    lessons = folder_lessons(bench.data / "pollen/tape-crops/learn", UM_PER_PX)
-    crops = [(lessons[at].label, lessons[at].read()[0]) for at in random.permutation(len(lessons))]
+    taught = folder_crops(bench.data / "pollen/tape-crops/learn", UM_PER_PX)
+    crops = [(taught[at].label, taught[at].read()[0]) for at in random.permutation(len(taught))]
     for number, (label, crop) in enumerate(islice(cycle(crops), count)):
         (folder / label).mkdir(parents=True, exist_ok=True)
         noisy = crop.clip(max=247) + random.integers(0, 8, crop.shape, np.uint8)

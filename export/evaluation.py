@@ -21,9 +21,9 @@ FOUND, FALSE, MISSED = "#00b000", "#ff0000", "#0000ff"
 
 def pollen_in(picture: Picture, um_per_px: float, model: GrainModel) -> Labelled:
     candidates = model.detect(picture, um_per_px)
-    verdicts = model.judge([picture] * len(candidates.boxes), candidates, um_per_px)
-    kept = [index for index, verdict in enumerate(verdicts) if verdict.label != NOT_POLLEN]
-    return Labelled(candidates.boxes[kept], [verdicts[index].label for index in kept])
+    results = model.classify([picture] * len(candidates.boxes), candidates, um_per_px)
+    kept = [index for index, result in enumerate(results) if result.label != NOT_POLLEN]
+    return Labelled(candidates.boxes[kept], [results[index].label for index in kept])
 
 
 def lit_area_mm2(picture: Picture, um_per_px: float) -> float:

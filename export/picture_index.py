@@ -7,15 +7,14 @@ from pathlib import Path
 
 from exine.core.coco import AnnotatedPicture
 from exine.core.errors import InputError
-from exine.runtime.pollen.formats import video
-from exine.runtime.pollen.reading import SUFFIXES
+from exine.runtime.pollen.reading import STILL_SUFFIXES
 
 _SAME_PLACE = dict.fromkeys(("annotations", "labels", "jpegimages"), "images")
 
 
 class PictureIndex:
     def __init__(self, files: Sequence[Path]) -> None:
-        self._paths = [path for path in files if path.suffix.lower() in SUFFIXES - video.SUFFIXES]
+        self._paths = [path for path in files if path.suffix.lower() in STILL_SUFFIXES]
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         for path in self._paths:
             self._by_stem[_plain(path.stem)].append(path)

@@ -45,14 +45,14 @@ def find_sources(recipe: Recipe, closing: ExitStack) -> Sources:
         fields += read_fields(folder, recipe.um_per_px)
     crop_sets = [_crop_set(folder) for folder in recipe.grains]
     if recipe.station:
-        from exine.export.station_data import reviewed_fields, reviewed_lessons
+        from exine.export.station_data import reviewed_crops, reviewed_fields
         from exine.runtime.store.database import Store
 
         store = closing.enter_context(Store(recipe.station, create=False))
         fields += reviewed_fields(store)
     training, validation = split_by_slide(fields, recipe.hold_out)
     if recipe.station:
-        crop_sets.append(reviewed_lessons(store, {field.slide for field in validation}))
+        crop_sets.append(reviewed_crops(store, {field.slide for field in validation}))
     has_grains = any(lesson.label != NOT_POLLEN for lessons in crop_sets for lesson in lessons)
     if not (has_grains or any(len(field.boxes) for field in training)):
         raise InputError(

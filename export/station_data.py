@@ -1,4 +1,4 @@
-"""Lessons and annotated fields from what a station has scanned and people have reviewed."""
+"""Labelled crops and annotated fields from a station's scans and people's reviews of them."""
 
 from collections.abc import Collection
 from functools import cache, partial
@@ -22,7 +22,7 @@ from exine.runtime.store.scans.rescans import scan_in_force, scan_progress
 from exine.runtime.store.scans.scans import scan_candidates
 
 
-def reference_lessons(store: Store, slide_name: str, taxon: str) -> list[LabelledCrop]:
+def reference_crops(store: Store, slide_name: str, taxon: str) -> list[LabelledCrop]:
     """Every grain on a slide of one taxon. A person's label overrides the slide's."""
     taxon = label_of(taxon)
     progress = scan_progress(store, get_slide(store, slide_name).id)
@@ -30,19 +30,19 @@ def reference_lessons(store: Store, slide_name: str, taxon: str) -> list[Labelle
         raise InputError(f"Slide {slide_name} has not been scanned.")
     # A grain that a person added has no crop.
     proposed = set(teachings.proposed_candidates(store, progress.scan_id))
-    lessons = [
+    labelled = [
         LabelledCrop(
             each.label if each.is_reviewed else taxon, partial(sharpest_crop, store, each.id)
         )
         for each in scan_candidates(store, progress.scan_id)
         if each.id in proposed and (each.is_reviewed or each.label != NOT_POLLEN)
     ]
-    if not lessons:
+    if not labelled:
         raise InputError(f"The scan of slide {slide_name} found no pollen to learn from.")
-    return lessons
+    return labelled
 
 
-def reviewed_lessons(store: Store, without_slides: Collection[str] = ()) -> list[LabelledCrop]:
+def reviewed_crops(store: Store, without_slides: Collection[str] = ()) -> list[LabelledCrop]:
     """The grains that people labelled, as far as their pictures are kept."""
     is_kept = cache(lambda path: (store.data_dir / path).exists())
     rows = [row for row in reversed(teachings.reviews(store)) if is_kept(row.path)]

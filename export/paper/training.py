@@ -14,8 +14,7 @@ from exine.export.paper.run_folder import begin_or_resume
 from exine.export.paper.tuning import Progress, best_hough, best_threshold
 from exine.export.paper.windows import Field, cut_window
 from exine.runtime.inference.bundle import Bundle, check_replaceable, write_bundle
-from exine.runtime.pollen.detector import Detector
-from exine.runtime.pollen.opening import detector_network
+from exine.runtime.pollen.detector import Detector, detector_network
 from exine.runtime.pollen.paper import shapes
 from exine.runtime.pollen.settings import TASK, DetectorSettings, HoughSettings, PollenSettings
 

@@ -10,8 +10,8 @@ from exine.core.arrays import Picture
 from exine.runtime.glomeruli.settings import INPUT
 from exine.runtime.glomeruli.tiles import GRID_PX, TILE_PX, TissueTile, plan_tiles
 from exine.runtime.glomeruli.tissue import Tissue
-from exine.runtime.glomeruli.view import read_ahead
 from exine.runtime.inference.network import Network
+from exine.runtime.pollen.reading import read_ahead
 
 OUTPUT = "maps"
 CELL_PX = 4

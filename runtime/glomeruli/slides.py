@@ -14,11 +14,10 @@ from PIL import Image
 
 from exine.core.errors import InputError
 from exine.runtime.pollen.formats.tiff import SIGNATURES, lacks_pages
-from exine.runtime.pollen.reading import read_picture
+from exine.runtime.pollen.reading import STILL_SUFFIXES, read_picture
 
-_PLAIN_SUFFIXES = {".bmp", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 _SCANNER_SUFFIXES = {".avs", ".bif", ".czi", ".dcm", ".mrxs", ".ndpi", ".scn", ".svs", ".svslide"}
-SUFFIXES = _PLAIN_SUFFIXES | _SCANNER_SUFFIXES | {".vms", ".vmu"}
+SUFFIXES = STILL_SUFFIXES | _SCANNER_SUFFIXES | {".vms", ".vmu"}
 
 FINEST_UM_PER_PX, COARSEST_UM_PER_PX = 0.05, 10.0
 """A picture that states a coarser scale states a printer's, such as 72 or 300 dpi."""
@@ -85,7 +84,7 @@ def _open(path: Path) -> openslide.AbstractSlide:
     try:
         source = openslide.OpenSlide(path)
     except openslide.OpenSlideUnsupportedFormatError:
-        if path.suffix.lower() not in _PLAIN_SUFFIXES:
+        if path.suffix.lower() not in STILL_SUFFIXES:
             raise _damaged(path, "OpenSlide does not know its format") from None
         return openslide.ImageSlide(Image.fromarray(read_picture(path)))
     except openslide.OpenSlideError as error:

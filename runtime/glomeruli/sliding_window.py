@@ -14,8 +14,8 @@ from exine.runtime.glomeruli.outlines import Outline, polygons
 from exine.runtime.glomeruli.settings import INPUT
 from exine.runtime.glomeruli.tissue import Tissue
 from exine.runtime.glomeruli.tracing import regions
-from exine.runtime.glomeruli.view import read_ahead
 from exine.runtime.inference.network import Network
+from exine.runtime.pollen.reading import read_ahead
 
 OUTPUT = "chances"
 UM_PER_PX = 0.5

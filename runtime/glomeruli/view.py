@@ -1,10 +1,9 @@
 """A slide resampled to one scale."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -13,7 +12,6 @@ from exine.core.arrays import Box, Picture
 from exine.runtime.glomeruli.slides import WholeSlide
 
 Colour: TypeAlias = tuple[int, int, int]
-Job = TypeVar("Job")
 
 _SOURCE_BLOCK_PX = 256
 _LEVEL_SLACK = 1.05
@@ -87,14 +85,3 @@ def _read_block(
     if block[..., 3].min() < 255:
         colours[block[..., 3] < 255] = fill
     return colours
-
-
-def read_ahead(
-    read: Callable[[Job], Picture], jobs: Sequence[Job]
-) -> Iterator[tuple[Job, Picture]]:
-    """The next picture is read in a thread while the caller works on this one."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = [reader.submit(read, job) for job in jobs[:1]]
-        for index, job in enumerate(jobs):
-            coming += [reader.submit(read, later) for later in jobs[index + 1 : index + 2]]
-            yield job, coming.pop(0).result()

@@ -1,1 +1,1 @@
-"""A stack of planes in, named grains out."""
+"""Detects pollen grains in a stack of focal planes, and names their taxa."""

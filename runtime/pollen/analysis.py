@@ -1,4 +1,4 @@
-"""Finds and judges the candidates in one stack."""
+"""Detects and classifies the candidates in one stack."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -10,7 +10,7 @@ from exine.core.boxes import suppress
 from exine.core.labels import NOT_POLLEN
 from exine.runtime.pollen.fusion import Stack
 from exine.runtime.pollen.interface import Detections, GrainModel
-from exine.runtime.pollen.second_look import SAME_GRAIN_IOU, separate_layers
+from exine.runtime.pollen.layers import SAME_GRAIN_IOU, separate_layers
 
 Method = Literal["fused", "every-plane"]
 
@@ -18,7 +18,7 @@ EDGE_UM = 1.0
 
 
 @dataclass(frozen=True)
-class Sighting:
+class StackCandidate:
     """A candidate in one stack, in that stack's pixels."""
 
     box: Box
@@ -26,7 +26,7 @@ class Sighting:
     score: float
     embedding: Floats
     plane: int
-    """Where it is sharpest."""
+    """The plane in which the candidate is sharpest."""
     at_edge: bool
 
     @property
@@ -36,21 +36,26 @@ class Sighting:
 
 @dataclass(frozen=True)
 class StackAnalyser:
+    """Runs a model on a stack: detects candidates, and classifies each in its sharpest plane.
+
+    It keeps nothing between stacks. In a scan, only the analysis thread calls it.
+    """
+
     model: GrainModel
     method: Method = "fused"
     nested_nms: bool = False
     """The paper's rule that a box inside another is the same grain. It loses grains on grains."""
 
-    def analyse(self, stack: Stack) -> list[Sighting]:
+    def analyse(self, stack: Stack) -> list[StackCandidate]:
         found, planes = self._detect(stack)
         boxes: list[Box] = [(x0, y0, x1, y1) for x0, y0, x1, y1 in found.boxes.tolist()]
-        verdicts = self.model.judge([stack.planes[i] for i in planes], found, stack.um_per_px)
+        results = self.model.classify([stack.planes[i] for i in planes], found, stack.um_per_px)
         height_px, width_px = stack.planes[0].shape[:2]
         gaps_px = np.hstack([found.boxes[:, :2], (width_px, height_px) - found.boxes[:, 2:]])
         at_edge = (gaps_px.min(axis=1) * stack.um_per_px < EDGE_UM).tolist()
         return [
-            Sighting(box, verdict.label, verdict.score, verdict.embedding, plane, is_cut)
-            for box, verdict, plane, is_cut in zip(boxes, verdicts, planes, at_edge, strict=True)
+            StackCandidate(box, result.label, result.score, result.embedding, plane, is_cut)
+            for box, result, plane, is_cut in zip(boxes, results, planes, at_edge, strict=True)
         ]
 
     def _detect(self, stack: Stack) -> tuple[Detections, list[int]]:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from exine.core.arrays import Picture
 from exine.core.errors import InputError
 from exine.runtime.pollen.counter import Grain, GrainCounter
 from exine.runtime.pollen.drawing import draw_grains
-from exine.runtime.pollen.reading import picture_files, read_stack
+from exine.runtime.pollen.reading import picture_files, read_ahead, read_stack
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Failure:
 
 
 def field_sources(paths: Sequence[Path], *, folder_is_stack: bool) -> list[Path]:
-    """One path a field. A folder without pictures stays, to fail in its turn."""
+    """One path for each field. A folder without pictures stays, to fail in its turn."""
     sources = []
     for path in paths:
         pictures = picture_files(path) if path.is_dir() and not folder_is_stack else []
@@ -46,7 +45,7 @@ def field_sources(paths: Sequence[Path], *, folder_is_stack: bool) -> list[Path]
 def count_sources(
     counter: GrainCounter, sources: Sequence[Path], draw_dir: Path | None = None
 ) -> Iterator[CountedField | Failure]:
-    """In the order given. A file that cannot be read does not stop the rest."""
+    """Counts each source in order. A file that cannot be read does not stop the rest."""
     drawings = None if draw_dir is None else _drawing_paths(sources, draw_dir)
     return _count(counter, sources, drawings)
 
@@ -54,7 +53,7 @@ def count_sources(
 def _count(
     counter: GrainCounter, sources: Sequence[Path], drawings: list[Path] | None
 ) -> Iterator[CountedField | Failure]:
-    for index, (source, planes) in enumerate(zip(sources, _read_ahead(sources), strict=True)):
+    for index, (source, planes) in enumerate(read_ahead(_read, sources)):
         if isinstance(planes, Failure):
             yield planes
             continue
@@ -71,15 +70,6 @@ def _count(
                 yield Failure(source, f"Cannot write {drawings[index]}: {error.strerror or error}.")
 
 
-def _read_ahead(sources: Sequence[Path]) -> Iterator[list[Picture] | Failure]:
-    with ThreadPoolExecutor(1, "decoder") as decoder:
-        jobs = (decoder.submit(_read, source) for source in sources)
-        job = next(jobs, None)
-        while job is not None:
-            planes, job = job.result(), next(jobs, None)
-            yield planes
-
-
 def _read(source: Path) -> list[Picture] | Failure:
     try:
         return read_stack(source)
@@ -88,8 +78,10 @@ def _read(source: Path) -> list[Picture] | Failure:
 
 
 def _drawing_paths(sources: Sequence[Path], folder: Path) -> list[Path]:
-    homes = {(source if source.is_dir() else source.parent).resolve() for source in sources}
-    if folder.resolve() in homes:
+    source_folders = {
+        (source if source.is_dir() else source.parent).resolve() for source in sources
+    }
+    if folder.resolve() in source_folders:
         raise InputError(
             f"Draw into another folder than {folder}: among the pictures, "
             "the drawings would overwrite them or be counted the next time."

@@ -1,6 +1,13 @@
-"""Weighs the opinions of detector, judge, describer and head into a verdict on each candidate.
+"""Classifies candidates as pollen or debris, and names the pollen if the model was taught.
 
-The describer costs the most. So it looks from every side only at a candidate that is in doubt.
+A candidate is pollen if its margin is at least 0. With log odds d from the detector, f from the
+pollen filter and e from the embedder, and t for the threshold:
+
+    margin = f + detector_weight * d - t
+    margin += EMBEDDER_SHARE * (e - f), if the margin was borderline
+
+A taught head then replaces the margin with its own. The embedder costs the most, so it sees all
+views only of a borderline candidate or of one on which the head's decision is close.
 """
 
 from collections.abc import Sequence
@@ -12,19 +19,17 @@ from numpy.typing import NDArray
 
 from exine.core.arrays import Floats, Picture
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
-from exine.runtime.pollen.crop_networks import Embedder, Inspection, PollenFilter
+from exine.runtime.pollen.crop_networks import CandidateViews, Embedder, PollenFilter
 from exine.runtime.pollen.head import Examples, Head
-from exine.runtime.pollen.interface import Detections, Verdict
+from exine.runtime.pollen.interface import Classification, Detections
 from exine.runtime.pollen.settings import PollenSettings
 
-DOUBT = 2.5
-"""Within these log odds of the threshold the describer is asked too: it errs on other things."""
+BORDERLINE_LOG_ODDS = 2.5
+"""This near the threshold the embedder is run too, as its errors differ from the filter's."""
 
-SECOND_OPINION_SHARE = 0.3
-JUDGE_WEIGHT = 0.4
-"""Of the judge's embedding in a description."""
-
-_LOG_ODDS_PER_MARGIN = 5.0
+EMBEDDER_SHARE = 0.3
+FILTER_EMBEDDING_WEIGHT = 0.4
+_LOG_ODDS_PER_HEAD_MARGIN = 5.0
 
 
 def _log_odds(scores: Any) -> Floats:
@@ -33,79 +38,74 @@ def _log_odds(scores: Any) -> Floats:
 
 
 class _FirstPass(NamedTuple):
-    """Candidates, and the first opinion of them."""
+    """The results of the detector and the pollen filter, with one row for each candidate."""
 
-    inspection: Inspection | None
-    """The describer's."""
-    judged: Floats
-    embeddings: Floats
-    excess: Floats
-    """By how much the log odds of pollen exceed the threshold."""
+    filter_log_odds: Floats
+    filter_embeddings: Floats
+    margins: Floats
+    embedder_views: CandidateViews | None
 
     @property
-    def in_doubt(self) -> NDArray[np.bool_]:
-        return np.asarray(np.abs(self.excess) < DOUBT)
+    def is_borderline(self) -> NDArray[np.bool_]:
+        return np.asarray(np.abs(self.margins) < BORDERLINE_LOG_ODDS)
+
+    def embed(self, rows: NDArray[np.intp], *, one_view: bool = False) -> tuple[Floats, Floats]:
+        """Runs the embedder on some candidates. Returns the head's features and the new margins."""
+        assert self.embedder_views
+        log_odds, features = self.embedder_views.run(rows.tolist(), one_view=one_view)
+        shift = self.is_borderline[rows] * EMBEDDER_SHARE * (log_odds - self.filter_log_odds[rows])
+        features = np.hstack([features, FILTER_EMBEDDING_WEIGHT * self.filter_embeddings[rows]])
+        return features, self.margins[rows] + shift
 
 
 @dataclass(frozen=True)
 class GrainClassifier:
-    """A bundle may lack any of these. It has a head only if it has the other two."""
+    """Holds a bundle's crop networks and head, and runs on the thread of its `PollenModel`.
+
+    A bundle may lack any of the three. It has a head only if it has both networks.
+    """
 
     settings: PollenSettings
-    judge: PollenFilter | None
-    describer: Embedder | None
+    pollen_filter: PollenFilter | None
+    embedder: Embedder | None
     head: Head | None
 
-    def verdicts(
+    def classify(
         self, pictures: Sequence[Picture], candidates: Detections, um_per_px: float
-    ) -> list[Verdict]:
-        case = self._first_pass(pictures, candidates, um_per_px)
-        excess, names = case.excess.copy(), np.full(len(case.excess), UNIDENTIFIED, object)
-        unsettled = case.in_doubt
+    ) -> list[Classification]:
+        first = self._first_pass(pictures, candidates, um_per_px)
+        margins, names = first.margins.copy(), np.full(len(first.margins), UNIDENTIFIED, object)
+        needs_all_views = first.is_borderline
 
-        def look(asked: NDArray[np.intp], *, glance: bool) -> None:
-            if not (case.inspection and len(asked)):
+        def refine(rows: NDArray[np.intp], *, one_view: bool) -> None:
+            if not (first.embedder_views and len(rows)):
                 return
-            descriptions, excess[asked] = _described(case, asked, glance=glance)
+            features, margins[rows] = first.embed(rows, one_view=one_view)
             if self.head:
-                opinions = np.tanh(excess[asked] / 2)
-                decided = self.head.decide(descriptions, opinions, self.settings.taxa)
-                excess[asked] = _LOG_ODDS_PER_MARGIN * decided.margins
-                names[asked], unsettled[asked] = decided.names, decided.is_close
+                decided = self.head.decide(features, np.tanh(margins[rows] / 2), self.settings.taxa)
+                margins[rows] = _LOG_ODDS_PER_HEAD_MARGIN * decided.margins
+                names[rows], needs_all_views[rows] = decided.names, decided.is_close
 
         if self.head:
-            look(np.flatnonzero(~unsettled), glance=True)
-        look(np.flatnonzero(unsettled), glance=False)
-        scores = (1 + np.tanh((excess + _log_odds(self.settings.pollen_threshold)) / 2)) / 2
-        return [
-            Verdict(name if is_pollen else NOT_POLLEN, float(score), embedding)
-            for name, is_pollen, score, embedding in zip(
-                names, excess >= 0, scores, case.embeddings, strict=True
-            )
-        ]
+            refine(np.flatnonzero(~needs_all_views), one_view=True)
+        refine(np.flatnonzero(needs_all_views), one_view=False)
+        scores = (1 + np.tanh((margins + _log_odds(self.settings.pollen_threshold)) / 2)) / 2
+        labels = np.where(margins >= 0, names, NOT_POLLEN)
+        return list(map(Classification, labels, scores.tolist(), first.filter_embeddings))
 
     def example(self, crop: Picture, found: Detections, um_per_px: float, label: str) -> Examples:
-        case = self._first_pass([crop], found, um_per_px)
-        descriptions, excess = _described(case, np.arange(1), glance=False)
-        return Examples(descriptions, np.tanh(excess / 2), np.array([label]))
+        features, margins = self._first_pass([crop], found, um_per_px).embed(np.arange(1))
+        return Examples(features, np.tanh(margins / 2), np.array([label]))
 
     def _first_pass(
         self, pictures: Sequence[Picture], candidates: Detections, um_per_px: float
     ) -> _FirstPass:
-        shown = pictures, candidates.boxes, um_per_px
-        judged = log_odds = _log_odds(candidates.scores)
-        embeddings: Floats = np.zeros((len(judged), 0), np.float32)
-        if self.judge:
-            judged, embeddings = self.judge.inspect(*shown).look(range(len(judged)))
-            log_odds = judged + self.settings.detector_weight * log_odds
-        excess = log_odds - _log_odds(self.settings.pollen_threshold)
-        inspection = self.describer.inspect(*shown) if self.describer else None
-        return _FirstPass(inspection, judged, embeddings, excess)
-
-
-def _described(case: _FirstPass, asked: NDArray[np.intp], *, glance: bool) -> tuple[Floats, Floats]:
-    """The descriptions of some candidates, and their excess after the second opinion."""
-    assert case.inspection
-    second, features = case.inspection.look(asked.tolist(), glance=glance)
-    shift = case.in_doubt[asked] * SECOND_OPINION_SHARE * (second - case.judged[asked])
-    return np.hstack([features, JUDGE_WEIGHT * case.embeddings[asked]]), case.excess[asked] + shift
+        inputs, count = (pictures, candidates.boxes, um_per_px), len(candidates.scores)
+        filter_log_odds = log_odds = _log_odds(candidates.scores)
+        embeddings: Floats = np.zeros((count, 0), np.float32)
+        if self.pollen_filter:
+            filter_log_odds, embeddings = self.pollen_filter.views_of(*inputs).run(range(count))
+            log_odds = filter_log_odds + self.settings.detector_weight * log_odds
+        margins = log_odds - _log_odds(self.settings.pollen_threshold)
+        embedder_views = self.embedder.views_of(*inputs) if self.embedder else None
+        return _FirstPass(filter_log_odds, embeddings, margins, embedder_views)

@@ -26,11 +26,11 @@ class Grain:
     plane: int
     """The sharpest plane, from 0."""
     at_edge: bool
-    """Whether the picture's edge cuts it."""
+    """Whether the picture's edge cuts the grain."""
 
 
 class GrainCounter:
-    """Loads a model once, and then counts any number of stacks at one scale."""
+    """Loads and owns a model, and counts stacks at one scale on the caller's thread."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Looks at each candidate's crop: is it pollen, and what is it like?"""
+"""The two networks that run on a candidate's crop: the pollen filter and the embedder."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -13,16 +13,16 @@ from exine.runtime.inference.manifest import Graph
 from exine.runtime.inference.network import Network
 from exine.runtime.pollen.preprocessing import CROP_SPAN, WHITE, cut_crop
 
-# How much each clue counts in a description, beside the texture's unit vector.
+# The weights of size and colour in the embedder's features, beside its unit vector.
 SIZE_WEIGHT = 0.6
 COLOUR_WEIGHT = 0.15
 
 
 class CropFeatures(NamedTuple):
     log_odds: Floats
-    """Of pollen."""
+    """N: the log odds that each candidate is pollen."""
     features: Floats
-    """Vectors whose distances say how unlike two objects are."""
+    """N x D: vectors whose distances say how unlike two objects are."""
 
 
 def _upright(crop: Picture) -> Picture:
@@ -41,7 +41,7 @@ def _oblique(crop: Picture) -> Picture:
 
 
 class _CropNetwork:
-    """A grain lies any way round, so the answers for several views of its crop are averaged."""
+    """A grain lies any way round, so the outputs for several views of its crop are averaged."""
 
     VIEWS: ClassVar[tuple[Callable[[Picture], Picture], ...]]
 
@@ -49,12 +49,14 @@ class _CropNetwork:
         self._network = network
         self.greatest_batch, self.side_px = graph.inputs["crops"].greatest[:2]
 
-    def inspect(self, pictures: Sequence[Picture], boxes: Boxes, um_per_px: float) -> "Inspection":
+    def views_of(
+        self, pictures: Sequence[Picture], boxes: Boxes, um_per_px: float
+    ) -> "CandidateViews":
         """`pictures[i]` shows box i."""
-        return Inspection(self, pictures, boxes, um_per_px)
+        return CandidateViews(self, pictures, boxes, um_per_px)
 
-    def answers(self, views: list[Picture], sizes_um: Floats) -> Floats:
-        """For each view, its log odds and then its embedding."""
+    def run(self, views: list[Picture], sizes_um: Floats) -> Floats:
+        """N x (1 + D): for each view, the log odds of pollen and then the embedding."""
         outputs = self._network.run({"crops": np.stack(views), "sizes_um": sizes_um})
         return np.column_stack([outputs["log_odds"], outputs["embedding"]])
 
@@ -63,11 +65,13 @@ class _CropNetwork:
 
 
 class PollenFilter(_CropNetwork):
+    """Tells pollen from debris, for every candidate."""
+
     VIEWS = (_upright, _mirrored)
 
 
 class Embedder(_CropNetwork):
-    """The judge learns to overlook stain and fine texture. Telling taxa apart needs both."""
+    """Keeps the stain and fine texture that tell taxa apart, which the filter learns to ignore."""
 
     VIEWS = (_upright, _mirrored, _oblique)
 
@@ -76,8 +80,8 @@ class Embedder(_CropNetwork):
         return np.hstack([vectors, SIZE_WEIGHT * np.log(sizes_um), COLOUR_WEIGHT * colours])
 
 
-class Inspection:
-    """Some candidates before a network, which is shown no view twice."""
+class CandidateViews:
+    """Runs a network on views of candidates' crops, and caches the output for each view."""
 
     def __init__(
         self, network: _CropNetwork, pictures: Sequence[Picture], boxes: Boxes, um_per_px: float
@@ -88,26 +92,25 @@ class Inspection:
         self._crop = lru_cache(network.greatest_batch)(
             lambda index: cut_crop(pictures[index], boxes[index], network.side_px)
         )
-        self._answers: list[list[Floats]] = [[] for _ in boxes]
+        self._outputs: list[list[Floats]] = [[] for _ in boxes]
 
-    def look(self, asked: Sequence[int], *, glance: bool = False) -> CropFeatures:
-        """At one candidate or more. A glance takes the first view only."""
-        views = self._network.VIEWS[: 1 if glance else None]
+    def run(self, rows: Sequence[int], *, one_view: bool = False) -> CropFeatures:
+        """The results for one or more candidates, averaged over all views or from the first."""
+        views = self._network.VIEWS[: 1 if one_view else None]
         count, parts = max(self._network.greatest_batch // len(views), 1), []
-        for start in range(0, len(asked), count):
-            part = list(asked[start : start + count])
-            if unseen := [(i, view) for i in part for view in views[len(self._answers[i]) :]]:
-                owners = [index for index, _ in unseen]
-                shown = [view(self._crop(index)) for index, view in unseen]
-                answers = self._network.answers(shown, self._sizes_um[owners])
-                for index, answer in zip(owners, answers, strict=True):
-                    self._answers[index].append(answer)
-            means = np.mean([self._answers[index][: len(views)] for index in part], axis=1)
+        for start in range(0, len(rows), count):
+            part = list(rows[start : start + count])
+            if missing := [(i, view) for i in part for view in views[len(self._outputs[i]) :]]:
+                owners = [index for index, _ in missing]
+                inputs = [view(self._crop(index)) for index, view in missing]
+                outputs = self._network.run(inputs, self._sizes_um[owners])
+                for index, output in zip(owners, outputs, strict=True):
+                    self._outputs[index].append(output)
+            means = np.mean([self._outputs[index][: len(views)] for index in part], axis=1)
             vectors = means[:, 1:] / (np.linalg.norm(means[:, 1:], axis=1, keepdims=True) + 1e-9)
             crops = [self._crop(index) for index in part]
-            parts.append(
-                (means[:, 0], self._network.features(vectors, crops, self._sizes_um[part]))
-            )
+            features = self._network.features(vectors, crops, self._sizes_um[part])
+            parts.append((means[:, 0], features))
         return CropFeatures(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -15,7 +15,7 @@ USUAL_UM = 45.0
 
 
 def central_object(crop: Picture, um_per_px: float, detector: Detector) -> Detections:
-    """Exactly one box."""
+    """The one box of the object at a crop's centre, or of the crop's middle if none is found."""
     size = np.array(crop.shape[1::-1], float)
     margin = round(size.max() / 4)
     colour = colour_around(crop, np.array([0, 0, *size])).tolist()

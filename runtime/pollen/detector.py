@@ -9,22 +9,27 @@ import numpy as np
 
 from exine.core.arrays import Picture
 from exine.core.boxes import box_centres, box_sizes, suppress
+from exine.core.errors import InputError
+from exine.runtime.inference.bundle import Bundle
+from exine.runtime.inference.device import Device
 from exine.runtime.inference.manifest import ShapeRange
 from exine.runtime.inference.network import Network
 from exine.runtime.pollen.interface import Detections
 from exine.runtime.pollen.layouts import LAYOUTS
+from exine.runtime.pollen.paper import hough
+from exine.runtime.pollen.paper.networks import FasterRcnn, RetinaNet
 from exine.runtime.pollen.preprocessing import check_scale, resized
-from exine.runtime.pollen.settings import DetectorSettings
+from exine.runtime.pollen.settings import DetectorSettings, HoughSettings
 
 TILE_OVERLAP_UM = 160.0
 """More than the largest grain, so that the tile which owns a grain's centre sees it whole."""
 
 SEAM_UM = 8.0
-"""Both tiles report a centre this near their seam, lest each place it on the other's side."""
+"""Both tiles report a centre this near their seam, as each may put it on the other's side."""
 
 
 class TileSpan(NamedTuple):
-    """A tile's extent along one axis, and the part of it that the tile answers for."""
+    """A tile's extent along one axis, and the part of it that the tile reports."""
 
     start: int
     stop: int
@@ -45,6 +50,8 @@ def tile_spans(length: int, tile: int, overlap: int) -> list[TileSpan]:
 
 
 class Detector:
+    """Owns the detector network, and runs it on overlapping tiles, on the caller's thread."""
+
     def __init__(
         self, network: Network, inputs: Mapping[str, ShapeRange], settings: DetectorSettings
     ) -> None:
@@ -102,3 +109,27 @@ class Detector:
         boxes, scores = boxes[seen], scores[seen]
         kept = suppress(boxes, scores, settings.max_iou)
         return Detections(boxes[kept], scores[kept])
+
+
+def detector_network(
+    bundle: Bundle, settings: DetectorSettings, *, threads: int = 1, device: Device = "auto"
+) -> Network:
+    if settings.output == "hough":
+        if device == "gpu":
+            raise InputError(f"The Hough baseline in {bundle.folder} runs on the CPU only.")
+        return hough.HoughCircles(settings.hough or HoughSettings())
+    network = bundle.network("detector", threads=threads, device=device)
+    if settings.output == "retinanet":
+        return RetinaNet(network, bundle.arrays("anchors"))
+    if settings.output == "faster-rcnn":
+        box_head = bundle.network("box_head", threads=threads, device=device)
+        return FasterRcnn(network, box_head, bundle.arrays("anchors"))
+    return network
+
+
+def open_detector(
+    bundle: Bundle, settings: DetectorSettings, threads: int, device: Device
+) -> Detector:
+    network = detector_network(bundle, settings, threads=threads, device=device)
+    inputs = hough.INPUTS if settings.output == "hough" else bundle.graph("detector").inputs
+    return Detector(network, inputs, settings)

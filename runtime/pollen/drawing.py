@@ -16,7 +16,7 @@ _FONT = "mpl-data/fonts/ttf/DejaVuSans.ttf"
 
 
 def draw_grains(planes: Sequence[Picture], grains: Sequence[Grain]) -> Image.Image:
-    """Boxes on the plane in which most of the grains are sharpest."""
+    """Draws the grains' boxes on the plane in which most of them are sharpest."""
     image = Image.fromarray(planes[mode([grain.plane for grain in grains] or [len(planes) // 2])])
     pen = ImageDraw.Draw(image)
     line_px = max(1, round(max(image.size) / 640))

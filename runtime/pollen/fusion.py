@@ -13,7 +13,10 @@ _WORTHWHILE_GAIN = 1.35
 
 
 class Stack:
-    """The planes of one field. Each is measured as it is added, while the next is exposed."""
+    """Holds the focal planes of one field, and the sharpness of each plane's tiles.
+
+    In a scan, the analysis thread adds and measures each plane while the next is exposed.
+    """
 
     def __init__(self, um_per_px: float) -> None:
         self.um_per_px = um_per_px
@@ -42,7 +45,7 @@ class Stack:
         return np.asarray(self.sharpness[:, inside[0], inside[1]].sum(axis=(1, 2)))
 
     def fused(self) -> Picture:
-        """Each tile copied from its sharpest plane."""
+        """One picture, in which each tile is copied from its sharpest plane."""
         if len(self.planes) == 1:
             return self.planes[0]
         sharpness = self.sharpness

@@ -1,7 +1,8 @@
-"""What a laboratory taught: kernel ridge regression on the descriptions of its examples.
+"""The taught classifier: kernel ridge regression on the features of a laboratory's examples.
 
-It has a closed form, so it is fitted in seconds without torch, and its answers fade with the
-distance from every example, so it can tell when a grain is like none of them.
+With the kernel K(x, y) = exp(-|x - y|^2 / width), weights = (K + diag(ridges))^-1 targets.
+That closed form is fitted in seconds without torch. The outputs fade with the distance from
+every example, so the head can tell when a grain is like none of them.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,8 +21,8 @@ USUAL_SPREAD = 0.5
 """The mean squared distance from a label's centre, where there are too few examples to tell."""
 
 RIDGE = 0.12
-OPINION_WEIGHT = 0.35
-"""How far the untaught opinion is trusted, where 1 is an example's own label."""
+PRIOR_WEIGHT = 0.35
+"""The weight of the untaught model's score, where 1 is that of an example's own label."""
 
 LANDMARK_RIDGE = 2.5
 LEAST_SUPPORT = 0.42
@@ -45,9 +46,11 @@ class Decisions(NamedTuple):
 
 
 class Examples(NamedTuple):
+    """N taught crops, under the names that bundles store. `descriptions` are N x D features."""
+
     descriptions: Floats
     opinions: Floats
-    """The untaught model's, from -1 (not pollen) to 1 (pollen)."""
+    """The untaught model's scores, from -1 (not pollen) to 1 (pollen)."""
     labels: NDArray[np.str_]
 
     def take(self, chosen: NDArray[Any]) -> "Examples":
@@ -70,13 +73,13 @@ class Head:
         return asdict(self)
 
     @cached_property
-    def _likeness(self) -> Callable[[Floats], Floats]:
-        return _likeness_to(self.centres, float(self.width))
+    def _kernel(self) -> Callable[[Floats], Floats]:
+        return _kernel_to(self.centres, float(self.width))
 
-    def decide(self, descriptions: Floats, opinions: Floats, taxa: Sequence[str]) -> Decisions:
-        likeness = self._likeness(descriptions)
-        margins = OPINION_WEIGHT * opinions + likeness @ self.pollen_weights
-        support = likeness @ self.taxon_weights
+    def decide(self, features: Floats, priors: Floats, taxa: Sequence[str]) -> Decisions:
+        kernel = self._kernel(features)
+        margins = PRIOR_WEIGHT * priors + kernel @ self.pollen_weights
+        support = kernel @ self.taxon_weights
         is_named = _is_clear(support) & (support.sum(axis=1) >= self.least_familiarity)
         names = [
             taxa[row.argmax()] if named else UNIDENTIFIED
@@ -99,14 +102,14 @@ def _is_clear(support: Floats) -> NDArray[np.bool_]:
     return np.asarray((best >= LEAST_SUPPORT) & (lead >= LEAST_LEAD))
 
 
-def _likeness_to(centres: Floats, width: float) -> Callable[[Floats], Floats]:
+def _kernel_to(centres: Floats, width: float) -> Callable[[Floats], Floats]:
     squared_lengths = (centres**2).sum(axis=1)
 
-    def likeness(others: Floats) -> Floats:
+    def kernel(others: Floats) -> Floats:
         squared = (others**2).sum(axis=1)[:, None] - 2 * others @ centres.T + squared_lengths
         return np.asarray(np.exp(-np.maximum(squared, 0) / width))
 
-    return likeness
+    return kernel
 
 
 def _spread(examples: Examples) -> float:
@@ -118,39 +121,39 @@ def _spread(examples: Examples) -> float:
     return max(measured, USUAL_SPREAD / 5)
 
 
-def _regress(likeness: Floats, ridges: Floats, wanted: Floats) -> tuple[Floats, Floats]:
+def _regress(kernel: Floats, ridges: Floats, targets: Floats) -> tuple[Floats, Floats]:
     """The weights, and what each example would get had it been left out."""
-    inverse = np.linalg.inv(likeness + np.diag(ridges))
-    weights = inverse @ wanted
-    return weights, wanted - weights / inverse.diagonal()[:, None]
+    inverse = np.linalg.inv(kernel + np.diag(ridges))
+    weights = inverse @ targets
+    return weights, targets - weights / inverse.diagonal()[:, None]
 
 
 def fit_head(
     examples: Examples, landmarks: Examples, taxa: Sequence[str]
 ) -> tuple[Head, list[str]]:
-    """Also returns the label that each example gets when it is itself left out.
+    """Returns the head, and the label that each example gets when it is itself left out.
 
-    Landmarks are pollen and debris from the model's training. They hold the untaught opinion in
+    Landmarks are pollen and debris from the model's training. They hold the untaught score in
     place, so that teaching pollen alone does not make pollen of everything.
     """
     every = joined([examples, landmarks])
     centres = every.descriptions.astype(np.float32)
     width = WIDTH_OVER_SPREAD * _spread(examples)
-    likeness = _likeness_to(centres.astype(float), width)(centres.astype(float))
+    kernel = _kernel_to(centres.astype(float), width)(centres.astype(float))
     count = len(examples.labels)
     _, numbers, sizes = np.unique(examples.labels, return_inverse=True, return_counts=True)
     # A label with many examples would otherwise outvote its rare neighbours.
     ridges = RIDGE * np.sqrt(sizes / np.median(sizes))[numbers]
 
-    surprise = np.where(every.labels == NOT_POLLEN, -1, 1) - OPINION_WEIGHT * every.opinions
+    residuals = np.where(every.labels == NOT_POLLEN, -1, 1) - PRIOR_WEIGHT * every.opinions
     all_ridges = np.concatenate([ridges, np.full(len(landmarks.labels), LANDMARK_RIDGE)])
-    pollen_weights, corrections = _regress(likeness, all_ridges, surprise[:, None])
-    is_pollen = (OPINION_WEIGHT * every.opinions + corrections[:, 0])[:count] >= 0
+    pollen_weights, corrections = _regress(kernel, all_ridges, residuals[:, None])
+    is_pollen = (PRIOR_WEIGHT * every.opinions + corrections[:, 0])[:count] >= 0
 
     # Debris takes no part in naming: whether it is pollen is settled first.
     named = np.flatnonzero(np.isin(examples.labels, taxa))
-    wanted = (examples.labels[named, None] == np.array(taxa, str)).astype(float)
-    weights, support = _regress(likeness[np.ix_(named, named)], ridges[named], wanted)
+    targets = (examples.labels[named, None] == np.array(taxa, str)).astype(float)
+    weights, support = _regress(kernel[np.ix_(named, named)], ridges[named], targets)
     taxon_weights = np.zeros((len(centres), len(taxa)), np.float32)
     taxon_weights[named] = weights
     familiarity = np.quantile(support.sum(axis=1), STRANGEST_SHARE) if len(named) else 0.0

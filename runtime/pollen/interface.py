@@ -9,12 +9,12 @@ from exine.core.arrays import Boxes, Floats, Picture
 
 class Detections(NamedTuple):
     boxes: Boxes
-    """In the picture's own pixels, clipped to it."""
+    """N x 4: x0, y0, x1, y1 in the picture's own pixels, clipped to it."""
     scores: Floats
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Classification:
     label: str
     """A taxon, `unidentified` or `not-pollen`."""
     score: float
@@ -29,12 +29,12 @@ class GrainModel(Protocol):
 
     @property
     def taxa(self) -> tuple[str, ...]:
-        """The taxa that it can name; none until it is taught."""
+        """The taxa that the model can name; none until it is taught."""
 
     def detect(self, picture: Picture, um_per_px: float) -> Detections:
         """Every candidate, with high recall and no cap on their number."""
 
-    def judge(
+    def classify(
         self, pictures: Sequence[Picture], candidates: Detections, um_per_px: float
-    ) -> list[Verdict]:
-        """One verdict a candidate. `pictures[i]` is the whole plane in which box i is sharpest."""
+    ) -> list[Classification]:
+        """One result for each box. `pictures[i]` is the whole plane in which box i is sharpest."""

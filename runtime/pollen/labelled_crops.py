@@ -42,7 +42,7 @@ def label_of(name: str) -> str:
 
 
 def sub_folders(folder: Path) -> list[Path]:
-    """Without those that operating systems and archivers leave behind."""
+    """A folder's sub-folders, without those that operating systems and archivers leave behind."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
     return sorted(
@@ -53,7 +53,7 @@ def sub_folders(folder: Path) -> list[Path]:
 
 
 def folders_under(folder: Path) -> Iterator[Path]:
-    """Itself first. Links are followed, but none upwards and none to a folder already seen."""
+    """The folder, then all below it. Links are followed, but never upwards or twice."""
     waiting, seen = [folder], {*folder.resolve().parents, folder.parent.resolve()}
     seen.discard(folder.resolve())
     while waiting:
@@ -65,7 +65,7 @@ def folders_under(folder: Path) -> Iterator[Path]:
 
 
 def crops_in(paths: Iterable[Path]) -> list[Path]:
-    """A folder stands for the pictures under it."""
+    """The paths of the crops, with each folder replaced by the pictures under it."""
     crops = []
     for path in paths:
         found = [path]
@@ -89,8 +89,8 @@ def read_crop(path: Path, um_per_px: float) -> Picture:
     return crop
 
 
-def folder_lessons(folder: Path, um_per_px: float) -> list[LabelledCrop]:
-    """From one sub-folder per label."""
+def folder_crops(folder: Path, um_per_px: float) -> list[LabelledCrop]:
+    """The crops in a folder that has one sub-folder for each label."""
     check_scale(um_per_px)
     labelled = sub_folders(folder)
     if not labelled:

@@ -1,4 +1,4 @@
-"""Loads a pollen bundle as a `GrainModel`."""
+"""Loads a pollen bundle as a `GrainModel`, and installs the one that a station uses."""
 
 import uuid
 from collections.abc import Sequence
@@ -21,32 +21,37 @@ from exine.runtime.inference.network import Network
 from exine.runtime.pollen.classifier import GrainClassifier
 from exine.runtime.pollen.crop_networks import Embedder, PollenFilter
 from exine.runtime.pollen.crops import central_object
+from exine.runtime.pollen.detector import open_detector
 from exine.runtime.pollen.head import Examples, Head
-from exine.runtime.pollen.interface import Detections, GrainModel, Verdict
-from exine.runtime.pollen.opening import open_detector
+from exine.runtime.pollen.interface import Classification, Detections, GrainModel
 from exine.runtime.pollen.settings import TASK, PollenSettings
 
 SHIPPED = Path(__file__).with_name("shipped")
 
 
 class PollenModel:
-    """A detector, then a judge if the bundle has one, then a head if it was taught."""
+    """A loaded pollen bundle: a detector, then any pollen filter, embedder and taught head.
+
+    It owns the open networks. In a scan, the analysis thread calls it.
+    """
 
     def __init__(
         self, folder: Path | None = None, *, threads: int = 1, device: Device = "auto"
     ) -> None:
         self.bundle = read_bundle(Path(folder or SHIPPED), TASK)
         self.settings = self.bundle.settings(PollenSettings)
-        self._threads = threads
-        self._device: Device = device
-        self._detector = open_detector(
-            self.bundle, self.settings.detector, threads=threads, device=device
-        )
+        self._detector = open_detector(self.bundle, self.settings.detector, threads, device)
+
+        def opened(name: str) -> tuple[Network, Graph]:
+            network = self.bundle.network(name, threads=threads, device=device)
+            return network, self.bundle.graph(name)
+
+        # A bundle names the pollen filter "judge", and the embedder "describer".
         parts = self.bundle.manifest.graphs.keys() | self.bundle.manifest.arrays.keys()
-        self._panel = GrainClassifier(
+        self._classifier = GrainClassifier(
             self.settings,
-            PollenFilter(*self._open("judge")) if "judge" in parts else None,
-            Embedder(*self._open("describer")) if "describer" in parts else None,
+            PollenFilter(*opened("judge")) if "judge" in parts else None,
+            Embedder(*opened("describer")) if "describer" in parts else None,
             Head(**self.bundle.arrays("head")) if "head" in parts else None,
         )
 
@@ -61,35 +66,31 @@ class PollenModel:
     def detect(self, picture: Picture, um_per_px: float) -> Detections:
         return self._detector.detect(picture, um_per_px)
 
-    def judge(
+    def classify(
         self, pictures: Sequence[Picture], candidates: Detections, um_per_px: float
-    ) -> list[Verdict]:
+    ) -> list[Classification]:
         if not len(candidates.boxes):
             return []
-        return self._panel.verdicts(pictures, candidates, um_per_px)
+        return self._classifier.classify(pictures, candidates, um_per_px)
 
-    def name(self, crop: Picture, um_per_px: float) -> Verdict:
-        """Of the one object near a crop's centre."""
-        return self.judge([crop], central_object(crop, um_per_px, self._detector), um_per_px)[0]
+    def name(self, crop: Picture, um_per_px: float) -> Classification:
+        """Classifies the one object near a crop's centre."""
+        return self.classify([crop], central_object(crop, um_per_px, self._detector), um_per_px)[0]
 
     def example(self, crop: Picture, um_per_px: float, label: str) -> Examples:
-        """What a head learns from a crop."""
-        if not self._panel.describer:
+        """A crop's features and label, as one training example for the head."""
+        if not self._classifier.embedder:
             raise InputError(
                 f"The model in {self.bundle.folder} is a detector alone, and cannot be taught."
             )
         found = central_object(crop, um_per_px, self._detector)
-        return self._panel.example(crop, found, um_per_px, label)
-
-    def _open(self, name: str) -> tuple[Network, Graph]:
-        network = self.bundle.network(name, threads=self._threads, device=self._device)
-        return network, self.bundle.graph(name)
+        return self._classifier.example(crop, found, um_per_px, label)
 
 
 def load_model(
     folder: Path | None = None, *, threads: int = 1, device: Device = "auto"
 ) -> GrainModel:
-    """The bundle in a folder, or else the shipped one."""
+    """Loads the bundle in a folder, or else the shipped one."""
     return PollenModel(folder, threads=threads, device=device)
 
 

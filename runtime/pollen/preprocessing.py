@@ -25,7 +25,7 @@ def check_scale(um_per_px: float) -> None:
 
 
 def resized(picture: Picture, width: int, height: int) -> Picture:
-    """Halving first averages as INTER_AREA would, several times faster."""
+    """Resizes a picture. Halving it first averages as INTER_AREA would, several times faster."""
     while picture.shape[1] >= 2 * width and picture.shape[0] >= 2 * height:
         picture = cv2.resize(picture, (picture.shape[1] // 2, picture.shape[0] // 2))
     return cv2.resize(picture, (width, height))
@@ -69,9 +69,8 @@ def cut_crop(picture: Picture, box: Floats, side_px: int = CROP_PX) -> Picture:
     low = np.maximum(corner, 0).astype(int)
     high = np.minimum(corner + round(side), limit).astype(int)
     left, top = np.rint((low - corner) * zoom).astype(int)
-    right, bottom = np.clip(np.rint((high - corner) * zoom), (left + 1, top + 1), side_px).astype(
-        int
-    )
+    far_corner = np.rint((high - corner) * zoom).astype(int)
+    right, bottom = np.clip(far_corner, (left + 1, top + 1), side_px)
     seen = resized(picture[low[1] : high[1], low[0] : high[0]], right - left, bottom - top)
     crop = np.full((side_px, side_px, 3), WHITE, np.uint8)
     crop[top:bottom, left:right] = whitened(seen, colour_around(seen, (box - (*low, *low)) * zoom))

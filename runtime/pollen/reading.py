@@ -1,7 +1,9 @@
-"""Reads what microscopes save. A file is read whole and right, or refused by name."""
+"""Reads microscopes' picture files. Each is read whole, or refused with its name and the cause."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -13,8 +15,12 @@ from exine.runtime.pollen.formats import tiff, video
 from exine.runtime.pollen.formats.limits import MAX_STACK_BYTES, RawPlane, check_size
 from exine.runtime.pollen.formats.still import decode_still
 
-SUFFIXES = video.SUFFIXES | {".bmp", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+STILL_SUFFIXES = {".bmp", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+SUFFIXES = video.SUFFIXES | STILL_SUFFIXES
 _CAMERA_BITS = (8, 10, 12, 14, 16)
+
+Job = TypeVar("Job")
+Loaded = TypeVar("Loaded")
 
 
 def picture_files(folder: Path) -> list[Path]:
@@ -53,6 +59,15 @@ def read_stack(path: Path) -> list[Picture]:
     if not planes:
         raise InputError(f"{path} holds no picture.")
     return _as_pictures(planes, path)
+
+
+def read_ahead(read: Callable[[Job], Loaded], jobs: Sequence[Job]) -> Iterator[tuple[Job, Loaded]]:
+    """Yields each job with `read(job)`. A thread reads the next while the caller works."""
+    with ThreadPoolExecutor(1, "reader") as reader:
+        coming = [reader.submit(read, job) for job in jobs[:1]]
+        for index, job in enumerate(jobs):
+            coming += [reader.submit(read, later) for later in jobs[index + 1 : index + 2]]
+            yield job, coming.pop(0).result()
 
 
 def _decode(path: Path) -> Iterable[RawPlane]:

@@ -36,7 +36,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class ScoreWithLimits:
-    """With its exact 95 % interval. The value is None where nothing was there to measure."""
+    """A score and its exact 95 % interval. The value is None if there was nothing to measure."""
 
     value: float | None
     low: float | None = None
@@ -63,7 +63,7 @@ class Evaluation:
     found_at_edge: int
     false_per_mm2: ScoreWithLimits
     count_bias: float | None
-    """Reported over annotated, less one."""
+    """Reported grains / annotated grains - 1."""
     by_taxon: dict[str, MatchCounts]
     confusion: dict[str, dict[str, int]]
     """By annotated label, then by reported label."""
@@ -90,7 +90,10 @@ def match(annotated: Labelled, reported: Labelled, width_px: int, height_px: int
 
 
 def share(count: int, total: int) -> ScoreWithLimits:
-    """With the Clopper-Pearson interval."""
+    """The share k / n, with its Clopper-Pearson limits.
+
+    These are the 2.5 % quantile of Beta(k, n - k + 1) and the 97.5 % one of Beta(k + 1, n - k).
+    """
     if not total:
         return ScoreWithLimits(None)
     low = beta.ppf(0.025, count, total - count + 1) if count else 0
@@ -99,7 +102,7 @@ def share(count: int, total: int) -> ScoreWithLimits:
 
 
 def rate(count: int, area_mm2: float) -> ScoreWithLimits:
-    """With the exact Poisson interval."""
+    """The rate k / area, with exact limits for k: chi2(0.025; 2k) / 2, chi2(0.975; 2k + 2) / 2."""
     low = chi2.ppf(0.025, 2 * count) / 2 if count else 0
     high = chi2.ppf(0.975, 2 * count + 2) / 2
     return ScoreWithLimits(count / area_mm2, float(low / area_mm2), float(high / area_mm2))
@@ -121,10 +124,8 @@ def count_outcomes(outcomes: Sequence[Outcome]) -> MatchCounts:
 
 
 def summarise(outcomes: Sequence[Outcome], area_mm2: float) -> Evaluation:
-    every, whole = (
-        count_outcomes(outcomes),
-        count_outcomes([each for each in outcomes if not each.at_edge]),
-    )
+    uncut = [each for each in outcomes if not each.at_edge]
+    every, whole = count_outcomes(outcomes), count_outcomes(uncut)
     confusion: dict[str, Counter[str]] = defaultdict(Counter)
     for each in outcomes:
         confusion[each.annotated or NOTHING][each.reported or NOTHING] += 1
@@ -137,9 +138,7 @@ def summarise(outcomes: Sequence[Outcome], area_mm2: float) -> Evaluation:
         false_per_mm2=rate(every.false, area_mm2),
         count_bias=(every.false - every.missed) / annotated if annotated else None,
         by_taxon={
-            taxon: count_outcomes(
-                [each for each in outcomes if each.annotated == taxon and not each.at_edge]
-            )
+            taxon: count_outcomes([each for each in uncut if each.annotated == taxon])
             for taxon in sorted(confusion.keys() - {NOTHING})
         },
         confusion={label: dict(row) for label, row in sorted(confusion.items())},

@@ -31,7 +31,7 @@ class DetectorSettings(Settings):
     um_per_px: float = Field(ge=LEAST_UM_PER_PX, le=GREATEST_UM_PER_PX)
     """The scale at which the network works."""
     least_score: Share
-    """What a candidate must reach."""
+    """The detector's score that a candidate must reach."""
     max_iou: Share = 0.45
     classes: int = Field(default=1, ge=1)
     """How many classes the graph scores."""
@@ -44,5 +44,5 @@ class PollenSettings(Settings):
     pollen_threshold: Share
     """The score from which a candidate counts as pollen."""
     detector_weight: float = Field(default=1.0, ge=0)
-    """How much the detector's log odds add to the judge's."""
+    """How much the detector's log odds add to the pollen filter's."""
     taxa: tuple[str, ...] = ()

@@ -26,24 +26,24 @@ _CARD_HEADING = "\n## Taught\n"
 class LabelReport(NamedTuple):
     label: str
     given: int
-    """With those of earlier teaching."""
+    """How many crops have this label, with those of earlier teaching."""
     used: int
     right: int
     """How many get their own label when they are left out, one at a time."""
 
 
-def teach(model: PollenModel, lessons: Sequence[LabelledCrop], out: Path) -> list[LabelReport]:
-    """What `model` was taught before is kept, and weighed together with the new lessons."""
+def teach(model: PollenModel, labelled: Sequence[LabelledCrop], out: Path) -> list[LabelReport]:
+    """Writes a bundle whose head is fitted to these crops and to all that `model` was taught."""
     if out.resolve() == SHIPPED.resolve():
         raise InputError("The shipped model stays as it is. Name another folder.")
     check_replaceable(out)
-    if not lessons:
+    if not labelled:
         raise InputError("There is no crop to learn from.")
     bundle = model.bundle
     arrays = {name: bundle.arrays(name) for name in bundle.manifest.arrays}
     earlier = [Examples(**arrays["examples"])] if "examples" in arrays else []
     old_labels = earlier[0].labels.tolist() if earlier else []
-    labels = _in_one_spelling([*old_labels, *(lesson.label for lesson in lessons)])
+    labels = _in_one_spelling([*old_labels, *(each.label for each in labelled)])
     given = Counter(labels)
     if len(given) > MOST_LABELS:
         raise InputError(f"There are {len(given)} labels, and at most {MOST_LABELS} can be taught.")
@@ -51,7 +51,7 @@ def teach(model: PollenModel, lessons: Sequence[LabelledCrop], out: Path) -> lis
     chosen = _thinned(np.array(labels))
     parts = [each.take(chosen[chosen < len(old_labels)]) for each in earlier]
     for index in chosen[chosen >= len(old_labels)]:
-        crop, um_per_px = lessons[index - len(old_labels)].read()
+        crop, um_per_px = labelled[index - len(old_labels)].read()
         parts.append(model.example(crop, um_per_px, labels[index]))
     examples = _without_repeats(joined(parts))
     used = Counter(examples.labels.tolist())

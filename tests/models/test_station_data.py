@@ -2,7 +2,7 @@ import pytest
 
 from exine.core.boxes import iou
 from exine.export.evaluation import pollen_in
-from exine.export.station_data import reviewed_fields, reviewed_lessons
+from exine.export.station_data import reviewed_crops, reviewed_fields
 from exine.runtime.pollen.model import load_model
 from exine.runtime.station.config import VIRTUAL_STATION
 from exine.runtime.store.database import Store
@@ -52,7 +52,7 @@ def test_a_scanned_slide_teaches_and_its_reviewed_fields_train(station, tmp_path
         )
     assert min(matched) > 0.7
 
-    assert reviewed_lessons(store, without_slides={slide.name}) == []
+    assert reviewed_crops(store, without_slides={slide.name}) == []
     scan_id = latest_scan(store, slide.id).id
     x0_mm, y0_mm, *_ = get_whole_field(store, scan_id, 0).owned
     added = add_grain(store, scan_id, 0, x0_mm + 0.001, y0_mm + 0.001, "Zea")

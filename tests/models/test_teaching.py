@@ -6,7 +6,7 @@ import pytest
 
 from exine.runtime.pollen import teaching
 from exine.runtime.pollen.head import Examples, fit_head
-from exine.runtime.pollen.labelled_crops import folder_lessons, label_of
+from exine.runtime.pollen.labelled_crops import folder_crops, label_of
 from exine.runtime.pollen.model import PollenModel
 from support.commands import InProcess
 from support.drawn_crops import crop, save
@@ -26,8 +26,8 @@ def crops(folder, kinds, seeds=range(8)):
 
 
 def taught_on(folder, kinds, model=None):
-    lessons = folder_lessons(crops(folder / "crops", kinds), 0.5)
-    teaching.teach(model or PollenModel(device="cpu"), lessons, folder / "model")
+    labelled = folder_crops(crops(folder / "crops", kinds), 0.5)
+    teaching.teach(model or PollenModel(device="cpu"), labelled, folder / "model")
     return PollenModel(folder / "model", device="cpu")
 
 
@@ -58,7 +58,7 @@ def test_untaught_debris_stays_rejected_when_only_pollen_is_taught(tmp_path):
     assert set(names(model, KINDS["Poaceae"])) == {"unidentified"}
 
 
-def test_teaching_overrules_the_shipped_opinion_both_ways(tmp_path):
+def test_teaching_overrules_the_shipped_model_both_ways(tmp_path):
     spore = lambda seed: crop("spore", 28, seed)  # noqa: E731
     model = taught_on(tmp_path, {"Odd": spore, "not-pollen": KINDS["Poaceae"]})
     assert names(model, spore).count("Odd") >= 4
@@ -80,8 +80,8 @@ def test_later_teaching_adds_and_corrects(taught, tmp_path):
 def test_a_large_label_is_thinned_before_a_small_one(tmp_path, monkeypatch):
     monkeypatch.setattr(teaching, "MOST_EXAMPLES", 7)
     crops(tmp_path / "crops", {"Betula": KINDS["Betula"]})
-    lessons = folder_lessons(crops(tmp_path / "crops", {"Zea": KINDS["Poaceae"]}, range(2)), 0.5)
-    reports = teaching.teach(PollenModel(device="cpu"), lessons, tmp_path / "model")
+    labelled = folder_crops(crops(tmp_path / "crops", {"Zea": KINDS["Poaceae"]}, range(2)), 0.5)
+    reports = teaching.teach(PollenModel(device="cpu"), labelled, tmp_path / "model")
     assert [(each.given, each.used) for each in reports] == [(8, 5), (2, 2)]
 
 
@@ -96,7 +96,7 @@ def test_linked_folders_are_read_once_and_system_folders_never(tmp_path):
     for name, target in {"more": elsewhere, "again": elsewhere, "up": folder}.items():
         (folder / "Betula" / name).symlink_to(target)
     (folder / "System Volume Information").mkdir()
-    labels = [lesson.label for lesson in folder_lessons(folder, 0.5)]
+    labels = [each.label for each in folder_crops(folder, 0.5)]
     assert labels == ["Betula"] * 3 + ["not-pollen", "Poaceae"]
 
 
@@ -147,7 +147,7 @@ app(["model", "name", {str(folder / "Poaceae/1.png")!r}, scale, "--model", model
         ),
     ],
 )
-def test_bad_lessons_are_refused_and_leave_no_model(tmp_path, spoil, message):
+def test_bad_crops_are_refused_and_leave_no_model(tmp_path, spoil, message):
     spoil(crops(tmp_path / "crops", {"Betula": KINDS["Betula"]}, range(2)))
     line = f"model teach {tmp_path}/crops --um-per-px 0.5 --out {tmp_path}/model"
     assert message in InProcess(tmp_path / "data").refusal(line)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from exine.runtime.pollen.paper import shapes
-from exine.runtime.pollen.paper.regions import aligned_regions, moved
+from exine.runtime.pollen.paper.regions import aligned_regions, decode_boxes
 
 torch = pytest.importorskip("torch")
 ops = pytest.importorskip("torchvision.ops")
@@ -39,4 +39,4 @@ def test_boxes_move_as_in_torchvision():
     rng = np.random.default_rng(1)
     boxes, deltas = random_boxes(rng), 3 * rng.standard_normal((400, 4), np.float32)
     wanted = BoxCoder((1, 1, 1, 1)).decode_single(torch.tensor(deltas), torch.tensor(boxes))
-    np.testing.assert_allclose(moved(boxes, deltas), wanted, rtol=1e-4, atol=1e-2)
+    np.testing.assert_allclose(decode_boxes(boxes, deltas), wanted, rtol=1e-4, atol=1e-2)

@@ -16,9 +16,9 @@ from exine.core.geometry import Rect
 from exine.export.paper import training
 from exine.export.paper.recipe import PaperDetectorRecipe
 from exine.runtime.inference.bundle import read_bundle
+from exine.runtime.pollen.detector import detector_network
 from exine.runtime.pollen.interface import Detections
 from exine.runtime.pollen.model import PollenModel
-from exine.runtime.pollen.opening import detector_network
 from exine.runtime.station.scan.plan import plan_scan
 from exine.runtime.store.scans import scans
 from support.bench import open_bench, small_config

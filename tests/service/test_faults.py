@@ -118,7 +118,7 @@ def test_a_slide_that_alone_fails_gives_way_and_is_set_aside(station, microscope
         if virtual.mechanics.true_mm(virtual.camera.exposed_s).y > virtual.slot_origins_mm[0].y:
             raise RuntimeError("no such layer")
 
-    microscope.before_judging = fail_in_the_first_slot
+    microscope.before_classifying = fail_in_the_first_slot
     with station.running(microscope):
         state = station.wait_until_finished()
     assert [(each.slide, each.why) for each in state.set_aside] == [("S1", "no such layer")]

@@ -7,7 +7,7 @@ import numpy as np
 
 from exine.core.geometry import Rect
 from exine.core.labels import UNIDENTIFIED
-from exine.runtime.pollen.interface import Detections, Verdict
+from exine.runtime.pollen.interface import Classification, Detections
 from exine.runtime.station.config import VIRTUAL_STATION, StationConfig, read_config
 from exine.runtime.station.instrument import open_instrument
 from exine.runtime.station.scan.slide_scan import SlideScan
@@ -83,8 +83,8 @@ class Oracle:
         boxes = boxes[((centres_px > 0) & (centres_px < size_px)).all(axis=1)]
         return Detections(boxes, np.ones(len(boxes)))
 
-    def judge(self, pictures, candidates, um_per_px):
-        return [Verdict(UNIDENTIFIED, 1.0, np.zeros(2, np.float32)) for _ in pictures]
+    def classify(self, pictures, candidates, um_per_px):
+        return [Classification(UNIDENTIFIED, 1.0, np.zeros(2, np.float32)) for _ in pictures]
 
 
 class Bench:

@@ -100,7 +100,7 @@ class Microscope:
         self.camera_is_absent = self.camera_is_frozen = self.lamp_is_dead = False
         self.frames, self.at_frame = 0, {}
         """What happens when so many frames have been taken."""
-        self.before_judging = self.while_loading = lambda: None
+        self.before_classifying = self.while_loading = lambda: None
 
     @contextmanager
     def open(self, config, cancel):
@@ -119,8 +119,8 @@ class Microscope:
         self.virtual.camera.retrieve = self._retrieve
         seen = SimpleNamespace(virtual=self._slot, config=self._config, camera=self.virtual.camera)
         self._oracle = oracle = Oracle(seen)
-        judge = oracle.judge
-        oracle.judge = lambda *arguments: self.before_judging() or judge(*arguments)
+        classify = oracle.classify
+        oracle.classify = lambda *arguments: self.before_classifying() or classify(*arguments)
         return oracle
 
     @property
@@ -280,7 +280,7 @@ def _serve(station, prepare, environment, settings):
 
 
 def hang_inference(microscope):
-    microscope.before_judging = lambda: microscope.frames > 70 and time.sleep(3600)
+    microscope.before_classifying = lambda: microscope.frames > 70 and time.sleep(3600)
 
 
 def hang_camera(microscope):

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from exine.core.labels import UNIDENTIFIED
-from exine.runtime.pollen.interface import Detections, Verdict
+from exine.runtime.pollen.interface import Classification, Detections
 
 # With these, each pink blob on a drawn slide is one grain.
 LONE_GRAINS = {"grains_per_mm2": 40, "rhythm": 0, "clump_share": 0, "fibres_per_mm2": 0}
@@ -21,5 +21,5 @@ class StainFinder:
         corners, sizes = np.split(stats[stats[:, 4] * um_per_px**2 > 60, :4].astype(float), 2, 1)
         return Detections(np.hstack([corners, corners + sizes]), np.ones(len(sizes)))
 
-    def judge(self, pictures, candidates, um_per_px):
-        return [Verdict(UNIDENTIFIED, 1.0, np.zeros(2, np.float32)) for _ in pictures]
+    def classify(self, pictures, candidates, um_per_px):
+        return [Classification(UNIDENTIFIED, 1.0, np.zeros(2, np.float32)) for _ in pictures]

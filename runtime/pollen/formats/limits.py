@@ -13,7 +13,7 @@ MAX_STACK_BYTES = 2_000_000_000
 
 
 def check_size(width: int, height: int, planes: int = 1) -> None:
-    """Called with what a header says, before any memory is spent on it."""
+    """Refuses an oversized stack from its header's figures, before any memory is spent on it."""
     if width * height > MAX_PLANE_PIXELS:
         raise ValueError(
             f"{width} x {height} is over the limit of {MAX_PLANE_PIXELS:,} pixels a plane"

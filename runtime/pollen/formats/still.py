@@ -1,4 +1,4 @@
-"""JPEG, PNG, BMP and WebP."""
+"""Decodes JPEG, PNG, BMP and WebP pictures."""
 
 import io
 import re

@@ -1,4 +1,4 @@
-"""Plain, multi-page, ImageJ and OME TIFF."""
+"""Decodes plain, multi-page, ImageJ and OME TIFF files."""
 
 import logging
 import math
@@ -51,7 +51,7 @@ def _is_thumbnail(page: TiffPage, largest: TiffPage) -> bool:
 
 
 def lacks_pages(tiff: TiffFile) -> bool:
-    """The last page that could be read points to another."""
+    """Whether the last page that could be read points to another, as in a truncated file."""
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     return tiff.filehandle.read(tiff.tiff.offsetsize) != struct.pack(tiff.tiff.offsetformat, 0)
 

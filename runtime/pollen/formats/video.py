@@ -1,4 +1,4 @@
-"""A focus sweep saved as a video."""
+"""Decodes a focus sweep that was saved as a video."""
 
 import os
 from collections.abc import Iterator

@@ -11,7 +11,7 @@ from exine.core.arrays import Boxes, Floats
 from exine.core.boxes import box_sizes, suppress
 from exine.runtime.inference.network import Network, Tensors
 from exine.runtime.pollen.paper import shapes
-from exine.runtime.pollen.paper.regions import aligned_regions, moved
+from exine.runtime.pollen.paper.regions import aligned_regions, decode_boxes
 
 _LIMITS_PX = (shapes.WIDTH_PX, shapes.HEIGHT_PX) * 2
 _LEAST_SIDE_PX = 1e-3
@@ -28,7 +28,7 @@ class RetinaNet:
 
     def run(self, inputs: Tensors) -> Tensors:
         outputs = self.detector.run(inputs)
-        boxes = moved(self.anchors["boxes"], outputs["deltas"])
+        boxes = decode_boxes(self.anchors["boxes"], outputs["deltas"])
         return {"boxes": boxes, "scores": _scores(outputs)}
 
 
@@ -44,18 +44,18 @@ class FasterRcnn:
         scores = np.empty(len(boxes), np.float32)
         for start in range(0, len(boxes), shapes.REGION_BATCH):
             batch = slice(start, start + shapes.REGION_BATCH)
-            verdicts = self.box_head.run({"regions": aligned_regions(outputs, boxes[batch])})
-            boxes[batch] = moved(boxes[batch], verdicts["deltas"])
-            scores[batch] = _scores(verdicts)
+            refined = self.box_head.run({"regions": aligned_regions(outputs, boxes[batch])})
+            boxes[batch] = decode_boxes(boxes[batch], refined["deltas"])
+            scores[batch] = _scores(refined)
         return {"boxes": boxes, "scores": scores}
 
     def _proposals(self, outputs: Tensors) -> Boxes:
         scores, levels = _scores(outputs), self.anchors["levels"]
-        boxes = np.clip(moved(self.anchors["boxes"], outputs["deltas"]), 0, _LIMITS_PX)
-        is_hopeful = scores >= shapes.LEAST_PROPOSAL_SCORE
+        boxes = np.clip(decode_boxes(self.anchors["boxes"], outputs["deltas"]), 0, _LIMITS_PX)
+        is_likely = scores >= shapes.LEAST_PROPOSAL_SCORE
         by_level = []
         for level in range(len(shapes.PYRAMID_STRIDES_PX)):
-            best = np.flatnonzero(is_hopeful & (levels == level))
+            best = np.flatnonzero(is_likely & (levels == level))
             best = best[np.argsort(-scores[best], kind="stable")[: shapes.PROPOSALS]]
             best = best[box_sizes(boxes[best]).min(axis=1) >= _LEAST_SIDE_PX]
             by_level.append(best[suppress(boxes[best], scores[best], shapes.PROPOSAL_MAX_IOU)])

@@ -17,7 +17,7 @@ _IMAGENET_SIDE_PX = 224
 _SAMPLES = REGION_CELLS * SAMPLES_PER_CELL
 
 
-def moved(boxes: Boxes, deltas: Floats) -> Boxes:
+def decode_boxes(boxes: Boxes, deltas: Floats) -> Boxes:
     """A delta holds the centre's shift as a share of the size, and the log of the growth."""
     sizes = box_sizes(boxes)
     centres = box_centres(boxes) + deltas[:, :2] * sizes

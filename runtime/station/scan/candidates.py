@@ -7,7 +7,7 @@ from exine.core.arrays import Boxes, Floats, Picture
 from exine.core.boxes import box_centres, box_sizes
 from exine.core.findings import Candidate
 from exine.core.optics import Optics
-from exine.runtime.pollen.analysis import EDGE_UM, Sighting
+from exine.runtime.pollen.analysis import EDGE_UM, StackCandidate
 from exine.runtime.pollen.fusion import Stack
 
 _CROP_SIDES_PER_BOX = 1.5
@@ -18,7 +18,7 @@ _NO_OWNER_YET = -1
 
 
 def locate_candidates(
-    sightings: list[Sighting],
+    sightings: list[StackCandidate],
     stack: Stack,
     z_um: Floats,
     optics: Optics,

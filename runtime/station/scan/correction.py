@@ -9,7 +9,7 @@ import numpy as np
 from exine.calibration.flat_field import FlatField
 from exine.calibration.landmarks import likeness
 from exine.core.arrays import Box, Floats, Picture
-from exine.runtime.pollen.analysis import Sighting
+from exine.runtime.pollen.analysis import StackCandidate
 from exine.runtime.pollen.fusion import Stack
 
 _SAMPLE_STRIDE_PX = 16
@@ -47,11 +47,15 @@ class DustWatch:
         self._earlier: deque[_Seen] = deque(maxlen=_REMEMBERED_PICTURES)
 
     def on_the_slide(
-        self, sightings: list[Sighting], stack: Stack, z_um: Floats, centre_mm: tuple[float, float]
-    ) -> list[Sighting]:
+        self,
+        sightings: list[StackCandidate],
+        stack: Stack,
+        z_um: Floats,
+        centre_mm: tuple[float, float],
+    ) -> list[StackCandidate]:
         lowest, highest = (_Seen(stack.planes[end], centre_mm, z_um[end]) for end in (0, -1))
 
-        def is_dust(sighting: Sighting) -> bool:
+        def is_dust(sighting: StackCandidate) -> bool:
             here = _patch(stack.planes[sighting.plane], sighting.box)
             return any(
                 _trimmed_likeness(here, _patch(other.picture, sighting.box)) > _SAME_MARK

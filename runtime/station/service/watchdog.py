@@ -7,7 +7,7 @@ import cv2
 
 from exine.core.arrays import Picture
 from exine.firmware_bridge.interfaces import Camera
-from exine.runtime.pollen.interface import Detections, GrainModel, Verdict
+from exine.runtime.pollen.interface import Classification, Detections, GrainModel
 from exine.runtime.store.scans.pictures import encode
 
 _LIVE_SIDE_PX = 640
@@ -75,7 +75,7 @@ class WatchedModel:
             self._view.show(picture)
         return self._model.detect(picture, um_per_px)
 
-    def judge(
+    def classify(
         self, pictures: Sequence[Picture], candidates: Detections, um_per_px: float
-    ) -> list[Verdict]:
-        return self._model.judge(pictures, candidates, um_per_px)
+    ) -> list[Classification]:
+        return self._model.classify(pictures, candidates, um_per_px)

@@ -44,26 +44,26 @@ def teach(
 ) -> None:
     """Learn your own taxa and debris, on top of what a model knows."""
     from exine.runtime.pollen import teaching
-    from exine.runtime.pollen.labelled_crops import folder_lessons
+    from exine.runtime.pollen.labelled_crops import folder_crops
     from exine.runtime.pollen.model import PollenModel
 
     if not (folder or reference or reviewed):
         raise InputError("Give a folder of crops, --reference SLIDE=TAXON or --reviewed.")
-    lessons = []
+    labelled = []
     if folder:
         if um_per_px is None:
             raise InputError("Give the crops' scale with --um-per-px.")
-        lessons += folder_lessons(folder, um_per_px)
+        labelled += folder_crops(folder, um_per_px)
     with ExitStack() as closing:
         if reference or reviewed:
-            from exine.export.station_data import reference_lessons, reviewed_lessons
+            from exine.export.station_data import reference_crops, reviewed_crops
             from exine.runtime.store.database import Store
 
             store = closing.enter_context(Store(data_dir, create=False))
             for pair in reference or ():
-                lessons += reference_lessons(store, *_slide_and_taxon(pair))
-            lessons += reviewed_lessons(store) if reviewed else []
-        reports = teaching.teach(PollenModel(model, device=device.value), lessons, out)
+                labelled += reference_crops(store, *_slide_and_taxon(pair))
+            labelled += reviewed_crops(store) if reviewed else []
+        reports = teaching.teach(PollenModel(model, device=device.value), labelled, out)
     print_records([report._asdict() for report in reports], as_json)
     if not as_json:
         print("\n`right` counts the crops that get their own label when they are left out.")

@@ -29,8 +29,9 @@ def separate_layers(
         near = _grown(box, _NEIGHBOURHOOD_SIDES)
         near_profile = stack.profile(near)
         depths = _distinct_peaks(near_profile)
-        looks = [_look(model, stack, plane, box) for plane in depths] if len(depths) > 1 else []
-        found = [each for look in looks for each in zip(look.boxes, look.scores, strict=True)]
+        searched = depths if len(depths) > 1 else []
+        by_plane = [_detect_in_plane(model, stack, plane, box) for plane in searched]
+        found = [part for each in by_plane for part in zip(*each, strict=True)]
         for part, part_score in found:
             # Each grain's box holds all of its own sharpness, and only some of the other's.
             own = (stack.profile(part) - stack.profile(part).min())[depths]
@@ -58,8 +59,8 @@ def _distinct_peaks(profile: Floats) -> list[int]:
     return peaks
 
 
-def _look(model: GrainModel, stack: Stack, plane: int, box: Floats) -> Detections:
-    """What one plane shows with its centre in or beside the box."""
+def _detect_in_plane(model: GrainModel, stack: Stack, plane: int, box: Floats) -> Detections:
+    """The detections in one plane whose centres lie in or beside the box."""
     x0, y0, x1, y1 = _grown(box, _CONTEXT_SIDES).clip(0).astype(int).tolist()
     found = model.detect(stack.planes[plane][y0 : y1 + 1, x0 : x1 + 1], stack.um_per_px)
     boxes: Boxes = found.boxes + np.array([x0, y0, x0, y0], np.float32)
