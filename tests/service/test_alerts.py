@@ -1,3 +1,4 @@
+import json
 from datetime import datetime, timedelta, timezone
 
 import pytest
@@ -32,9 +33,9 @@ class Days:
         self.restart()
 
     def restart(self):
-        self.memory = PersistentState(self.settings.data_dir)
-        self.alerts = Alerts(self.settings, self.memory)
-        self.chores = Housekeeping(self.settings, self.memory)
+        self.persistent = PersistentState(self.settings.data_dir)
+        self.alerts = Alerts(self.settings, self.persistent)
+        self.housekeeping = Housekeeping(self.settings, self.persistent)
 
     def pass_with(self, seconds, *faults):
         self._ahead_s += seconds
@@ -42,9 +43,9 @@ class Days:
         self.alerts.send()
 
     def faults(self):
-        self.chores.do()
-        with self.memory.notes() as notes:
-            return [*notes.faults]
+        self.housekeeping.do()
+        with self.persistent.locked() as saved:
+            return [*saved.faults]
 
 
 @pytest.fixture
@@ -117,8 +118,8 @@ def test_restarts_do_not_put_off_the_fault_of_counts_that_wait(station, days):
 def test_a_damaged_memory_pauses_the_station(station):
     (station.data_dir / "control").mkdir()
     (station.data_dir / "control/memory.json").write_bytes(b"\0\xff")
-    with PersistentState(station.data_dir).notes() as notes:
-        assert notes.hold.phase == "paused"
+    with PersistentState(station.data_dir).locked() as saved:
+        assert saved.hold.phase == "paused"
 
 
 def test_addresses_are_kept_secret_and_can_be_tried(station, listener):
@@ -134,3 +135,17 @@ def test_addresses_are_kept_secret_and_can_be_tried(station, listener):
     assert listener.heard("This is a test")
     listener.status = 403
     assert "address 1" in command.refusal("alerts test")
+
+
+def test_the_persistent_state_keeps_its_released_keys(tmp_path):
+    path = tmp_path / "control/memory.json"
+    path.parent.mkdir()
+    released = {
+        "troubles": {"7": {"slot": 2, "fruitless_tries": 1, "is_suspect": True, "aside": None}},
+        "owes_word_of_holder": True,
+        "inboxes": {"ab": {"told": {"disk": "Over."}, "unsent": ["Full."]}},
+    }
+    path.write_text(json.dumps(released))
+    with PersistentState(tmp_path).locked() as saved:
+        saved.is_running = True
+    assert json.loads(path.read_text()).items() >= {**released, "is_running": True}.items()

@@ -69,7 +69,7 @@ _PLACING_MM = 0.002
 QUICK = {
     "start_delay_s": 0,
     "first_retry_s": 0.05,
-    "chores_every_s": 0.3,
+    "housekeeping_every_s": 0.3,
     "calm_s": 0,
     "alerts_apart_s": 0,
     "min_free_gb": 0.001,

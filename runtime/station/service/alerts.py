@@ -52,18 +52,18 @@ def deliver(address: str, lines: list[str]) -> bool:
 class Alerts:
     """What is not yet delivered is remembered, so a dead link or a restart only delays it."""
 
-    def __init__(self, settings: ServiceSettings, memory: PersistentState) -> None:
-        self._settings, self._memory = settings, memory
+    def __init__(self, settings: ServiceSettings, persistent: PersistentState) -> None:
+        self._settings, self._persistent = settings, persistent
         self._addresses: dict[str, str] = {}
         self._began_s = time.monotonic()
         self._last_seen_s: dict[str, float] = {}
         self._next_try: dict[str, tuple[float, int]] = {}
         self._sending = threading.Lock()
 
-    def update(self, state: StationStatus, news: Mapping[str, str]) -> None:
-        """News, by key, is only told. What stands in the state is also told to be over."""
-        standing = {f"slide {x.slide}": _of_slide(x) for x in state.set_aside}
-        standing |= {x.kind: (x.what, x.remedy) for x in state.faults if x.kind != "alerts"}
+    def update(self, status: StationStatus, news: Mapping[str, str]) -> None:
+        """News, by key, is only told. What stands in the status is also told to be over."""
+        standing = {f"slide {x.slide}": _of_slide(x) for x in status.set_aside}
+        standing |= {x.kind: (x.what, x.remedy) for x in status.faults if x.kind != "alerts"}
         with suppress(OSError):
             addresses = read_addresses(self._settings.data_dir)
             self._addresses = {hashlib.sha256(x.encode()).hexdigest()[:16]: x for x in addresses}
@@ -72,42 +72,44 @@ class Alerts:
         since_s = now_s - self._settings.calm_s
         seen = {key: at_s for key, at_s in self._last_seen_s.items() if at_s > since_s}
         self._last_seen_s = seen | dict.fromkeys(present, now_s)
-        with self._memory.notes() as notes:
-            notes.inboxes = {key: notes.inboxes.get(key, AlertQueue()) for key in self._addresses}
-            for inbox in notes.inboxes.values():
-                for key in inbox.told.keys() - self._last_seen_s.keys():
-                    if self._began_s <= since_s and (ending := inbox.told.pop(key)):
-                        inbox.unsent.append(ending)
+        with self._persistent.locked() as saved:
+            saved.alert_queues = {
+                key: saved.alert_queues.get(key, AlertQueue()) for key in self._addresses
+            }
+            for queue in saved.alert_queues.values():
+                for key in queue.told.keys() - self._last_seen_s.keys():
+                    if self._began_s <= since_s and (ending := queue.told.pop(key)):
+                        queue.unsent.append(ending)
                 for key, text in present.items():
-                    if key not in inbox.told:
-                        inbox.told[key] = f"Over: {standing[key][0]}" if key in standing else None
-                        inbox.unsent.append(text)
-                del inbox.unsent[:-_MOST_UNSENT]
+                    if key not in queue.told:
+                        queue.told[key] = f"Over: {standing[key][0]}" if key in standing else None
+                        queue.unsent.append(text)
+                del queue.unsent[:-_MOST_UNSENT]
 
     def send(self, *, is_last_chance: bool = False) -> None:
         """May wait for the network, so it needs a thread of its own."""
         with self._sending:
             for key, address in self._addresses.items():
                 due_s, failures = self._next_try.get(key, (-math.inf, 0))
-                with self._memory.notes() as notes:
-                    inbox = notes.inboxes.get(key, AlertQueue())
-                    lines = list(inbox.unsent)
+                with self._persistent.locked() as saved:
+                    queue = saved.alert_queues.get(key, AlertQueue())
+                    lines = list(queue.unsent)
                 if not lines or (time.monotonic() < due_s and not is_last_chance):
                     continue
                 pause_s = self._settings.alerts_apart_s
                 if deliver(address, lines):
                     failures = 0
-                    with self._memory.notes():
-                        del inbox.unsent[: len(lines)]
+                    with self._persistent.locked():
+                        del queue.unsent[: len(lines)]
                 else:
                     doubled_s = max(pause_s, _LEAST_RETRY_S) * 2 ** min(failures, 20)
                     pause_s, failures = min(doubled_s, _LONGEST_RETRY_S), failures + 1
                 self._next_try[key] = time.monotonic() + pause_s, failures
             if any(self._next_try.get(key, (0, 0))[1] for key in self._addresses):
                 what = "An alert could not be delivered. It is kept and tried again."
-                self._memory.raise_fault("alerts", what, "Try `exine alerts test`.")
+                self._persistent.raise_fault("alerts", what, "Try `exine alerts test`.")
             else:
-                self._memory.clear_faults("alerts")
+                self._persistent.clear_faults("alerts")
 
 
 def _of_slide(aside: SetAside) -> tuple[str, str]:

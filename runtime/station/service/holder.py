@@ -21,8 +21,8 @@ log = logging.getLogger(__name__)
 
 
 class Holder:
-    def __init__(self, memory: PersistentState, start_delay_s: float) -> None:
-        self._memory, self._start_delay_s = memory, start_delay_s
+    def __init__(self, persistent: PersistentState, start_delay_s: float) -> None:
+        self._persistent, self._start_delay_s = persistent, start_delay_s
         self._slots: dict[int, int | None] | None = None
         self._changed_s = -math.inf
         self.loaded: list[Slide] = []
@@ -36,8 +36,8 @@ class Holder:
 
     @property
     def set_aside(self) -> list[SetAside]:
-        with self._memory.notes() as notes:
-            failed = [each.aside for each in notes.troubles.values() if each.aside]
+        with self._persistent.locked() as saved:
+            failed = [each.aside for each in saved.slide_failures.values() if each.aside]
             return sorted([*failed, *self._unfit.values()], key=lambda each: each.slot)
 
     def settle_now(self) -> None:
@@ -55,63 +55,70 @@ class Holder:
             for slide in loaded
             if slide.id in self.to_scan_again or not scans.is_scanned(store, slide.id)
         }
-        with self._memory.notes() as notes:
+        with self._persistent.locked() as saved:
             self._slots, self.loaded = slots, loaded
             self.to_scan_again &= slots.keys()
-            notes.troubles = {
-                key: trouble
-                for key, trouble in notes.troubles.items()
-                if key in due and trouble.slot == slots[key]
+            saved.slide_failures = {
+                key: failures
+                for key, failures in saved.slide_failures.items()
+                if key in due and failures.slot == slots[key]
             }
-            troubles = {key: notes.troubles.get(key, SlideFailures(slot=0)) for key in due}
+            slide_failures = {
+                key: saved.slide_failures.get(key, SlideFailures(slot=0)) for key in due
+            }
             self.waiting = sorted(
-                (due[key] for key in due if not (troubles[key].aside or key in self._unfit)),
-                key=lambda slide: troubles[slide.id].fruitless_tries // _TRIES_IN_A_ROW,
+                (due[key] for key in due if not (slide_failures[key].aside or key in self._unfit)),
+                key=lambda slide: slide_failures[slide.id].fruitless_tries // _TRIES_IN_A_ROW,
             )
 
     def begin(self, slide: Slide) -> None:
         """Counted beforehand, so that a slide that crashes the process gives way too."""
-        with self._memory.notes() as notes:
-            notes.troubles.setdefault(
+        with self._persistent.locked() as saved:
+            saved.slide_failures.setdefault(
                 slide.id, SlideFailures(slot=slide.slot or 0)
             ).fruitless_tries += 1
-            notes.owes_word_of_holder = True
+            saved.is_holder_news_due = True
 
     def advanced(self, slide: Slide) -> None:
-        with self._memory.notes() as notes:
-            notes.troubles.pop(slide.id, None)
-            for other in notes.troubles.values():
+        with self._persistent.locked() as saved:
+            saved.slide_failures.pop(slide.id, None)
+            for other in saved.slide_failures.values():
                 other.is_suspect = other.fruitless_tries >= _TRIES_IN_A_ROW
 
     def blames(self, slide: Slide, why: str) -> bool:
         """Sets the slide aside if this fault is most likely its own."""
-        with self._memory.notes() as notes:
-            if is_suspect := slide.id in notes.troubles and notes.troubles[slide.id].is_suspect:
+        with self._persistent.locked() as saved:
+            if (
+                is_suspect := slide.id in saved.slide_failures
+                and saved.slide_failures[slide.id].is_suspect
+            ):
                 self.put_aside(slide, why)
             return is_suspect
 
     def put_aside(self, slide: Slide, why: str) -> None:
         """Until a person says so: another slide may be put in that slot before it is logged."""
-        with self._memory.notes() as notes:
-            notes.troubles[slide.id] = SlideFailures(slot=slide.slot or 0, aside=_aside(slide, why))
+        with self._persistent.locked() as saved:
+            saved.slide_failures[slide.id] = SlideFailures(
+                slot=slide.slot or 0, aside=_aside(slide, why)
+            )
 
     def refuse(self, slide: Slide, why: str) -> None:
         """For a scan that cannot begin. It is tried again once something has changed."""
-        with self._memory.notes():
+        with self._persistent.locked():
             self._unfit[slide.id] = _aside(slide, why)
 
     def reconsider_unfit(self) -> None:
-        with self._memory.notes():
+        with self._persistent.locked():
             self._unfit.clear()
 
     def retry(self, name: str, *, again: bool) -> None:
         slide = next((each for each in self.loaded if each.name.lower() == name.lower()), None)
         if not slide:
             raise InputError(f"There is no slide {name!r} in the holder.")
-        with self._memory.notes() as notes:
+        with self._persistent.locked() as saved:
             if not (again or any(each.slide == slide.name for each in self.set_aside)):
                 raise InputError(f"Slide {slide.name} has not been set aside.")
-            notes.troubles.pop(slide.id, None)
+            saved.slide_failures.pop(slide.id, None)
             self._unfit.pop(slide.id, None)
             if again:
                 self.to_scan_again.add(slide.id)

@@ -16,8 +16,8 @@ from exine.runtime.store.drums.drums import list_drums
 
 
 class Housekeeping:
-    def __init__(self, settings: ServiceSettings, memory: PersistentState) -> None:
-        self._settings, self._memory, self._purger = settings, memory, Purger()
+    def __init__(self, settings: ServiceSettings, persistent: PersistentState) -> None:
+        self._settings, self._persistent, self._purger = settings, persistent, Purger()
         self._looked_at_sync_s = time.monotonic()
         self.picture_bytes: int | None = None
         self.sync_queued_days: int | None = None
@@ -63,7 +63,7 @@ class Housekeeping:
         if state.is_connected and (state.refused_days or state.held_days):
             self._tell("sync", "The server has refused or held back some days.", remedy)
         elif unsynced_for_s is None:
-            self._memory.clear_faults("sync")
+            self._persistent.clear_faults("sync")
         elif unsynced_for_s >= self._settings.sync_patience_s:
             why = state.last_error or "Is exine-sync running?"
             self._tell("sync", f"Counts are not reaching the server. {why}", remedy)
@@ -71,17 +71,17 @@ class Housekeeping:
     def _unsynced_for_s(self, state: SyncState) -> float | None:
         """None while nothing waits, or if a sync has just succeeded."""
         before_s, self._looked_at_sync_s = self._looked_at_sync_s, time.monotonic()
-        with self._memory.notes() as notes:
-            has_succeeded = notes.last_sync_s != state.last_success_s
-            notes.last_sync_s = state.last_success_s
+        with self._persistent.locked() as saved:
+            has_succeeded = saved.last_sync_s != state.last_success_s
+            saved.last_sync_s = state.last_success_s
             if has_succeeded or not (state.is_connected and state.queued_days):
-                notes.unsynced_for_s = 0
+                saved.unsynced_for_s = 0
                 return None
-            notes.unsynced_for_s += self._looked_at_sync_s - before_s
-            return notes.unsynced_for_s
+            saved.unsynced_for_s += self._looked_at_sync_s - before_s
+            return saved.unsynced_for_s
 
     def _tell(self, kind: str, what: str, remedy: str) -> None:
         if what:
-            self._memory.raise_fault(kind, what, remedy)
+            self._persistent.raise_fault(kind, what, remedy)
         else:
-            self._memory.clear_faults(kind)
+            self._persistent.clear_faults(kind)

@@ -1,4 +1,4 @@
-"""The published state, for Prometheus. What is not known is left out, and never given as zero."""
+"""The published status, for Prometheus. What is not known is left out, and never given as zero."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -14,19 +14,19 @@ from exine.runtime.station.control.status import OTHER_FAULTS, STOPPING_FAULTS, 
 log = logging.getLogger(__name__)
 
 
-class _StateCollector(Collector):
-    def __init__(self, state: Callable[[], StationStatus]) -> None:
-        self._state = state
+class _StatusCollector(Collector):
+    def __init__(self, status: Callable[[], StationStatus]) -> None:
+        self._status = status
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        state = self._state()
+        status = self._status()
         for name, label, known, present in (
-            ("phase", "phase", get_args(Phase), {state.phase}),
+            ("phase", "phase", get_args(Phase), {status.phase}),
             (
                 "fault",
                 "kind",
                 STOPPING_FAULTS + OTHER_FAULTS,
-                {fault.kind for fault in state.faults},
+                {fault.kind for fault in status.faults},
             ),
         ):
             family = GaugeMetricFamily(f"exine_{name}", f"1 for a present {name}", labels=[label])
@@ -34,14 +34,14 @@ class _StateCollector(Collector):
                 family.add_metric([each], each in present)
             yield family
         for name, meaning, value in (
-            ("slide_fields_done", "Stored fields of the slide in hand", state.fields_done),
-            ("slide_fields", "Planned fields of the slide in hand", state.fields_total),
-            ("holder_left_seconds", "Until the holder is finished", state.holder_left_s),
-            ("slides_waiting", "Slides that are yet to be scanned", len(state.waiting)),
-            ("slides_set_aside", "Slides that need a person", len(state.set_aside)),
-            ("disk_free_bytes", "Room in the data folder", state.free_bytes),
-            ("pictures_bytes", "Room that the pictures take", state.picture_bytes),
-            ("sync_queued_days", "Days that the server lacks", state.sync_queued_days),
+            ("slide_fields_done", "Stored fields of the slide in hand", status.fields_done),
+            ("slide_fields", "Planned fields of the slide in hand", status.fields_total),
+            ("holder_left_seconds", "Until the holder is finished", status.holder_left_s),
+            ("slides_waiting", "Slides that are yet to be scanned", len(status.waiting)),
+            ("slides_set_aside", "Slides that need a person", len(status.set_aside)),
+            ("disk_free_bytes", "Room in the data folder", status.free_bytes),
+            ("pictures_bytes", "Room that the pictures take", status.picture_bytes),
+            ("sync_queued_days", "Days that the server lacks", status.sync_queued_days),
         ):
             if value is not None:
                 yield GaugeMetricFamily(f"exine_{name}", meaning, value)
@@ -49,11 +49,11 @@ class _StateCollector(Collector):
 
 @contextmanager
 def serving_metrics(
-    host: str, port: int, state: Callable[[], StationStatus]
+    host: str, port: int, status: Callable[[], StationStatus]
 ) -> Iterator[int | None]:
     """Yields the port. One that is taken is no reason not to scan."""
     registry = CollectorRegistry()
-    registry.register(_StateCollector(state))
+    registry.register(_StatusCollector(status))
     ProcessCollector(registry=registry)
     try:
         server, _ = start_http_server(port, host, registry)

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from exine.core.files import replace_durably
 from exine.runtime.station.control.status import Fault, SetAside
@@ -43,14 +43,16 @@ class AlertQueue(BaseModel):
 
 
 class SavedState(BaseModel):
+    """The contents of `memory.json`. The aliases are its keys on the disk."""
+
     version: Literal[1] = 1
     is_running: bool = False
     hold: Hold | None = None
     faults: dict[str, Fault] = {}
-    troubles: dict[int, SlideFailures] = {}
+    slide_failures: dict[int, SlideFailures] = Field({}, alias="troubles")
     """By the slide's id."""
-    owes_word_of_holder: bool = False
-    inboxes: dict[str, AlertQueue] = {}
+    is_holder_news_due: bool = Field(False, alias="owes_word_of_holder")
+    alert_queues: dict[str, AlertQueue] = Field({}, alias="inboxes")
     last_sync_s: int | None = None
     """Only compared with the link's, to see that a sync has succeeded since."""
     unsynced_for_s: float = 0
@@ -62,36 +64,36 @@ class PersistentState:
 
     def __init__(self, data_dir: Path) -> None:
         self._path = control_folder(data_dir) / "memory.json"
-        self._lock, self._notes = threading.RLock(), SavedState()
+        self._lock, self._saved = threading.RLock(), SavedState()
         try:
             with suppress(FileNotFoundError):
-                self._notes = SavedState.model_validate_json(self._path.read_bytes())
+                self._saved = SavedState.model_validate_json(self._path.read_bytes())
         except ValidationError:
             # It may have said that someone has their hands in the machine.
             why = f"{self._path} was damaged or of a newer exine. Check the holder."
-            self._notes.hold = Hold(phase="paused", why=why)
-        self._saved = self._notes.model_dump_json()
+            self._saved.hold = Hold(phase="paused", why=why)
+        self._written_json = self._saved.model_dump_json(by_alias=True)
 
     @contextmanager
-    def notes(self) -> Iterator[SavedState]:
+    def locked(self) -> Iterator[SavedState]:
         """Changes are on the disk at the end."""
         with self._lock:
-            yield self._notes
-            if (text := self._notes.model_dump_json()) != self._saved:
+            yield self._saved
+            if (text := self._saved.model_dump_json(by_alias=True)) != self._written_json:
                 with suppress(OSError):
                     self._path.parent.mkdir(exist_ok=True)
                     replace_durably(self._path, text)
-                    self._saved = text
+                    self._written_json = text
 
     def raise_fault(self, kind: str, what: str, remedy: str) -> None:
         fault = Fault(kind, " ".join(what.split()), remedy)
-        with self.notes() as notes:
-            if notes.faults.get(kind) != fault:
+        with self.locked() as saved:
+            if saved.faults.get(kind) != fault:
                 log.error("%s %s", fault.what, remedy)
-                notes.faults[kind] = fault
+                saved.faults[kind] = fault
 
     def clear_faults(self, *kinds: str) -> None:
-        with self.notes() as notes:
+        with self.locked() as saved:
             for kind in kinds:
-                if notes.faults.pop(kind, None):
+                if saved.faults.pop(kind, None):
                     log.info("The %s fault is over.", kind)

@@ -99,10 +99,10 @@ def _copied(backup: Path, name: str, entry: backup_manifest.BackupFile, draft: P
 def _prepare(draft: Path, backup: Path) -> None:
     with Store(draft, create=False) as store:
         note_restored(store)
-    with PersistentState(draft).notes() as notes:
+    with PersistentState(draft).locked() as saved:
         # Other slides may be in the holder by now, and would be counted under the old names.
         why = f"The station was restored from {backup.name}. Check `exine slide list`."
-        notes.hold = Hold(phase="paused", why=why)
+        saved.hold = Hold(phase="paused", why=why)
     for path in draft.rglob("*"):
         give_to_owner_of(draft.parent, path)
     flush_disk(draft)

@@ -3,8 +3,8 @@
 import logging
 import threading
 import time
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
 
 from exine.core.motion import Xyz
 from exine.runtime.station.control.commands import FRESH_FOR_S, Command, RefusedError
@@ -27,7 +27,7 @@ class OpenStation(NamedTuple):
     store: Store
 
 
-@dataclass
+@dataclass(frozen=True)
 class ScanTask:
     slide: Slide
     done: int | None = None
@@ -40,30 +40,49 @@ class _RequestedMove(NamedTuple):
     asked_s: float
 
 
+@dataclass(frozen=True)
+class ServiceSnapshot:
+    """What the service is doing at one moment."""
+
+    station: OpenStation | None = None
+    task: ScanTask | None = None
+    position_mm: Xyz | None = None
+    retry_at_s: float | None = None
+    is_ending: bool = False
+    lacks_room: bool = False
+    is_simulated: bool = False
+
+
 class ServiceState:
+    """What the supervisor, the hardware thread and the analysis thread share.
+
+    It owns the holder's queue, the persistent state and the events that interrupt work. Any thread
+    may read `now`. Only the methods change it, and they take the lock themselves.
+    """
+
     def __init__(self, settings: ServiceSettings) -> None:
-        self.settings, self.memory = settings, PersistentState(settings.data_dir)
-        self.holder = Holder(self.memory, settings.start_delay_s)
-        self.pulse, self.view = Watchdog(settings.hang_s), LiveView()
+        self.settings, self.persistent = settings, PersistentState(settings.data_dir)
+        self.holder = Holder(self.persistent, settings.start_delay_s)
+        self.watchdog, self.live_view = Watchdog(settings.hang_s), LiveView()
         self.halt = threading.Event()
         """Interrupts every wait for a device."""
         self.wind_down = threading.Event()
         """Ends a scan between two stacks."""
-        self.wake = threading.Event()
-        self.is_ending = self.lacks_room = self.is_simulated = False
-        self.bench: OpenStation | None = None
-        self.task: ScanTask | None = None
-        self.retry_at_s: float | None = None
-        self.position_mm: Xyz | None = None
+        self._wake = threading.Event()
+        self._now = ServiceSnapshot()
         self._move: _RequestedMove | None = None
         self._lock = threading.RLock()
 
     @property
-    def hold(self) -> Hold | None:
-        with self.memory.notes() as notes:
-            return notes.hold
+    def now(self) -> ServiceSnapshot:
+        return self._now
 
-    def obey(self, command: Command) -> str:
+    @property
+    def hold(self) -> Hold | None:
+        with self.persistent.locked() as saved:
+            return saved.hold
+
+    def execute(self, command: Command) -> str:
         with self._lock:
             if command.action == "retry":
                 self.holder.retry(command.slide, again=command.again)
@@ -75,39 +94,57 @@ class ServiceState:
             else:
                 return self._take_move(command)
             log.info(answer)
-            self.wake.set()
+            self._wake.set()
             return answer
 
     def end(self) -> None:
         with self._lock:
-            self.is_ending = True
+            self._update(is_ending=True)
             self._interrupt(at_once=True)
 
     def set_lack_of_room(self, lacks_room: bool) -> None:
         with self._lock:
-            self.lacks_room = lacks_room
-            if lacks_room and self.task:
+            self._update(lacks_room=lacks_room)
+            if lacks_room and self._now.task:
                 self._interrupt(at_once=False)
 
-    def rearm(self) -> None:
+    def set_simulated(self, is_simulated: bool) -> None:
+        self._update(is_simulated=is_simulated)
+
+    def set_station(self, station: OpenStation | None) -> None:
+        self._update(station=station)
+
+    def set_retry(self, at_s: float | None) -> None:
+        self._update(retry_at_s=at_s)
+
+    def set_task(self, task: ScanTask | None) -> None:
+        """Reports the progress of the scan that `next_work` gave out, or with None its end."""
+        self._update(task=task)
+
+    def sleep(self, longest_s: float) -> None:
+        """Waits on the hardware thread. A command or the service's end cuts the wait short."""
+        self._wake.wait(longest_s)
+        self._wake.clear()
+
+    def clear_interrupts(self) -> None:
         """Forgets the interruptions of work that is over."""
         with self._lock:
-            if not self.is_ending:
-                for event in (self.halt, self.wind_down, self.wake):
+            if not self._now.is_ending:
+                for event in (self.halt, self.wind_down, self._wake):
                     event.clear()
 
     def next_work(self) -> Xyz | ScanTask | None:
         """For the working thread. Any later command finds this work, and interrupts it."""
         with self._lock:
-            if self.is_ending:
+            if self._now.is_ending:
                 return None
-            self.rearm()
+            self.clear_interrupts()
             if move_mm := self.next_move():
                 return move_mm
-            if self.hold or self.lacks_room or not (self.holder.waiting and self.holder.is_settled):
+            if not (self._is_scan_due and self.holder.is_settled):
                 return None
-            self.task, self.position_mm = ScanTask(self.holder.waiting[0]), None
-            return self.task
+            self._update(task=ScanTask(self.holder.waiting[0]), position_mm=None)
+            return self._now.task
 
     def next_move(self) -> Xyz | None:
         with self._lock:
@@ -118,23 +155,32 @@ class ServiceState:
 
     def end_move(self, at_mm: Xyz | None) -> None:
         with self._lock:
-            self._move, self.position_mm = None, at_mm
+            self._move = None
+            self._update(position_mm=at_mm)
+
+    @property
+    def _is_scan_due(self) -> bool:
+        return bool(self.holder.waiting) and not (self.hold or self._now.lacks_room)
+
+    def _update(self, **changes: Any) -> None:
+        with self._lock:
+            self._now = replace(self._now, **changes)
 
     def _start(self) -> str:
-        with self.memory.notes() as notes:
-            notes.hold = None
+        with self.persistent.locked() as saved:
+            saved.hold = None
         self.holder.settle_now()
-        self.retry_at_s = None
-        if not self.task:
+        self.set_retry(None)
+        if not self._now.task:
             self._interrupt(at_once=False)
-        if self.lacks_room:
+        if self._now.lacks_room:
             return "Started, but the scan waits for room on the disk."
         return "Started."
 
     def _hold(self, phase: Literal["paused", "stopped"]) -> str:
         self._interrupt(at_once=phase == "stopped")
-        with self.memory.notes() as notes:
-            notes.hold = Hold(phase=phase, why=f"A person has {phase} the station.")
+        with self.persistent.locked() as saved:
+            saved.hold = Hold(phase=phase, why=f"A person has {phase} the station.")
         return f"{phase.capitalize()}."
 
     def _interrupt(self, *, at_once: bool) -> None:
@@ -142,16 +188,16 @@ class ServiceState:
         if at_once:
             self.halt.set()
         self.wind_down.set()
-        self.wake.set()
+        self._wake.set()
 
     def _take_move(self, command: Command) -> str:
-        if not (bench := self.bench):
+        if not (station := self._now.station):
             raise RefusedError("The microscope is not ready. See the station's faults.")
-        if self.task or (self.holder.waiting and not (self.hold or self.lacks_room)):
+        if self._now.task or self._is_scan_due:
             raise RefusedError("The station is scanning. Pause it first.")
         if self._move:
             raise RefusedError("The stage is still moving.")
-        target = target_mm(command, self.position_mm, *bench)
+        target = target_mm(command, self._now.position_mm, *station)
         self._move = _RequestedMove(target, time.monotonic())
-        self.wake.set()
+        self._wake.set()
         return f"Moving to x = {target.x:.3f}, y = {target.y:.3f}, z = {target.z:.4f} mm."

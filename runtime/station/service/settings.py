@@ -23,7 +23,7 @@ class ServiceSettings(Settings):
     start_delay_s: float = Field(10.0, ge=0)
     """The holder's log must be unchanged for this long before the stage moves."""
     first_retry_s: float = Field(2.0, gt=0)
-    chores_every_s: float = Field(30.0, gt=0)
+    housekeeping_every_s: float = Field(30.0, gt=0)
     calm_s: float = Field(300.0, ge=0)
     """A fault is told to be over once it has been gone for this long."""
     alerts_apart_s: float = Field(60.0, ge=0)

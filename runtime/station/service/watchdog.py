@@ -48,15 +48,15 @@ class LiveView:
 class WatchedCamera:
     """The camera stops within two stacks of a hung analysis, so its frames tell of both."""
 
-    def __init__(self, camera: Camera, pulse: Watchdog) -> None:
-        self._camera, self._pulse = camera, pulse
+    def __init__(self, camera: Camera, watchdog: Watchdog) -> None:
+        self._camera, self._watchdog = camera, watchdog
 
     def grab(self) -> float:
         return self._camera.grab()
 
     def retrieve(self) -> Picture:
         picture = self._camera.retrieve()
-        self._pulse.beat()
+        self._watchdog.beat()
         return picture
 
     def close(self) -> None:
@@ -66,13 +66,13 @@ class WatchedCamera:
 class WatchedModel:
     """Shows what the detector is given, which unlike most frames is in focus."""
 
-    def __init__(self, model: GrainModel, view: LiveView, width_px: int) -> None:
-        self._model, self._view, self._width_px = model, view, width_px
+    def __init__(self, model: GrainModel, live_view: LiveView, width_px: int) -> None:
+        self._model, self._live_view, self._width_px = model, live_view, width_px
         self.identity, self.taxa = model.identity, model.taxa
 
     def detect(self, picture: Picture, um_per_px: float) -> Detections:
         if picture.shape[1] == self._width_px:
-            self._view.show(picture)
+            self._live_view.show(picture)
         return self._model.detect(picture, um_per_px)
 
     def classify(

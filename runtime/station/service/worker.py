@@ -39,9 +39,9 @@ log = logging.getLogger(__name__)
 
 
 class HardwareWorker:
-    def __init__(self, desk: ServiceState, opener: Opener, models: ModelCache) -> None:
-        self._desk, self._open_instrument, self._models = desk, opener, models
-        self._settings, self._memory = desk.settings, desk.memory
+    def __init__(self, state: ServiceState, opener: Opener, models: ModelCache) -> None:
+        self._state, self._open_instrument, self._models = state, opener, models
+        self._settings, self._persistent = state.settings, state.persistent
         self._failures = 0
         self._config_read = self._config_now()
         self._kind_at_stake = "configuration"
@@ -55,8 +55,8 @@ class HardwareWorker:
         return self._kind_at_stake == "model"
 
     def run(self) -> None:
-        desk = self._desk
-        while not desk.is_ending:
+        state = self._state
+        while not state.now.is_ending:
             try:
                 with suppress(StoppedError), ExitStack() as opened:
                     self._serve(self._open(opened))
@@ -64,110 +64,109 @@ class HardwareWorker:
                 self._recover_from(error)
 
     def _open(self, opened: ExitStack) -> OpenStation:
-        desk, data_dir = self._desk, self._settings.data_dir
-        desk.rearm()
+        state, data_dir = self._state, self._settings.data_dir
+        state.clear_interrupts()
         opened.callback(setattr, self, "instrument", None)
         self._kind_at_stake, self._config_read = "configuration", self._config_now()
         config = read_config(self._settings.config)
-        desk.is_simulated = config.virtual is not None
+        state.set_simulated(config.virtual is not None)
         store = opened.enter_context(Store(data_dir, create=False))
-        desk.holder.reconsider_unfit()
-        desk.holder.look(store)
+        state.holder.reconsider_unfit()
+        state.holder.look(store)
         opened.enter_context(owning_stage(config.real_stage))
         instrument = self.instrument = opened.enter_context(
-            self._open_instrument(config, desk.halt)
+            self._open_instrument(config, state.halt)
         )
-        instrument = replace(instrument, camera=WatchedCamera(instrument.camera, desk.pulse))
+        instrument = replace(instrument, camera=WatchedCamera(instrument.camera, state.watchdog))
         # What would refuse every slide is the station's fault, and sets none aside.
         instrument = calibrated(instrument, data_dir).instrument
         instrument.stack_taker(config.scan)
-        self._memory.clear_faults("configuration")
-        opened.callback(setattr, desk, "bench", None)
-        desk.bench = OpenStation(instrument, store)
-        return desk.bench
+        self._persistent.clear_faults("configuration")
+        opened.callback(state.set_station, None)
+        state.set_station(station := OpenStation(instrument, store))
+        return station
 
-    def _serve(self, bench: OpenStation) -> None:
+    def _serve(self, station: OpenStation) -> None:
         """Until the configuration changes, which never interrupts a slide."""
-        desk = self._desk
-        while not desk.is_ending and self._config_now() == self._config_read:
-            desk.pulse.beat()
+        state = self._state
+        while not state.now.is_ending and self._config_now() == self._config_read:
+            state.watchdog.beat()
             self._kind_at_stake = "instrument"
-            desk.holder.look(bench.store)
-            work = desk.next_work()
+            state.holder.look(station.store)
+            work = state.next_work()
             with suppress(StoppedError):
                 if isinstance(work, ScanTask):
-                    self._scan(bench, work)
+                    self._scan(station, work)
                 elif isinstance(work, Xyz):
-                    move_by_hand(desk, bench, work)
+                    move_by_hand(state, station, work)
                 else:
                     self._rest()
 
-    def _scan(self, bench: OpenStation, task: ScanTask) -> None:
-        desk = self._desk
+    def _scan(self, station: OpenStation, task: ScanTask) -> None:
+        state = self._state
         try:
-            model = self._model(bench, task)
-            if not desk.wind_down.is_set():  # A pause may have come in the minutes of a build.
-                scan_slide(desk, bench, task, model)
+            model = self._model(station, task)
+            if not state.wind_down.is_set():  # A pause may have come in the minutes of a build.
+                scan_slide(state, station, task, model)
         except (StoppedError, StoreError, OSError):
             raise
         except Exception as error:
-            if desk.holder.blames(task.slide, str(error)):
+            if state.holder.blames(task.slide, str(error)):
                 raise _SlideError from error
             raise
         finally:
-            desk.task = None
+            state.set_task(None)
 
-    def _model(self, bench: OpenStation, task: ScanTask) -> GrainModel:
-        is_new = task.slide.id in self._desk.holder.to_scan_again
-        begun = None if is_new else scans.latest_scan(bench.store, task.slide.id)
+    def _model(self, station: OpenStation, task: ScanTask) -> GrainModel:
+        is_new = task.slide.id in self._state.holder.to_scan_again
+        begun = None if is_new else scans.latest_scan(station.store, task.slide.id)
         self._kind_at_stake = "model"
-        self._desk.pulse.beat(_LONGEST_ENGINE_BUILD_S)
-        analysis = bench.instrument.config.analysis
+        self._state.watchdog.beat(_LONGEST_ENGINE_BUILD_S)
+        analysis = station.instrument.config.analysis
         model = self._models(analysis, begun.model_identity if begun else None)
-        self._desk.pulse.beat()
+        self._state.watchdog.beat()
         self._kind_at_stake = "instrument"
         return model
 
     def _rest(self) -> None:
-        desk = self._desk
-        if not desk.holder.waiting:
-            self._memory.clear_faults(*FAULTS_THAT_A_FIELD_ENDS)
+        state = self._state
+        if not state.holder.waiting:
+            self._persistent.clear_faults(*FAULTS_THAT_A_FIELD_ENDS)
         if self._settings.once:
-            if desk.holder.waiting and (desk.hold or desk.lacks_room):
-                self.failure = desk.hold.why if desk.hold else "The disk is nearly full."
-            elif not desk.holder.waiting and (aside := desk.holder.set_aside):
+            if state.holder.waiting and (state.hold or state.now.lacks_room):
+                self.failure = state.hold.why if state.hold else "The disk is nearly full."
+            elif not state.holder.waiting and (aside := state.holder.set_aside):
                 self.failure = " ".join(f"{x.slide} is set aside. {x.why}" for x in aside)
-            if self.failure or not desk.holder.waiting:
-                desk.end()
-        desk.wake.wait(_LOOK_EVERY_S)
+            if self.failure or not state.holder.waiting:
+                state.end()
+        state.sleep(_LOOK_EVERY_S)
 
     def _recover_from(self, error: Exception) -> None:
-        desk = self._desk
+        state = self._state
         if isinstance(error, _SlideError):
             return
         kind, what = self._kind_of(error), str(error)
-        with self._memory.notes() as notes:
-            is_fresh = not notes.faults.keys() & _REMEDIES.keys()
+        with self._persistent.locked() as saved:
+            is_fresh = not saved.faults.keys() & _REMEDIES.keys()
         if not isinstance(error, ExineError | OSError):
             what = f"exine failed unexpectedly: {error!r}."
             self._models.unload()  # A GPU's context does not outlive its errors.
             if is_fresh:
                 log.error(what, exc_info=error)
-        self._memory.raise_fault(kind, what, _REMEDIES[kind])
+        self._persistent.raise_fault(kind, what, _REMEDIES[kind])
         if self._settings.once:
             self.failure = what
-            desk.end()
+            state.end()
         self._failures = 0 if is_fresh else min(self._failures + 1, 30)
         longest_s = _LONGEST_RETRY_OF_SETTINGS_S if kind == "configuration" else _LONGEST_RETRY_S
         pause_s = min(self._settings.first_retry_s * 2**self._failures, longest_s)
-        desk.retry_at_s = time.monotonic() + pause_s
-        while not desk.is_ending and self._config_now() == self._config_read:
-            desk.pulse.beat()
-            if (left_s := (desk.retry_at_s or 0) - time.monotonic()) <= 0:
+        state.set_retry(time.monotonic() + pause_s)
+        while not state.now.is_ending and self._config_now() == self._config_read:
+            state.watchdog.beat()
+            if (left_s := (state.now.retry_at_s or 0) - time.monotonic()) <= 0:
                 break
-            desk.wake.wait(min(left_s, _LOOK_EVERY_S))
-            desk.wake.clear()
-        desk.retry_at_s = None
+            state.sleep(min(left_s, _LOOK_EVERY_S))
+        state.set_retry(None)
 
     def _kind_of(self, error: Exception) -> str:
         at_stake = self._kind_at_stake

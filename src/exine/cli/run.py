@@ -54,6 +54,6 @@ def run(
             "hang_s": hang_s,
         }
         service = Supervisor(validated(ServiceSettings, values, "An option"), Notifier())
-        served = serving_metrics(metrics_host, metrics_port, lambda: service.state)
+        served = serving_metrics(metrics_host, metrics_port, lambda: service.status)
         with served if metrics else nullcontext():
             service.run(stop)
