@@ -1,6 +1,7 @@
 """Values that came from a table. They fill the intervals for which the site has none of its own."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,15 @@ from numpy.typing import NDArray
 
 from exine.core.arrays import Floats
 from exine.runtime.counts.clock import HOUR_S
-from exine.runtime.counts.statuses import Basis, Flag, Status
+from exine.runtime.counts.statuses import BASES, Flag, Status
 from exine.runtime.counts.tape import Span
+from exine.runtime.counts.values import VALUE_COLUMNS, IntervalValues, Series, series_from_columns
 
 NUMBERS = (
     *("count", "area_mm2", "air_m3", "grains_per_m3", "low", "high"),
     *("corrected_grains_per_m3", "corrected_low", "corrected_high", "coverage"),
 )
-"""As in Interval. All but the concentration may be NaN."""
+"""The columns that a table may give, in their stored order. All but `grains_per_m3` may be NaN."""
 RECORD = np.dtype(
     [
         *((name, "<i8") for name in ("start_s", "end_s")),
@@ -25,13 +27,12 @@ RECORD = np.dtype(
         ("is_moved", "?"),
     ]
 )
-BASES = tuple(basis.value for basis in (Basis.AUTOMATIC, Basis.AUDITED, Basis.REVIEWED))
 
 Records = NDArray[np.void]
 """Of one taxon, in order of time. Two overlap only if one is of a day and the other shorter."""
 
-_COUNTED, _NO_SAMPLE = Status.COUNTED.value, Status.NO_SAMPLE.value
-_STATUS, _FLAGS = 0, -1
+_COUNTED, _INCOMPLETE = Status.COUNTED.value, Status.INCOMPLETE.value
+_NO_SAMPLE = Status.NO_SAMPLE.value
 
 
 def is_daily(records: Records) -> NDArray[np.bool_]:
@@ -58,7 +59,9 @@ def on_days(records: Records, day_edges_s: Floats) -> Records:
     return moved
 
 
-class Filler:
+class ImportedSeries:
+    """A site's imported records, fitted to the intervals of one report."""
+
     def __init__(
         self,
         imported: Mapping[str, Records],
@@ -73,19 +76,21 @@ class Filler:
         for records in imported.values():
             self._has_any |= self._touched(records)
 
-    def filled(self, taxon: str, own: Sequence[Sequence[Any]]) -> list[Sequence[Any]]:
+    def fill_gaps(self, taxon: str, own: Series) -> Series:
+        """The site's own series, with imported values where it has no concentration."""
         rows = list(own)
         records = self._imported.get(taxon, np.empty(0, RECORD))
         touched = self._touched(records)
         for index, row in self._values(records).items():
-            if own[index][_STATUS] != _COUNTED and (row[0] == _COUNTED or own[index][1] is None):
+            old = own[index]
+            if old.status != _COUNTED and (row.status == _COUNTED or old.count is None):
                 rows[index] = row
         for index in np.flatnonzero(self._has_any).tolist():
-            if rows[index][_STATUS] == _NO_SAMPLE:
+            if rows[index].status == _NO_SAMPLE:
                 reason = (Status.TOO_COARSE if touched[index] else Status.TAXON_UNKNOWN).value
-                if touched[index] and Status.WITHDRAWN.value in rows[index][_FLAGS]:
+                if touched[index] and Status.WITHDRAWN.value in rows[index].flags:
                     reason = Status.WITHDRAWN.value
-                rows[index] = (reason, *rows[index][1:_FLAGS], (reason, Flag.IMPORTED.value))
+                rows[index] = _with_reason(rows[index], reason)
         return rows
 
     def _touched(self, records: Records) -> NDArray[np.bool_]:
@@ -106,7 +111,7 @@ class Filler:
             hit |= (starts_s < cuts_s[index + 1]) & (ends_s > cuts_s[index])
         return hit
 
-    def _values(self, records: Records) -> dict[int, tuple[Any, ...]]:
+    def _values(self, records: Records) -> dict[int, IntervalValues]:
         """By interval. A value for the very interval goes before a mean of shorter ones."""
         edges_s = self._edges_s
         first = edges_s.searchsorted(records["start_s"]).clip(0, len(edges_s) - 2)
@@ -114,10 +119,10 @@ class Filler:
         is_short = (records["end_s"] - records["start_s"] <= self._step_s) & ~is_daily(records)
         rows = self._means(records[is_short & ~is_exact])
         is_exact &= ~self._is_withdrawn(records["start_s"], records["end_s"])
-        rows.update(zip(first[is_exact].tolist(), _rows(records[is_exact]), strict=True))
+        rows.update(zip(first[is_exact].tolist(), _series(records[is_exact]), strict=True))
         return rows
 
-    def _means(self, records: Records) -> dict[int, tuple[Any, ...]]:
+    def _means(self, records: Records) -> dict[int, IntervalValues]:
         if not len(records):
             return {}
         edges_s, starts_s, ends_s = self._edges_s, records["start_s"], records["end_s"]
@@ -138,7 +143,7 @@ class Filler:
         means["is_simulated"] = np.maximum.reduceat(parts["is_simulated"], firsts)
         means["is_moved"] = np.maximum.reduceat(part_s < parts["end_s"] - parts["start_s"], firsts)
         means["coverage"] = coverage.round(6)
-        return dict(zip(indices.tolist(), _rows(means), strict=True))
+        return dict(zip(indices.tolist(), _series(means), strict=True))
 
 
 def blank_records(size: int) -> Records:
@@ -148,23 +153,28 @@ def blank_records(size: int) -> Records:
     return records
 
 
-def _rows(records: Records) -> list[tuple[Any, ...]]:
-    def column(name: str) -> list[Any]:
+@lru_cache(maxsize=64)
+def _with_reason(gap: IntervalValues, reason: str) -> IntervalValues:
+    """Cached, since a taxon that the table lacks has the same gap in every interval."""
+    return gap._replace(status=reason, flags=(reason, Flag.IMPORTED.value))
+
+
+@cache
+def _flags(is_simulated: bool, is_moved: bool) -> tuple[str, ...]:
+    marks = {Flag.SIMULATED: is_simulated, Flag.OTHER_EDGES: is_moved, Flag.IMPORTED: True}
+    return tuple(flag.value for flag, is_set in marks.items() if is_set)
+
+
+def _series(records: Records) -> Series:
+    columns: dict[str, list[Any]] = {name: [None] * len(records) for name in VALUE_COLUMNS}
+    for name in NUMBERS:
         is_there, boxed = ~np.isnan(records[name]), np.full(len(records), None)
         boxed[is_there] = records[name][is_there].astype(int if name == "count" else float)
-        return list(boxed)
-
-    marks = [Flag.SIMULATED.value], [Flag.OTHER_EDGES.value]
-    flags = [(*marks[0] * (it & 1), *marks[1] * (it >> 1), Flag.IMPORTED.value) for it in range(4)]
-    numbers, nothing = [column(name) for name in NUMBERS], [None] * len(records)
-    columns = (
-        [Status.INCOMPLETE.value if value is None else _COUNTED for value in numbers[3]],
-        *numbers[:6],
-        nothing,
-        np.nan_to_num(records["coverage"], nan=1).clip(0, 1).tolist(),
-        nothing,
-        *numbers[6:9],
-        [BASES[code] for code in records["basis"].tolist()],
-        [flags[code] for code in (records["is_simulated"] + 2 * records["is_moved"]).tolist()],
+        columns[name] = boxed.tolist()
+    columns.update(
+        status=[_INCOMPLETE if value is None else _COUNTED for value in columns["grains_per_m3"]],
+        coverage=np.nan_to_num(records["coverage"], nan=1).clip(0, 1).tolist(),
+        basis=[BASES[code] for code in records["basis"].tolist()],
+        flags=list(map(_flags, records["is_simulated"].tolist(), records["is_moved"].tolist())),
     )
-    return list(zip(*columns, strict=True))
+    return series_from_columns(**columns)

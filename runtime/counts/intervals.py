@@ -1,8 +1,8 @@
 """From a site's evidence to its concentrations. docs/method.md gives the rules."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from functools import partial
 from typing import Any
 
@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from exine.core.arrays import Floats
 from exine.runtime.counts.clock import SiteClock
 from exine.runtime.counts.evidence import Evidence
-from exine.runtime.counts.imported import Filler
+from exine.runtime.counts.imported import ImportedSeries
 from exine.runtime.counts.limits import weighted_mean
-from exine.runtime.counts.statuses import Basis, Flag, FlowBasis, Status, Step
+from exine.runtime.counts.statuses import NOTES, Basis, Flag, FlowBasis, Status, Step
 from exine.runtime.counts.strata import Strata, pool, ratio, sum_by
-from exine.runtime.counts.timeline import NOTES, STATUS_CODE, Timeline
+from exine.runtime.counts.tape import Span
+from exine.runtime.counts.timeline import STATUS_CODE, Review, Timeline
+from exine.runtime.counts.values import Interval, Series, series_from_columns
 
 LEAST_COVERAGE_OF_A_DAY = 0.75
 LEAST_COVERAGE = 0.5
@@ -24,97 +26,69 @@ LEAST_SHARE_OF_DEPOSIT = 0.1
 _ROUNDING = 1e-6
 STEP_H = {Step.HOUR: 1, Step.TWO_HOURS: 2, Step.THREE_HOURS: 3, Step.DAY: 24}
 
-Series = Sequence[Sequence[Any]]
-"""For each interval, one taxon's values in the order of Interval's fields from `status` on."""
 
+@dataclass(frozen=True)
+class SeriesTable:
+    """Several taxa's series over the same intervals."""
 
-@dataclass(frozen=True, slots=True)
-class Interval:
-    """One taxon in one stretch of time. What is missing is None, never zero."""
+    edges_s: list[float]
+    series: Mapping[str, Series]
 
-    start: datetime
-    end: datetime
-    taxon: str
-    status: str
-    """A value of Status."""
-    count: int | None
-    area_mm2: float | None
-    air_m3: float | None
-    grains_per_m3: float | None
-    low: float | None
-    high: float | None
-    limits: str | None
-    """`poisson` or `gamma`; both hold 95 %."""
-    coverage: float
-    """The share of the interval that was sampled and read as planned."""
-    flow_basis: str | None
-    corrected_grains_per_m3: float | None
-    """By the resistance-free meter, where the drum has such a reading."""
-    corrected_low: float | None
-    corrected_high: float | None
-    basis: str
-    """A value of Basis."""
-    flags: tuple[str, ...]
+    def during(self, period: Span, taxa: Iterable[str]) -> "SeriesTable":
+        """The part for one day or week, whose ends must be edges."""
+        first, last = map(self.edges_s.index, period)
+        series = {taxon: self.series[taxon][first:last] for taxon in taxa}
+        return SeriesTable(self.edges_s[first : last + 1], series)
+
+    def intervals(self, clock: SiteClock) -> list[Interval]:
+        """The table's rows in order of time, then of its taxa."""
+        times = [clock.local(edge_s) for edge_s in self.edges_s]
+        return [
+            Interval(start, end, taxon, *values)
+            for start, end, *of_taxa in zip(times, times[1:], *self.series.values(), strict=False)
+            for taxon, values in zip(self.series, of_taxa, strict=True)
+        ]
 
 
 def intervals(
-    evidence: Evidence,
-    taxa: Sequence[str],
-    clock: SiteClock,
-    days: tuple[date, date],
-    step: Step,
+    evidence: Evidence, taxa: Sequence[str], clock: SiteClock, days: tuple[date, date], step: Step
 ) -> list[Interval]:
-    """In order of time, then of `taxa`. Both of the days are included."""
-    edges_s, series = value_series(evidence, taxa, clock, days, step)
-    rows = as_intervals(clock, edges_s, taxa, series)
+    """A report's rows in order of time, then of `taxa`. Both of the days are included."""
+    rows = series_table(evidence, taxa, clock, days, step).intervals(clock)
     if step is Step.SAMPLE:
         starts_s = {sample.span.start_s for sample in evidence.samples}
         return [row for row in rows if row.start.timestamp() in starts_s]
     return rows
 
 
-def as_intervals(
-    clock: SiteClock, edges_s: Sequence[float], taxa: Sequence[str], series: Sequence[Series]
-) -> list[Interval]:
-    times = [clock.local(edge_s) for edge_s in edges_s]
-    return [
-        Interval(start, end, taxon, *values)
-        for start, end, *of_taxa in zip(times, times[1:], *series, strict=False)
-        for taxon, values in zip(taxa, of_taxa, strict=True)
-    ]
-
-
-def value_series(
-    evidence: Evidence,
-    taxa: Sequence[str],
-    clock: SiteClock,
-    days: tuple[date, date],
-    step: Step,
-) -> tuple[list[float], list[Series]]:
-    """The edges of the intervals, and a series for each taxon."""
+def series_table(
+    evidence: Evidence, taxa: Sequence[str], clock: SiteClock, days: tuple[date, date], step: Step
+) -> SeriesTable:
+    """Cuts the days into segments, pools those into strata, and averages the strata by interval."""
     hours_s = clock.edges_s(*days, 1)
     if step is Step.SAMPLE:
         edges_s = np.unique(np.array([sample.span for sample in evidence.samples], float))
     else:
         edges_s = clock.edges_s(*days, STEP_H[step])
     if not len(edges_s):
-        return [], []
+        return SeriesTable([], {})
     bands_s = clock.edges_s(*days, 2) if step in (Step.TWO_HOURS, Step.DAY) else None
     strata, missing_s = pool(Timeline(evidence, taxa, edges_s, hours_s, bands_s), len(edges_s) - 1)
     least = LEAST_COVERAGE_OF_A_DAY if step is Step.DAY else LEAST_COVERAGE
-    series: list[Series] = [
-        list(_series(strata, column, missing_s, np.diff(edges_s), least))
-        for column in range(len(taxa))
-    ]
+    series = {
+        taxon: _series(strata, column, missing_s, np.diff(edges_s), least)
+        for column, taxon in enumerate(taxa)
+    }
     if evidence.imported and step is not Step.SAMPLE:
-        filler = Filler(evidence.imported, evidence.rulings, edges_s, STEP_H[step], least)
-        series = list(map(filler.filled, taxa, series))
-    return edges_s.tolist(), series
+        imported = ImportedSeries(evidence.imported, evidence.rulings, edges_s, STEP_H[step], least)
+        series = {taxon: imported.fill_gaps(taxon, own) for taxon, own in series.items()}
+    return SeriesTable(edges_s.tolist(), series)
 
 
 def _series(
     strata: Strata, column: int, missing_s: Floats, length_s: Floats, least_coverage: float
-) -> Iterator[tuple[Any, ...]]:
+) -> Series:
+    """The values of the taxon in `column`. `missing_s` is intervals x statuses."""
     size, is_known, counts = len(length_s), strata.is_known[:, column], strata.counts[:, column]
 
     def total(values: NDArray[Any], where: NDArray[np.bool_] = is_known) -> Floats:
@@ -137,26 +111,30 @@ def _series(
     is_thin = is_examined & (share_read < LEAST_SHARE_OF_DEPOSIT - _ROUNDING)
     notes[:, NOTES.index(Flag.UNDER_10_PERCENT)] = is_thin
     flags = np.hstack([missing_s >= 1, notes[:, : len(Flag)]])
-    bases = _names(notes[:, len(Flag) :], [*FlowBasis])
-    seen, undecided, audited, estimated = sum_by(strata.interval, strata.review, size).T > 0
+    flow_bases = _names(notes[:, len(Flag) :], [*FlowBasis])
+    review = Review(*(sum_by(strata.interval, each, size) > 0 for each in strata.review))
     basis = np.select(
-        [undecided, seen & ~estimated, audited],
+        [review.unlabelled, review.evidence & ~review.estimated, review.audited],
         [Basis.AUTOMATIC.value, Basis.REVIEWED.value, Basis.AUDITED.value],
         Basis.AUTOMATIC.value,
     )
-    return zip(
-        _statuses(is_issued, coverage, missing_s),
-        _or_none(count, is_examined | (count > 0)),
-        _or_none(area_mm2, is_examined),
-        _or_none(total(strata.air_m3[:, 0]), is_examined),
-        *(_or_none(values, is_issued) for values in own[:3]),
-        _or_none(np.where(own.is_pooled, "poisson", "gamma"), is_issued),
-        coverage.round(6).tolist(),
-        ["+".join(names) or None for names in bases],
-        *(_or_none(values, np.isfinite(corrected.mean)) for values in corrected[:3]),
-        basis.tolist(),
-        _names(flags, [*Status, *Flag]),
-        strict=True,
+    is_corrected = np.isfinite(corrected.mean)
+    return series_from_columns(
+        status=_statuses(is_issued, coverage, missing_s),
+        count=_or_none(count, is_examined | (count > 0)),
+        area_mm2=_or_none(area_mm2, is_examined),
+        air_m3=_or_none(total(strata.air_m3[:, 0]), is_examined),
+        grains_per_m3=_or_none(own.mean, is_issued),
+        low=_or_none(own.low, is_issued),
+        high=_or_none(own.high, is_issued),
+        limits=_or_none(np.where(own.is_pooled, "poisson", "gamma"), is_issued),
+        coverage=coverage.round(6).tolist(),
+        flow_basis=["+".join(names) or None for names in flow_bases],
+        corrected_grains_per_m3=_or_none(corrected.mean, is_corrected),
+        corrected_low=_or_none(corrected.low, is_corrected),
+        corrected_high=_or_none(corrected.high, is_corrected),
+        basis=basis.tolist(),
+        flags=_names(flags, [*Status, *Flag]),
     )
 
 
@@ -172,7 +150,7 @@ def _statuses(is_issued: NDArray[np.bool_], coverage: Floats, missing_s: Floats)
 def _or_none(values: NDArray[Any], is_there: NDArray[np.bool_]) -> list[Any]:
     boxed = np.full(len(values), None)
     boxed[is_there] = values[is_there].round(9) if values.dtype.kind == "f" else values[is_there]
-    return list(boxed)
+    return boxed.tolist()  # type: ignore[no-any-return]
 
 
 def _names(

@@ -4,6 +4,8 @@ from enum import Enum
 
 TOTAL = "total"
 """The series of all pollen, the unidentified included."""
+ANY_OTHER_TAXON = ""
+"""Names the series that holds for every taxon that a day or week does not list."""
 
 
 class Status(str, Enum):
@@ -55,8 +57,10 @@ class Basis(str, Enum):
     REVIEWED = "reviewed"
 
 
-CHECKED = (Basis.AUDITED.value, Basis.REVIEWED.value)
-"""What may be published unless the user chooses otherwise."""
+BASES = tuple(basis.value for basis in Basis)
+"""From the least checked to the most. Imported records store a basis as its place here."""
+NOTES = (*Flag, *FlowBasis)
+"""All that is noted of a value. The timeline has a column for each, and the cache a bit."""
 UNREVIEWED = "unreviewed"
 """The status of a value that exists, but that the public may not see yet."""
 

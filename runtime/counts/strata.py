@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from exine.core.arrays import Floats
 from exine.runtime.counts.audit_variance import AuditVariance
 from exine.runtime.counts.statuses import Status
-from exine.runtime.counts.timeline import STATUS_CODE, Timeline
+from exine.runtime.counts.timeline import STATUS_CODE, Review, Timeline
 
 # Below this share, one grain in the corner of a field would outweigh the rest of its day.
 _LEAST_SHARE = 0.1
@@ -42,7 +42,7 @@ class Strata:
     deposit_mm2: Floats
     air_m3: Floats
     counts: Floats
-    review: Floats
+    review: Review
     is_known: NDArray[np.bool_]
     notes: Floats
     doubts: AuditVariance | None
@@ -85,7 +85,7 @@ def pool(timeline: Timeline, interval_count: int) -> tuple[Strata, Floats]:
         deposit_mm2=pooled(timeline.deposit_mm2) * (read > 0),
         air_m3=pooled(timeline.air_m3_per_mm2 * timeline.areas_mm2[:, 1:2]),
         counts=pooled(timeline.counts),
-        review=pooled(timeline.review),
+        review=Review(*map(pooled, timeline.review)),
         is_known=pooled(timeline.is_unknown) == 0,
         notes=pooled(timeline.notes) * (read > 0)[:, None],
         doubts=timeline.loads.pooled(stratum_of, interval),

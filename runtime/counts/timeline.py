@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from exine.core.arrays import Floats
 from exine.core.labels import UNIDENTIFIED
 from exine.runtime.counts.audit_variance import SourceCounts
 from exine.runtime.counts.evidence import DrumEvidence, Evidence, SampleEvidence, SlideEvidence
-from exine.runtime.counts.statuses import TOTAL, Flag, FlowBasis, Meter, Status
+from exine.runtime.counts.statuses import NOTES, TOTAL, Flag, FlowBasis, Meter, Status
 from exine.runtime.counts.stretches import (
     SHARE_INSIDE,
     apportioned,
@@ -27,7 +29,18 @@ from exine.runtime.counts.tape import (
 )
 
 STATUS_CODE = {status: code for code, status in enumerate(Status)}
-NOTES = (*Flag, *FlowBasis)
+
+
+class Review(NamedTuple):
+    """What decides a value's basis. Each array is above zero in the rows that have it."""
+
+    evidence: NDArray[Any]
+    """Grains, a count by eye, or a review of the whole slide."""
+    unlabelled: NDArray[Any]
+    """Grains that rest on the model alone."""
+    audited: NDArray[Any]
+    estimated: NDArray[Any]
+    """Grains that an audit estimates."""
 
 
 class Timeline:
@@ -61,9 +74,7 @@ class Timeline:
         self.air_m3_per_mm2 = np.full((size, 2), np.nan)
         """By the trap's own meter, and by a resistance-free one."""
         self.counts = np.zeros((size, len(taxa)))
-        self.review = np.zeros((size, 4))
-        """Above zero where there are: grains, a count by eye or a whole review; grains that rest
-        on the model alone; an audit; grains that the audit estimates."""
+        self.review = Review(*np.zeros((len(Review._fields), size)))
         self.loads = SourceCounts(list(taxa))
         self.is_unknown = np.zeros((size, len(taxa)), bool)
         self.notes = np.zeros((size, len(NOTES)), bool)
@@ -188,8 +199,8 @@ class Timeline:
         counts |= tallies
         counts[TOTAL] = sum(counts.values(), np.zeros(size))
         self.notes[here, NOTES.index(Flag.MANUAL)] = is_manual = reading.tallies is not None
-        self.review[here, 0] = counts[TOTAL] + is_manual + reading.is_reviewed
-        self.review[here, 1] = by_segment(reading.undecided_mm)
+        self.review.evidence[here] = counts[TOTAL] + is_manual + reading.is_reviewed
+        self.review.unlabelled[here] = by_segment(reading.undecided_mm)
         for column, taxon in enumerate(self._taxa):
             self.counts[here, column] = counts.get(taxon, 0)
         if reading.unseen is not None:
@@ -199,10 +210,8 @@ class Timeline:
             loads = audit.loads(unseen, counts, self.areas_mm2[here, 1])
             self.counts[here] += self.loads.add(audit, here.start, loads)
             accepted = by_segment(points[points[:, 3] > 0])
-            self.review[here, 2], self.review[here, 3] = (
-                1,
-                accepted + loads @ audit.rates.grains[:, 0],
-            )
+            self.review.audited[here] = 1
+            self.review.estimated[here] = accepted + loads @ audit.rates.grains[:, 0]
             self.notes[here, NOTES.index(Flag.MISSES_UNCHECKED)] = not audit.covers_misses
         if reading.known_taxa is not None:
             known = reading.known_taxa | {TOTAL, UNIDENTIFIED}

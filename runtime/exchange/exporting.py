@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, timezone
 from functools import partial
 from itertools import dropwhile, groupby, pairwise
-from typing import Any, TextIO
+from typing import TextIO
 
 from exine.core.errors import InputError
 from exine.core.spreadsheets import as_text
-from exine.runtime.counts.imported import NUMBERS
-from exine.runtime.counts.intervals import Interval, intervals
-from exine.runtime.counts.statuses import CHECKED, UNREVIEWED, Flag, Step
+from exine.runtime.counts.intervals import intervals
+from exine.runtime.counts.statuses import Flag, Step
 from exine.runtime.counts.tape import Span
+from exine.runtime.counts.values import WITHHELD, Interval, is_withheld
 from exine.runtime.exchange.formats import Format
 from exine.runtime.exchange.headings import METEOSWISS_TAXA
 from exine.runtime.exchange.workbook import MAX_SHEET_ROWS, workbook
@@ -76,7 +76,7 @@ def export_table(
             taxa=taxa,
             most_rows=most_rows,
         )
-        tidy = map(_if_checked, tidy) if only_checked else tidy
+        tidy = map(_as_public, tidy) if only_checked else tidy
         if layout is Format.XLSX:
             return Export(workbook(list(tidy), place.name), f"{stem}.xlsx", _XLSX)
         content = _written(partial(write_csv, tidy, place.name))
@@ -87,7 +87,7 @@ def export_table(
     stem += "-SIMULATED" * (Flag.SIMULATED in curves.notes)  # The layout has no place to say so.
     if layout is Format.METEOSWISS:
         rows = _in_utc(store, place, step, first_day, last_day)
-        rows = list(map(_if_checked, rows)) if only_checked else rows
+        rows = list(map(_as_public, rows)) if only_checked else rows
         lines = _meteoswiss(place, step, rows, curves.taxa)
         content = _written(partial(_write_lines, lines, ";"), "cp1252")
         note = provenance(replace(curves, site=replace(place, timezone="UTC", day_start_hour=0)))
@@ -97,11 +97,8 @@ def export_table(
     return Export(content, f"{stem}.csv", "text/csv; charset=utf-8", provenance(curves))
 
 
-def _if_checked(row: Interval) -> Interval:
-    if row.basis in CHECKED or (row.count is None and row.grains_per_m3 is None):
-        return row
-    nothing: dict[str, Any] = dict.fromkeys([*NUMBERS, "limits", "flow_basis"]) | {"coverage": 0.0}
-    return replace(row, status=UNREVIEWED, flags=(UNREVIEWED,), **nothing)
+def _as_public(row: Interval) -> Interval:
+    return Interval(row.start, row.end, row.taxon, *WITHHELD) if is_withheld(row) else row
 
 
 def _written(write: Callable[[TextIO], None], encoding: str = "utf-8") -> bytes:

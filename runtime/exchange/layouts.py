@@ -10,8 +10,8 @@ import numpy as np
 
 from exine.core.errors import InputError
 from exine.runtime.counts.clock import HOUR_S, SiteClock
-from exine.runtime.counts.imported import BASES, NUMBERS, Records, blank_records, is_daily
-from exine.runtime.counts.statuses import Basis, Flag
+from exine.runtime.counts.imported import NUMBERS, Records, blank_records, is_daily
+from exine.runtime.counts.statuses import BASES, Basis, Flag
 from exine.runtime.exchange.headings import METEOSWISS_COLUMN, METEOSWISS_TAXA, likeness, name_in
 from exine.runtime.exchange.numbers import read_numbers
 from exine.runtime.exchange.spans import Seconds, Timing

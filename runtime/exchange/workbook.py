@@ -7,8 +7,8 @@ from typing import Any
 
 import xlsxwriter
 
-from exine.runtime.counts.intervals import Interval
-from exine.runtime.reports.export import COLUMNS, records
+from exine.runtime.counts.values import COLUMNS, Interval
+from exine.runtime.reports.export import records
 
 MAX_SHEET_ROWS = 2**20 - 1
 _OPTIONS = {

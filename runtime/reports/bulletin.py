@@ -10,8 +10,7 @@ import numpy as np
 from exine.core.arrays import Floats
 from exine.core.labels import UNIDENTIFIED
 from exine.runtime.counts.clock import check_year
-from exine.runtime.counts.imported import BASES
-from exine.runtime.counts.statuses import TOTAL
+from exine.runtime.counts.statuses import BASES, TOTAL
 from exine.runtime.reports.curves import Curves, load_curves
 from exine.runtime.reports.levels import Scheme, read_schemes
 from exine.runtime.reports.methods import provenance

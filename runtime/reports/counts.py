@@ -7,24 +7,14 @@ from exine.core.errors import InputError
 from exine.core.labels import UNIDENTIFIED
 from exine.runtime.counts.clock import SiteClock, check_year
 from exine.runtime.counts.evidence import Evidence
-from exine.runtime.counts.intervals import STEP_H, Interval, intervals
+from exine.runtime.counts.intervals import STEP_H, intervals
 from exine.runtime.counts.statuses import TOTAL, Step
 from exine.runtime.counts.tape import Span
+from exine.runtime.counts.values import Interval
 from exine.runtime.store.counts.evidence import load_evidence, sampled_span
 from exine.runtime.store.database import Store
 from exine.runtime.store.names import clean_name
 from exine.runtime.store.sites import site_by_name
-
-__all__ = [
-    "TOTAL",
-    "Interval",
-    "Step",
-    "chosen_taxa",
-    "count_intervals",
-    "report_days",
-    "stream_intervals",
-    "trimmed",
-]
 
 MAX_YEARS = 30
 _DAYS_AT_ONCE = 91

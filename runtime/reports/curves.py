@@ -14,16 +14,14 @@ from numpy.typing import NDArray
 from exine.core.arrays import Floats
 from exine.core.errors import InputError
 from exine.runtime.counts.clock import DAY_S
-from exine.runtime.counts.imported import BASES
 from exine.runtime.counts.intervals import STEP_H
-from exine.runtime.counts.statuses import CHECKED, UNREVIEWED, Step
+from exine.runtime.counts.statuses import BASES, NOTES, Step
+from exine.runtime.counts.values import WITHHELD, is_checked
 from exine.runtime.reports.counts import MAX_YEARS, chosen_taxa, report_days
-from exine.runtime.reports.weeks import NOTES, STATUSES, load_weeks, monday_of
+from exine.runtime.reports.weeks import STATUSES, as_cells, load_weeks, monday_of
 from exine.runtime.store.counts.evidence import sampled_span
 from exine.runtime.store.database import Store
 from exine.runtime.store.sites import Site, list_sites, site_by_name
-
-_REASONS = (*STATUSES, UNREVIEWED)
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ class Curves:
     def notes(self) -> list[str]:
         """The flags and flow bases that any of the values has."""
         bits = int(np.bitwise_or.reduce(self.cells["notes"][np.isfinite(self.values)]))
-        return [note for bit, note in enumerate(NOTES) if bits >> bit & 1]
+        return [note.value for bit, note in enumerate(NOTES) if bits >> bit & 1]
 
     @property
     def bases(self) -> dict[str, int]:
@@ -62,7 +60,7 @@ class Curves:
         return {basis: count for basis, count in zip(BASES, counts, strict=False) if count}
 
     def statuses(self, row: int) -> list[str]:
-        return [_REASONS[code] for code in self.cells["status"][row].tolist()]
+        return [STATUSES[code] for code in self.cells["status"][row].tolist()]
 
     def numbers(self, row: int, name: str = "value") -> list[float | None]:
         """`value`, `low` or `high`, with None for what is missing."""
@@ -71,9 +69,8 @@ class Curves:
     def only_checked(self) -> "Curves":
         """With the automatic values as gaps."""
         cells = self.cells.copy()
-        is_checked = np.array([basis in CHECKED for basis in BASES])[cells["basis"]]
-        hidden = np.isfinite(self.values) & ~is_checked
-        cells[hidden] = np.nan, np.nan, np.nan, _REASONS.index(UNREVIEWED), 0, 0
+        may_be_public = np.array([is_checked(basis) for basis in BASES])[cells["basis"]]
+        cells[np.isfinite(self.values) & ~may_be_public] = as_cells([WITHHELD])
         return replace(self, cells=cells)
 
     def with_values(self) -> "Curves":

@@ -2,7 +2,6 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import fields
 from datetime import datetime
 from functools import lru_cache
 from itertools import islice
@@ -12,9 +11,8 @@ from typing import Any, TextIO
 from pydantic_core import to_json
 
 from exine.core.spreadsheets import as_text
-from exine.runtime.counts.intervals import Interval
+from exine.runtime.counts.values import COLUMNS, Interval
 
-COLUMNS = tuple(field.name for field in fields(Interval))
 MAX_TABLE_ROWS = 250_000
 _RECORDS_AT_ONCE = 2000
 _values = attrgetter(*COLUMNS)

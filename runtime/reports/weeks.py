@@ -4,32 +4,39 @@ import json
 import threading
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
+from functools import cache
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from exine.runtime.counts.imported import BASES
-from exine.runtime.counts.intervals import Series, value_series
-from exine.runtime.counts.statuses import TOTAL, Flag, FlowBasis, Status, Step
+from exine.runtime.counts.intervals import series_table
+from exine.runtime.counts.statuses import (
+    ANY_OTHER_TAXON,
+    BASES,
+    NOTES,
+    TOTAL,
+    UNREVIEWED,
+    Status,
+    Step,
+)
 from exine.runtime.counts.tape import Span
+from exine.runtime.counts.values import IntervalValues, Series
 from exine.runtime.store.counts import derived
 from exine.runtime.store.counts.evidence import load_evidence
 from exine.runtime.store.database import Store
 from exine.runtime.store.sites import Site
 
-STATUSES = tuple(status.value for status in Status)
-NOTES = tuple(note.value for note in (*Flag, *FlowBasis))
+STATUSES = (*(status.value for status in Status), UNREVIEWED)
 CELL = np.dtype(
     [
         *((name, "<f8") for name in ("value", "low", "high")),
         ("status", "u1"),  # Its place in STATUSES.
         ("basis", "u1"),  # In BASES.
-        ("notes", "<u2"),  # A bit for each of NOTES.
+        ("notes", np.min_scalar_type(2 ** len(NOTES) - 1)),  # A bit for each of NOTES.
     ]
 )
-_OTHER_TAXA = ""
 _WEEKS_AT_ONCE = 26
 # A page and the background often want the same weeks, and the later one then finds them done.
 # There is a lock for each run, so that a page that wants other weeks does not wait.
@@ -87,32 +94,30 @@ def _work_out(
     days = monday, monday + timedelta(weeks=len(weeks), days=-1)
     with store.reading() as connection:
         evidence = load_evidence(connection, site, Span(weeks[0].start_s, weeks[-1].end_s))
-    names = [TOTAL, *sorted(evidence.taxa), _OTHER_TAXA]
-    edges_s, series = value_series(evidence, names, site.clock, days, step)
-    cells = np.stack([_cells(each) for each in series])
+    names = [TOTAL, *sorted(evidence.taxa), ANY_OTHER_TAXON]
+    table = series_table(evidence, names, site.clock, days, step)
     packed = {}
     for week in weeks:
         taxa = sorted(evidence.during(week).taxa)
-        rows = [names.index(name) for name in (TOTAL, *taxa, _OTHER_TAXA)]
-        part = cells[rows, slice(*np.searchsorted(edges_s, week))]
-        packed[int(week.start_s)] = json.dumps(taxa).encode() + b"\n" + part.tobytes()
+        series = table.during(week, names).series
+        cells = as_cells([row for name in (TOTAL, *taxa, ANY_OTHER_TAXON) for row in series[name]])
+        packed[int(week.start_s)] = json.dumps(taxa).encode() + b"\n" + cells.tobytes()
     return packed
 
 
-def _cells(series: Series) -> NDArray[np.void]:
-    status, _, _, _, value, low, high, _, _, flow, _, _, _, basis, flags = zip(*series, strict=True)
-    notes = list(zip(flow, flags, strict=True))
-    bits = {
-        (flows, words): sum(
-            1 << bit for bit, note in enumerate(NOTES) if note in (*words, *str(flows).split("+"))
-        )
-        for flows, words in set(notes)
-    }
-    cells = np.empty(len(series), CELL)
-    cells["value"], cells["low"], cells["high"] = np.array([value, low, high], float)
-    cells["status"], cells["basis"] = [*map(STATUSES.index, status)], [*map(BASES.index, basis)]
-    cells["notes"] = [bits[each] for each in notes]
+def as_cells(series: Series) -> NDArray[np.void]:
+    columns, cells = IntervalValues(*zip(*series, strict=True)), np.empty(len(series), CELL)
+    cells["value"], cells["low"], cells["high"] = columns.grains_per_m3, columns.low, columns.high
+    cells["status"] = list(map(STATUSES.index, columns.status))
+    cells["basis"] = list(map(BASES.index, columns.basis))
+    cells["notes"] = list(map(_note_bits, columns.flow_basis, columns.flags))
     return cells
+
+
+@cache
+def _note_bits(flow_basis: str | None, flags: tuple[str, ...]) -> int:
+    words = (*flags, *str(flow_basis).split("+"))
+    return sum(1 << bit for bit, note in enumerate(NOTES) if note.value in words)
 
 
 def _unpacked(packed: bytes) -> Week:

@@ -1,12 +1,10 @@
 import re
-from dataclasses import fields
 
 import pytest
 
-from exine.runtime.counts.intervals import Interval
+from exine.runtime.counts.values import VALUE_COLUMNS
 from exine.runtime.network.server import accounts
 from exine.runtime.network.server.visibility import Visibility
-from exine.runtime.network.sync import protocol
 from exine.runtime.store.review.decisions import label_grains
 from exine.runtime.store.sites import correct_site
 from support.commands import InProcess
@@ -27,11 +25,13 @@ def slides(hub, ledger):
     return four
 
 
-def test_the_format_follows_the_report_s_columns():
-    names = [field.name for field in fields(Interval)][3:]
-    assert len(protocol.Values.__args__) == len(names)
-    places = protocol.STATUS, protocol.COUNT, protocol.GRAINS_PER_M3, protocol.BASIS
-    assert [names[place] for place in places] == ["status", "count", "grains_per_m3", "basis"]
+def test_the_columns_of_sync_format_1_keep_their_places():
+    """Released stations send these, and servers have stored them, as arrays."""
+    assert VALUE_COLUMNS[:15] == (
+        *("status", "count", "area_mm2", "air_m3", "grains_per_m3", "low", "high", "limits"),
+        *("coverage", "flow_basis", "corrected_grains_per_m3", "corrected_low", "corrected_high"),
+        *("basis", "flags"),
+    )
 
 
 def test_a_value_is_reviewed_when_all_its_grains_are(hub, slides):

@@ -10,18 +10,13 @@ from pydantic_core import to_json
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from exine.core.errors import InputError
-from exine.runtime.counts.statuses import TOTAL, Status, Step
+from exine.runtime.counts.statuses import ANY_OTHER_TAXON, TOTAL, Status, Step
+from exine.runtime.counts.values import series_from_rows
 from exine.runtime.network.server.accounts import named
 from exine.runtime.network.server.database import packed, unpacked
 from exine.runtime.network.server.tables import blocks, days, revisions, sites
 from exine.runtime.network.server.visibility import Keep
-from exine.runtime.network.sync.protocol import (
-    ANY_OTHER_TAXON,
-    BASIS,
-    GRAINS_PER_M3,
-    STATUS,
-    DayRecord,
-)
+from exine.runtime.network.sync.protocol import DayRecord
 from exine.runtime.store.engine import Database
 
 _NOTHING_KNOWN = (Status.NO_SAMPLE.value, Status.NOT_SCANNED.value)
@@ -58,8 +53,8 @@ class Revision:
             "exposed_from_s": exposed_from_s,
             "exposed_until_s": exposed_until_s,
             "counted_until_s": _counted_until_s(record),
-            "total_per_m3": whole_day and whole_day[GRAINS_PER_M3],
-            "basis": whole_day and whole_day[BASIS],
+            "total_per_m3": whole_day and whole_day.grains_per_m3,
+            "basis": whole_day and whole_day.basis,
         }
         clock = {"timezone": record.timezone, "day_start_hour": record.day_start_hour}
         return cls(record.site, clock, columns, {step: packed(it) for step, it in texts.items()})
@@ -126,12 +121,10 @@ def _only_adds(connection: Connection, revision_id: int, new: Revision) -> bool:
         return False
     for taxon, rows in before["series"].items():
         new_rows = after["series"].get(taxon, after["series"][ANY_OTHER_TAXON])
-        for was, now in zip(rows, new_rows, strict=True):
-            *_, flags = was
+        for was, now in zip(series_from_rows(rows), series_from_rows(new_rows), strict=True):
+            is_changed = was != now and was.status not in _NOTHING_KNOWN
             # Bands and long samples have values that their hours do not show.
-            if Status.TOO_COARSE.value in flags or (
-                was != now and was[STATUS] not in _NOTHING_KNOWN
-            ):
+            if is_changed or Status.TOO_COARSE.value in was.flags:
                 return False
     return True
 
@@ -140,6 +133,6 @@ def _counted_until_s(record: DayRecord) -> int | None:
     """By the finest step that has a value."""
     for _, block in sorted(record.steps.items()):
         spans = zip(pairwise(block.edges_s), block.series[TOTAL], strict=True)
-        if ends_s := [end_s for (_, end_s), row in spans if row[GRAINS_PER_M3] is not None]:
+        if ends_s := [end_s for (_, end_s), row in spans if row.grains_per_m3 is not None]:
             return ends_s[-1]
     return None

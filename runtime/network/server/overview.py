@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, func, select
 
+from exine.runtime.counts.values import is_checked
 from exine.runtime.network.server.reading import clock_of
 from exine.runtime.network.server.tables import (
     batches,
@@ -16,7 +17,7 @@ from exine.runtime.network.server.tables import (
     stations,
     users,
 )
-from exine.runtime.network.server.visibility import Visibility, is_checked
+from exine.runtime.network.server.visibility import Visibility
 
 RECENT_DAYS = 30
 MAX_REVISIONS = 10_000

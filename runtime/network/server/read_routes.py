@@ -11,8 +11,8 @@ from urllib.parse import quote
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
-from exine.runtime.counts.intervals import Interval
 from exine.runtime.counts.statuses import Step
+from exine.runtime.counts.values import Interval
 from exine.runtime.network.server import overview, reading
 from exine.runtime.network.server.access import (
     Db,

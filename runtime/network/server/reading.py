@@ -10,20 +10,16 @@ from sqlalchemy import Connection, Row, and_, func, select
 
 from exine.core.errors import InputError
 from exine.runtime.counts.clock import SiteClock
-from exine.runtime.counts.evidence import Evidence
-from exine.runtime.counts.intervals import STEP_H, Interval, Series, as_intervals, value_series
-from exine.runtime.counts.statuses import TOTAL, UNREVIEWED, Basis, Step
+from exine.runtime.counts.intervals import STEP_H, SeriesTable
+from exine.runtime.counts.statuses import ANY_OTHER_TAXON, TOTAL, Step
 from exine.runtime.counts.tape import Span
+from exine.runtime.counts.values import NO_SAMPLE, Interval, hide_unreviewed
 from exine.runtime.network.server.database import unpacked
 from exine.runtime.network.server.tables import blocks, days, in_force, revisions
-from exine.runtime.network.server.visibility import is_checked
-from exine.runtime.network.sync.protocol import ANY_OTHER_TAXON, BASIS, COUNT, GRAINS_PER_M3
 from exine.runtime.reports.counts import chosen_taxa, report_days, trimmed
 
 MAX_ROWS = 2_000_000
-_WITHHELD = (UNREVIEWED, *[None] * 7, 0.0, *[None] * 4, Basis.AUTOMATIC.value, (UNREVIEWED,))
 _ROWS_PER_PART = 2000
-_NOTHING = Evidence((), (), (), (), ())
 
 
 @dataclass(frozen=True)
@@ -52,16 +48,8 @@ class SiteReport:
     def parts(self) -> Iterator[list[Interval]]:
         """In order of time, and none of them empty."""
         part: list[Interval] = []
-        (blank,) = self._blank_series()
         for day in self.days:
-            if day in self.blocks:
-                block = unpacked(self.blocks[day])
-                edges_s, known = block["edges_s"], block["series"]
-                series = [self._shown(known.get(it, known[ANY_OTHER_TAXON])) for it in self.taxa]
-            else:
-                edges_s = self.clock.edges_s(day, day, STEP_H[self.query.step]).tolist()
-                series = [[blank] * (len(edges_s) - 1)] * len(self.taxa)
-            rows = as_intervals(self.clock, edges_s, self.taxa, series)
+            rows = self._table(day).intervals(self.clock)
             part += trimmed(rows, self.sampled, self.query.first_day, self.query.last_day)
             if len(part) >= _ROWS_PER_PART:
                 yield part
@@ -69,19 +57,16 @@ class SiteReport:
         if part:
             yield part
 
-    def _blank_series(self) -> Series:
-        day = date(2000, 1, 1)
-        return value_series(_NOTHING, [TOTAL], self.clock, (day, day), Step.DAY)[1][0]
-
-    def _shown(self, rows: Series) -> Series:
-        if not self.query.only_checked:
-            return rows
-        return [row if _may_be_public(row) else _WITHHELD for row in rows]
-
-
-def _may_be_public(row: Sequence[Any]) -> bool:
-    """A reason for a gap may be. A count without a concentration is still a figure."""
-    return is_checked(row[BASIS]) or (row[COUNT] is None and row[GRAINS_PER_M3] is None)
+    def _table(self, day: date) -> SeriesTable:
+        if day not in self.blocks:
+            edges_s = self.clock.edges_s(day, day, STEP_H[self.query.step]).tolist()
+            return SeriesTable(edges_s, dict.fromkeys(self.taxa, [NO_SAMPLE] * (len(edges_s) - 1)))
+        block = unpacked(self.blocks[day])
+        known = block["series"]
+        series = {taxon: known.get(taxon, known[ANY_OTHER_TAXON]) for taxon in self.taxa}
+        if self.query.only_checked:
+            series = {taxon: hide_unreviewed(rows) for taxon, rows in series.items()}
+        return SeriesTable(block["edges_s"], series)
 
 
 def clock_of(site: Row[Any]) -> SiteClock:

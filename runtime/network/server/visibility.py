@@ -2,8 +2,6 @@
 
 from enum import Enum
 
-from exine.runtime.counts.statuses import CHECKED
-
 
 class Visibility(str, Enum):
     PRIVATE = "private"
@@ -17,7 +15,3 @@ class Keep(str, Enum):
 
     SERVER = "server"
     STATION = "station"
-
-
-def is_checked(basis: str | None) -> bool:
-    return basis in CHECKED

@@ -4,7 +4,8 @@ from datetime import date, datetime, timezone
 from enum import Enum
 from functools import cache
 from itertools import pairwise
-from typing import Annotated, Literal
+from types import GenericAlias
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
@@ -20,7 +21,8 @@ from pydantic import (
 from exine.core.labels import UNIDENTIFIED
 from exine.runtime.counts.clock import DAY_S, SiteClock, check_year
 from exine.runtime.counts.intervals import STEP_H
-from exine.runtime.counts.statuses import TOTAL, Basis, Flag, Status, Step
+from exine.runtime.counts.statuses import ANY_OTHER_TAXON, TOTAL, Basis, Flag, Status, Step
+from exine.runtime.counts.values import VALUE_COLUMNS, series_from_rows
 from exine.runtime.store.names import clean_name
 
 FORMAT = 1
@@ -33,8 +35,6 @@ MAX_RECORDS = 100
 MAX_TAXA = 500
 MAX_UNANSWERED = 100
 MAX_SITES = 1000
-ANY_OTHER_TAXON = ""
-"""Names the series that holds for every taxon that a day does not list."""
 FIXED_SERIES = (TOTAL, UNIDENTIFIED, ANY_OTHER_TAXON)
 
 known_zones = cache(available_timezones)
@@ -66,25 +66,20 @@ BatchId = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 Whole = Annotated[int, Field(ge=0, lt=2**31, strict=True)]
 Seconds = Annotated[int, Field(gt=-(2**40), lt=2**40)]
 Amount = Annotated[float, Field(ge=0, le=1e15, strict=True)] | None
-# Interval's fields from `status` on. Arrays are a quarter the size of objects.
-Values = tuple[
-    Annotated[str, _words(Status)],
-    Whole | None,
-    Amount,
-    Amount,
-    Amount,
-    Amount,
-    Amount,
-    Literal["poisson", "gamma"] | None,
-    Annotated[float, Field(ge=0, le=1.001)],
-    Annotated[str, Field(pattern="^[a-z][a-z+-]{0,60}$")] | None,
-    Amount,
-    Amount,
-    Amount,
-    Annotated[str, _words(Basis)],
-    Annotated[list[Annotated[str, _words(Status, Flag)]], Field(max_length=32, fail_fast=True)],
-]
-STATUS, COUNT, GRAINS_PER_M3, BASIS = 0, 1, 4, 13
+_Flag = Annotated[str, _words(Status, Flag)]
+_COLUMN_TYPES = dict.fromkeys(VALUE_COLUMNS, Amount) | {
+    "status": Annotated[str, _words(Status)],
+    "count": Whole | None,
+    "limits": Literal["poisson", "gamma"] | None,
+    "coverage": Annotated[float, Field(ge=0, le=1.001)],
+    "flow_basis": Annotated[str, Field(pattern="^[a-z][a-z+-]{0,60}$")] | None,
+    "basis": Annotated[str, _words(Basis)],
+    "flags": Annotated[list[_Flag], Field(max_length=32, fail_fast=True)],
+}
+# IntervalValues travel as arrays, which are a quarter the size of objects.
+_Row: Any = GenericAlias(tuple, tuple(_COLUMN_TYPES.values()))
+_Rows = Annotated[list[_Row], Field(max_length=49, fail_fast=True)]
+_Series = Annotated[_Rows, AfterValidator(series_from_rows)]
 
 
 class Message(BaseModel):
@@ -95,10 +90,7 @@ class Block(Message):
     """A day at one step."""
 
     edges_s: list[Seconds] = Field(min_length=2, max_length=50)
-    series: Annotated[
-        dict[str, Annotated[list[Values], Field(max_length=49, fail_fast=True)]],
-        _keys_at_most(MAX_TAXA + len(FIXED_SERIES)),
-    ]
+    series: Annotated[dict[str, _Series], _keys_at_most(MAX_TAXA + len(FIXED_SERIES))]
 
     @model_validator(mode="after")
     def _is_consistent(self) -> "Block":
@@ -107,7 +99,7 @@ class Block(Message):
         for taxon, rows in self.series.items():
             if len(rows) != len(self.edges_s) - 1:
                 raise ValueError(f"{taxon!r} needs one row for each interval")
-            if any((row[STATUS] == "counted") == (row[GRAINS_PER_M3] is None) for row in rows):
+            if any((row.status == "counted") == (row.grains_per_m3 is None) for row in rows):
                 raise ValueError(f"{taxon!r} must have a value where it is counted, and only there")
         return self
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from exine.runtime.counts.intervals import STEP_H, value_series
-from exine.runtime.counts.statuses import TOTAL, Status, Step
+from exine.runtime.counts.intervals import STEP_H, series_table
+from exine.runtime.counts.statuses import TOTAL, Step
 from exine.runtime.counts.tape import Span
+from exine.runtime.counts.values import NO_SAMPLE, IntervalValues
 from exine.runtime.network.sync.protocol import FIXED_SERIES
 from exine.runtime.store.counts.evidence import load_evidence
 from exine.runtime.store.sites import Site
@@ -26,20 +27,17 @@ def day_records(
     if not with_simulated:
         evidence = evidence.without_simulated()
     names = sorted({*FIXED_SERIES, *evidence.taxa})
-    tables = {step: value_series(evidence, names, clock, ends, step) for step in STEP_H}
+    tables = {step: series_table(evidence, names, clock, ends, step) for step in STEP_H}
     records = []
     for day in days:
         period = Span(*clock.period_s(day, day))
         of_day = evidence.during(period)
         taxa = sorted(of_day.taxa)
-        steps = {}
-        for step, (edges_s, series) in tables.items():
-            first, last = map(edges_s.index, period)
-            of_taxon = dict(zip(names, series, strict=True))
-            steps[step.value] = {
-                "edges_s": [round(edge_s) for edge_s in edges_s[first : last + 1]],
-                "series": {taxon: of_taxon[taxon][first:last] for taxon in (*FIXED_SERIES, *taxa)},
-            }
+        parts = {step: it.during(period, (*FIXED_SERIES, *taxa)) for step, it in tables.items()}
+        steps = {
+            step.value: {"edges_s": list(map(round, part.edges_s)), "series": part.series}
+            for step, part in parts.items()
+        }
         records.append(
             {
                 "site": site.name,
@@ -48,7 +46,7 @@ def day_records(
                 "day_start_hour": site.day_start_hour,
                 "exposed_s": _hull(of_day.exposures, period),
                 "taxa": taxa,
-                "steps": {} if _is_blank(steps[Step.DAY.value]) else steps,
+                "steps": {} if all(map(_is_blank, parts[Step.DAY].series[TOTAL])) else steps,
             }
         )
     return records
@@ -61,7 +59,5 @@ def _hull(spans: Sequence[Span], period: Span) -> tuple[int, int] | None:
     return round(max(min(starts_s), period.start_s)), round(min(max(ends_s), period.end_s))
 
 
-def _is_blank(block: Record) -> bool:
-    nothing = Status.NO_SAMPLE.value
-    rows = block["series"][TOTAL]
-    return all(status == nothing and flags == (nothing,) for status, *_, flags in rows)
+def _is_blank(row: IntervalValues) -> bool:
+    return (row.status, row.flags) == (NO_SAMPLE.status, NO_SAMPLE.flags)

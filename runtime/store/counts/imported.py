@@ -14,8 +14,8 @@ from exine.core.errors import InputError
 from exine.core.labels import NOT_POLLEN
 from exine.runtime.counts import imported
 from exine.runtime.counts.clock import DAY_S
-from exine.runtime.counts.imported import BASES, RECORD, Records, is_daily
-from exine.runtime.counts.statuses import TOTAL
+from exine.runtime.counts.imported import RECORD, Records, is_daily
+from exine.runtime.counts.statuses import BASES, TOTAL
 from exine.runtime.counts.tape import Span
 from exine.runtime.store import journal
 from exine.runtime.store.drums.slides import slides_where

@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from exine.runtime.counts.imported import BASES
+from exine.runtime.counts.statuses import BASES
 from exine.runtime.counts.tape import Span
 from exine.runtime.reports.curves import Curves, load_curves
 from exine.runtime.reports.methods import provenance
