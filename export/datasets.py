@@ -31,7 +31,7 @@ class AnnotatedField:
     read: Callable[[], Picture]
     um_per_px: float
     boxes: Boxes
-    """Of every pollen grain in the picture."""
+    """N x 4: the box of every pollen grain in the picture."""
     labels: tuple[str, ...]
 
 

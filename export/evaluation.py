@@ -27,7 +27,7 @@ def pollen_in(picture: Picture, um_per_px: float, model: GrainModel) -> Labelled
 
 
 def lit_area_mm2(picture: Picture, um_per_px: float) -> float:
-    """Without the black surround of a round field of view, which would flatter the false rate."""
+    """A picture's area without any black surround, which would flatter the false rate."""
     brightness = picture[::4, ::4].max(axis=2)
     lit_share = float((brightness >= 0.15 * np.percentile(brightness, 95)).mean())
     return float(lit_share * picture.shape[0] * picture.shape[1] * (um_per_px / 1000) ** 2)

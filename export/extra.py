@@ -8,7 +8,7 @@ from exine.core.errors import ExineError
 
 @contextmanager
 def needs_extra(*names: str) -> Iterator[None]:
-    """Goes around the imports."""
+    """Turns a failed import in the block into a message that names the extra to install."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -17,10 +17,10 @@ class PictureIndex:
         self._paths = [path for path in files if path.suffix.lower() in STILL_SUFFIXES]
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         for path in self._paths:
-            self._by_stem[_plain(path.stem)].append(path)
+            self._by_stem[_normalised(path.stem)].append(path)
 
     def named_like(self, path: Path) -> list[Path]:
-        return self._by_stem[_plain(path.stem)]
+        return self._by_stem[_normalised(path.stem)]
 
     def listed_as(self, path: Path) -> Path:
         path = Path(str(path).replace("\\", "/"))
@@ -37,20 +37,20 @@ class PictureIndex:
         return ranked[0][1]
 
     def beside(self, annotated: Sequence[AnnotatedPicture]) -> list[Path]:
-        """Those without annotations, in the folders of those with."""
+        """The pictures without annotations, in the folders of those that have some."""
         taken = {each.path for each in annotated}
-        homes = {path.parent for path in taken}
-        return [path for path in self._paths if path.parent in homes and path not in taken]
+        folders = {path.parent for path in taken}
+        return [path for path in self._paths if path.parent in folders and path not in taken]
 
 
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
 def distance(first: Path, second: Path) -> int:
     """How many parts two paths do not share. `labels/train` lies where `images/train` does."""
     one, other = (
-        {_SAME_PLACE.get(part, part) for part in map(_plain, path.parts)}
+        {_SAME_PLACE.get(part, part) for part in map(_normalised, path.parts)}
         for path in (first, second)
     )
     return len(one ^ other)

@@ -68,7 +68,7 @@ def reviewed_fields(store: Store) -> list[AnnotatedField]:
 
 
 def _scans_in_force(store: Store) -> list[tuple[int, str]]:
-    """Each with its slide's name."""
+    """The id of each slide's current scan, with the slide's name."""
     scan_id = tables.scans.c.id
     query = select(scan_id, tables.slides.c.name).join_from(
         tables.scans, tables.slides, scan_id == scan_in_force()
@@ -85,10 +85,8 @@ def _fields_of_scan(store: Store, scan_id: int, slide: str) -> list[AnnotatedFie
     ]
     if not any(each.is_reviewed for each in seen):
         return []
-    stored = select(*tables.scans.c["plan_json", "settings_json"]).where(
-        tables.scans.c.id == scan_id
-    )
-    columns = tables.fields.c
+    scans, columns = tables.scans.c, tables.fields.c
+    stored = select(scans.plan_json, scans.settings_json).where(scans.id == scan_id)
     kept = select(columns.number).where(
         columns.scan_id == scan_id,
         columns.picture_path.is_not(None),
@@ -97,10 +95,8 @@ def _fields_of_scan(store: Store, scan_id: int, slide: str) -> list[AnnotatedFie
     with store.reading() as connection:
         plan_json, settings_json = connection.execute(stored).one()
         numbers = connection.scalars(kept).all()
-    plan, optics = (
-        ScanPlan.model_validate_json(plan_json),
-        ScanConditions.model_validate_json(settings_json).optics,
-    )
+    plan = ScanPlan.model_validate_json(plan_json)
+    optics = ScanConditions.model_validate_json(settings_json).optics
     places_mm = np.array([(each.x_mm, each.y_mm) for each in seen])
     halves_px = np.array([(each.width_um, each.height_um) for each in seen]) / optics.um_per_px / 2
     fields = []
@@ -108,31 +104,20 @@ def _fields_of_scan(store: Store, scan_id: int, slide: str) -> list[AnnotatedFie
         # Beyond the field's own area a grain may have no record, so the picture is cut to that.
         own = plan.fields[number]
         x0, y0, x1, y1 = own
-        corners = optics.to_picture_px(
-            np.array([(x0, y0), (x0, y1), (x1, y0), (x1, y1)]), own.centre_mm
-        )
-        low, high = (
-            np.sort(corners, axis=0)[1:3]
-            .clip(0, (optics.width_px, optics.height_px))
-            .round()
-            .astype(int)
-        )
+        corners_mm = np.array([(x0, y0), (x0, y1), (x1, y0), (x1, y1)])
+        inner_px = np.sort(optics.to_picture_px(corners_mm, own.centre_mm), axis=0)[1:3]
+        low, high = inner_px.clip(0, (optics.width_px, optics.height_px)).round().astype(int)
         centres = optics.to_picture_px(places_mm, own.centre_mm) - low
         boxes = np.hstack([centres - halves_px, centres + halves_px])
-        shown = np.flatnonzero(
-            (boxes[:, 2:] > 0).all(axis=1) & (boxes[:, :2] < high - low).all(axis=1)
-        )
+        is_shown = (boxes[:, 2:] > 0).all(axis=1) & (boxes[:, :2] < high - low).all(axis=1)
+        shown = np.flatnonzero(is_shown)
         if len(shown) and (high > low).all() and all(seen[index].is_reviewed for index in shown):
             grains = [index for index in shown if seen[index].label != NOT_POLLEN]
-            read = partial(
-                _field_part, store, scan_id, number, slice(low[1], high[1]), slice(low[0], high[0])
-            )
+            window = slice(low[1], high[1]), slice(low[0], high[0])
+            name, read = f"{slide}_{number}", partial(_field_part, store, scan_id, number, *window)
             labels = tuple(seen[index].label for index in grains)
-            fields.append(
-                AnnotatedField(
-                    f"{slide}_{number}", slide, read, optics.um_per_px, boxes[grains], labels
-                )
-            )
+            field = AnnotatedField(name, slide, read, optics.um_per_px, boxes[grains], labels)
+            fields.append(field)
     return fields
 
 

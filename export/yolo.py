@@ -53,9 +53,8 @@ def wrap_yolo(
     card = f"# {graph.name}\n\nA YOLO detector of {', '.join(labels)}. It counts total pollen.\n"
     with tempfile.TemporaryDirectory() as scratch:
         draft = write_bundle(Path(scratch, "draft"), TASK, settings, files, card)
-        PollenModel(draft.folder, device="cpu").detect(
-            np.full((64, 64, 3), 200, np.uint8), um_per_px
-        )
+        blank = np.full((64, 64, 3), 200, np.uint8)
+        PollenModel(draft.folder, device="cpu").detect(blank, um_per_px)
         return copy_bundle(draft, out)
 
 

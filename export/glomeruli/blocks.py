@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from exine.core.arrays import Picture
-from exine.export.glomeruli.material import Section
+from exine.export.glomeruli.sections import Section
 from exine.runtime.glomeruli.outlines import INFORMATIVE_DIAMETER_UM
 from exine.runtime.glomeruli.sliding_window import WINDOW_PX
 

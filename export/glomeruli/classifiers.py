@@ -1,9 +1,9 @@
-"""Classifiers of two classes, with the solver of Gallego et al. (2018)."""
+"""Classifiers of glomerulus against other tissue, with the solver of Gallego et al. (2018)."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -70,7 +70,7 @@ class Classifier(nn.Module):
         """From scratch, its input is centred on the mean colour of the `pictures`."""
         super().__init__()
         torch.manual_seed(recipe.seed)
-        self.body = _mobile(recipe) if recipe.architecture == "mobilenet" else _papers(recipe)
+        self.body: nn.Module = _backbone(recipe)
         own_mean = np.mean([cv2.mean(each)[:3] for each in pictures], axis=0) / 255
         mean = torch.tensor(_IMAGENET_MEAN if recipe.pretrained else own_mean.tolist())
         self.register_buffer("mean", 255 * mean[:, None, None])
@@ -112,14 +112,11 @@ class Classifier(nn.Module):
         return functional.cross_entropy(logits.float(), as_batch(is_glomerulus, self).long())
 
 
-def _mobile(recipe: PaperRecipe) -> nn.Module:
-    body = mobile_network(pretrained=recipe.pretrained, offline_option="--from-scratch")
-    body.reset_classifier(2)
-    network: nn.Module = body
-    return network
-
-
-def _papers(recipe: PaperRecipe) -> nn.Module:
+def _backbone(recipe: PaperRecipe) -> Any:
+    if recipe.architecture == "mobilenet":
+        body = mobile_network(pretrained=recipe.pretrained, offline_option="--from-scratch")
+        body.reset_classifier(2)
+        return body
     is_alexnet = recipe.architecture == "alexnet"
     options = (
         {} if is_alexnet or recipe.pretrained else {"aux_logits": False, "init_weights": False}
@@ -145,8 +142,7 @@ def _papers(recipe: PaperRecipe) -> nn.Module:
         body.classifier[-1] = nn.Linear(body.classifier[-1].in_features, 2)
     else:
         body.fc = nn.Linear(body.fc.in_features, 2)
-    network: nn.Module = body
-    return network
+    return body
 
 
 def oriented(picture: Picture, rng: np.random.Generator) -> Picture:

@@ -57,7 +57,7 @@ def alone_on_glass(crop: TissueCrop, glass: Colour, rng: np.random.Generator) ->
 
 
 def _blob(side_px: int, rng: np.random.Generator) -> Picture:
-    """About the size of a glomerulus, from round to ragged."""
+    """The mask of a random shape about the size of a glomerulus, from round to ragged."""
     angles, waves = np.linspace(0, 2 * math.pi, 48, endpoint=False), np.arange(2, 9)[:, None]
     swings = rng.normal(0, rng.uniform(0, 0.4) / waves)
     ripples = (swings * np.cos(waves * angles + rng.uniform(0, 2 * math.pi, waves.shape))).sum(0)

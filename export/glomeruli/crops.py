@@ -1,4 +1,4 @@
-"""Random crops for the segmenter, with the maps that it should answer."""
+"""Random crops for the segmenter, with the maps that it should output."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import shapely
 
 from exine.core.arrays import Floats, Picture
 from exine.export.glomeruli.collage import TissueCrop, alone_on_glass, with_neighbour
-from exine.export.glomeruli.material import Section
+from exine.export.glomeruli.sections import Section
 from exine.export.glomeruli.stains import restained
 from exine.runtime.glomeruli.segmenter import CELL_PX
 
@@ -45,7 +45,7 @@ class CropSource:
             crop = alone_on_glass(crop, section.glass, rng)
         is_restained = self._vary_colour and rng.random() < RESTAINED
         picture = restained(crop.picture, rng) if is_restained else crop.picture
-        return _refocused(picture, rng), wanted_maps(crop.masks, self._side_px)
+        return _refocused(picture, rng), target_maps(crop.masks, self._side_px)
 
     def _on_glomerulus(
         self, section: Section, rng: np.random.Generator, stray: float
@@ -55,7 +55,7 @@ class CropSource:
         return self._cut(section, np.array([centre.x, centre.y]) + offset, rng)
 
     def _cut(self, section: Section, centre: Floats, rng: np.random.Generator) -> TissueCrop:
-        """Turned, mirrored, and a little zoomed and stretched."""
+        """A crop around a centre: turned, mirrored, and a little zoomed and stretched."""
         side, angle = self._side_px, rng.uniform(0, 2 * math.pi)
         zoom = np.exp(rng.uniform(-0.25, 0.25) + rng.uniform(-0.1, 0.1, 2))
         turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
@@ -76,18 +76,17 @@ class CropSource:
 
 
 def _shares(weights: Sequence[float]) -> Floats:
-    shares: Floats = np.divide(weights, sum(weights))
-    return shares
+    return np.asarray(np.divide(weights, sum(weights)))
 
 
 def _refocused(picture: Picture, rng: np.random.Generator) -> Picture:
-    """Blurred or sharpened, as scanners and their pyramids differ."""
+    """The picture blurred or sharpened, as scanners and their pyramids differ."""
     sharpness = rng.uniform(0.3, 2.2)
     blurred = cv2.GaussianBlur(picture, (3, 3), 0.8)
     return cv2.addWeighted(picture, sharpness, blurred, 1 - sharpness, 0)
 
 
-def wanted_maps(masks: Sequence[Picture], side_px: int) -> Floats:
+def target_maps(masks: Sequence[Picture], side_px: int) -> Floats:
     """For each cell, the share of it inside a glomerulus, and inside a core."""
     maps = np.zeros((side_px, side_px, 2), np.float32)
     for mask in masks:

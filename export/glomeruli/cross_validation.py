@@ -19,15 +19,15 @@ from exine.export.glomeruli.classifiers import (
     oriented,
 )
 from exine.export.glomeruli.fitting import as_batch
-from exine.export.glomeruli.material import sections
+from exine.export.glomeruli.sections import sections
 from exine.export.training.loop import Progress, train
-from exine.runtime.glomeruli.annotations import Case
+from exine.runtime.glomeruli.annotations import AnnotatedSlide
 from exine.runtime.glomeruli.sliding_window import UM_PER_PX
 
 
 @dataclass(frozen=True)
 class Confusion:
-    """Of regions as they were cut: their turned copies are only trained on."""
+    """A confusion matrix of regions as they were cut: their turned copies are only trained on."""
 
     true_positive: int
     false_negative: int
@@ -35,8 +35,11 @@ class Confusion:
     true_negative: int
 
     @classmethod
-    def of(cls, verdicts: Counter[tuple[bool, bool]]) -> "Confusion":
-        return cls(*(verdicts[is_one, said] for is_one in (True, False) for said in (True, False)))
+    def of(cls, counts: Counter[tuple[bool, bool]]) -> "Confusion":
+        """`counts` are keyed by (is a glomerulus, was predicted as one)."""
+        return cls(
+            counts[True, True], counts[True, False], counts[False, True], counts[False, False]
+        )
 
     @property
     def f_score(self) -> float:
@@ -48,7 +51,7 @@ class Confusion:
 class CrossValidation:
     total: Confusion
     folds: list[tuple[list[str], Confusion]]
-    """With the names of the slides that each held out."""
+    """Each fold's matrix, with the names of the slides that it held out."""
 
 
 def split_by_slide(sizes: Sequence[int], folds: int) -> list[list[int]]:
@@ -66,17 +69,20 @@ def split_by_slide(sizes: Sequence[int], folds: int) -> list[list[int]]:
 
 
 def cross_validate(
-    cases: Sequence[Case], folds: int, recipe: PaperRecipe, progress_of: Callable[[str], Progress]
+    slides: Sequence[AnnotatedSlide],
+    folds: int,
+    recipe: PaperRecipe,
+    progress_of: Callable[[str], Progress],
 ) -> CrossValidation:
     rng = np.random.default_rng(recipe.seed)
-    regions = [whole_regions(each, rng) for each in sections(cases, UM_PER_PX)]
+    regions = [whole_regions(each, rng) for each in sections(slides, UM_PER_PX)]
     results, total = [], Counter[tuple[bool, bool]]()
     for number, held in enumerate(split_by_slide(list(map(len, regions)), folds), 1):
-        learnt = [block for i, some in enumerate(regions) if i not in held for block in some]
-        network = _fitted(learnt, recipe, progress_of(f"Fold {number}/{folds}"))
-        verdicts = _verdicts(network, [block for i in held for block in regions[i]])
-        results.append(([cases[i].slide.path.name for i in held], Confusion.of(verdicts)))
-        total += verdicts
+        training = [block for i, some in enumerate(regions) if i not in held for block in some]
+        network = _fitted(training, recipe, progress_of(f"Fold {number}/{folds}"))
+        counts = _predictions(network, [block for i in held for block in regions[i]])
+        results.append(([slides[i].slide.path.name for i in held], Confusion.of(counts)))
+        total += counts
     return CrossValidation(Confusion.of(total), results)
 
 
@@ -96,9 +102,9 @@ def _fitted(blocks: Sequence[SampleBlock], recipe: PaperRecipe, progress: Progre
 
 
 @torch.no_grad()
-def _verdicts(network: Classifier, blocks: Sequence[SampleBlock]) -> Counter[tuple[bool, bool]]:
-    said: list[bool] = []
+def _predictions(network: Classifier, blocks: Sequence[SampleBlock]) -> Counter[tuple[bool, bool]]:
+    predicted: list[bool] = []
     for start in range(0, len(blocks), BATCH):
         pictures = [each.picture() for each in blocks[start : start + BATCH]]
-        said += (network(as_batch(pictures, network))[0] > 0.5).tolist()
-    return Counter(zip((each.is_glomerulus for each in blocks), said, strict=True))
+        predicted += (network(as_batch(pictures, network))[0] > 0.5).tolist()
+    return Counter(zip((each.is_glomerulus for each in blocks), predicted, strict=True))

@@ -14,14 +14,14 @@ from torch import Tensor, nn
 
 from exine.export.training.loop import Progress, Solver, train
 from exine.export.training.onnx_graphs import export_graph
-from exine.runtime.glomeruli.annotations import Case
+from exine.runtime.glomeruli.annotations import AnnotatedSlide
 from exine.runtime.glomeruli.settings import GRAPH, INPUT, TASK, GlomerulusSettings
 from exine.runtime.inference.bundle import Bundle, write_bundle
 from exine.runtime.inference.manifest import ShapeRange
 from exine.runtime.inference.tensorrt.probe import probe_input
 
 _GRACE = 0.1
-"""The share of the time, spent partly on reading, in which the clock hurries nothing."""
+"""The first share of the time, partly spent on reading, in which the schedule is not hurried."""
 
 
 class _OutOfTimeError(Exception):
@@ -37,13 +37,13 @@ def as_batch(arrays: Sequence[object], network: nn.Module) -> Tensor:
     return torch.from_numpy(np.array(arrays)).to(next(network.parameters()).device)
 
 
-def checkpoint_beside(out: Path, cases: Sequence[Case], recipe: object) -> Path:
-    """Named after all that shapes the run, so that only the same command resumes it."""
+def checkpoint_beside(out: Path, slides: Sequence[AnnotatedSlide], recipe: object) -> Path:
+    """A checkpoint's path, named after all that shapes the run so that no other resumes it."""
     digest = hashlib.sha256(repr(recipe).encode())
-    for case in cases:
-        path = case.slide.path
-        digest.update(repr((path.name, path.stat().st_size, case.slide.um_per_px)).encode())
-        digest.update(b"".join(each.polygon.wkb for each in case.glomeruli))
+    for annotated in slides:
+        path = annotated.slide.path
+        digest.update(repr((path.name, path.stat().st_size, annotated.slide.um_per_px)).encode())
+        digest.update(b"".join(each.polygon.wkb for each in annotated.glomeruli))
     out = out.resolve()
     out.parent.mkdir(parents=True, exist_ok=True)
     return out.with_name(f"{out.name}-{digest.hexdigest()[:8]}.checkpoint")
@@ -58,7 +58,7 @@ def train_within(
     progress: Progress,
     seed: int,
 ) -> int:
-    """Gives the steps taken. On a slow machine the clock moves the schedule on, and ends it."""
+    """Trains, and returns the steps taken. On a slow machine the schedule follows the clock."""
     began_at, taken = time.monotonic(), solver.steps
 
     def due_step() -> int:
@@ -84,9 +84,12 @@ def pack(
     shapes: ShapeRange,
     output: str,
     settings: GlomerulusSettings,
+    slides: Sequence[AnnotatedSlide],
     facts: Mapping[str, object],
     out: Path,
 ) -> Bundle:
+    # Counts only: a slide's name may identify a patient, and a model gets passed on.
+    facts = {"Slides": len(slides), "Outlines": sum(len(it.glomeruli) for it in slides), **facts}
     card = "# Model card\n\nFinds glomeruli. For research, not for diagnosis.\n\n" + "".join(
         f"- {name}: {value}\n" for name, value in facts.items()
     )
@@ -95,8 +98,3 @@ def pack(
         path = Path(scratch, "graph.onnx")
         graph = export_graph(network.cpu(), {INPUT: shapes}, [output], examples, path)
         return write_bundle(out, TASK, settings, {GRAPH: graph}, card)
-
-
-def data_facts(cases: Sequence[Case]) -> dict[str, object]:
-    """Counts only: a slide's name may identify a patient, and a model gets passed on."""
-    return {"Slides": len(cases), "Outlines": sum(len(case.glomeruli) for case in cases)}

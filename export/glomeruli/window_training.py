@@ -10,11 +10,11 @@ from exine.core.errors import InputError
 from exine.export.glomeruli import classifiers
 from exine.export.glomeruli.blocks import window_blocks
 from exine.export.glomeruli.classifiers import Classifier, PaperRecipe, oriented
-from exine.export.glomeruli.fitting import checkpoint_beside, data_facts, pack
-from exine.export.glomeruli.material import sections
+from exine.export.glomeruli.fitting import checkpoint_beside, pack
+from exine.export.glomeruli.sections import sections
 from exine.export.glomeruli.stains import lab_statistics, reinhard, representative
 from exine.export.training.loop import Progress, train
-from exine.runtime.glomeruli.annotations import Case
+from exine.runtime.glomeruli.annotations import AnnotatedSlide
 from exine.runtime.glomeruli.outlines import INFORMATIVE_DIAMETER_UM
 from exine.runtime.glomeruli.settings import GlomerulusSettings
 from exine.runtime.glomeruli.sliding_window import BATCH, OUTPUT, UM_PER_PX, WINDOW_PX
@@ -36,10 +36,15 @@ COPIES_PER_EPOCH = 30
 
 
 def train_window(
-    cases: Sequence[Case], out: Path, recipe: PaperRecipe, progress: Progress, *, vary_colour: bool
+    slides: Sequence[AnnotatedSlide],
+    out: Path,
+    recipe: PaperRecipe,
+    progress: Progress,
+    *,
+    vary_colour: bool,
 ) -> Bundle:
     check_replaceable(out)
-    blocks = window_blocks(sections(cases, UM_PER_PX), np.random.default_rng(recipe.seed))
+    blocks = window_blocks(sections(slides, UM_PER_PX), np.random.default_rng(recipe.seed))
     glomerulus_blocks = sum(each.is_glomerulus for each in blocks)
     if not 0 < glomerulus_blocks < len(blocks):
         raise InputError(
@@ -62,15 +67,15 @@ def train_window(
         return network.loss([oriented(each, rng) for each in batch], labels)
 
     solver = recipe.solver(network, COPIES_PER_EPOCH * len(blocks))
-    checkpoint = checkpoint_beside(out, cases, (recipe, vary_colour))
+    checkpoint = checkpoint_beside(out, slides, (recipe, vary_colour))
     train(network, batch_loss, solver, checkpoint, progress, recipe.seed)
-    facts = data_facts(cases) | {
+    facts = {
         "Method": f"sliding window, {recipe.architecture}",
         "Pretrained": recipe.pretrained,
         "Blocks": f"{glomerulus_blocks} of glomeruli, {len(blocks) - glomerulus_blocks} others",
         "Steps": solver.steps,
         "Colour augmentation": vary_colour,
     }
-    bundle = pack(network, SHAPES, OUTPUT, SETTINGS, facts, out)
+    bundle = pack(network, SHAPES, OUTPUT, SETTINGS, slides, facts, out)
     checkpoint.unlink()
     return bundle

@@ -1,6 +1,7 @@
-"""torchvision's Faster R-CNN and RetinaNet, set up as in the paper."""
+"""torchvision's Faster R-CNN and RetinaNet, set up and trained as in the paper."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,9 @@ from torchvision.ops import sigmoid_focal_loss
 from torchvision.ops.feature_pyramid_network import LastLevelP6P7
 
 from exine.core.errors import InputError
-from exine.export.paper.recipe import PaperDetectorRecipe
+from exine.export.paper.recipe import Method, PaperDetectorRecipe
 from exine.export.paper.windows import Field, training_window
+from exine.export.training.loop import Progress, Solver, train
 from exine.runtime.pollen.paper import shapes
 
 PRETRAINED = "resnet50.tv_in1k"
@@ -141,3 +143,30 @@ def batch_loss(
         for each in windows
     ]
     return torch.stack([loss.float() for loss in network(pictures, targets).values()]).sum()
+
+
+def fitted_network(
+    method: Method,
+    fields: Sequence[Field],
+    recipe: PaperDetectorRecipe,
+    checkpoint: Path,
+    progress: Progress,
+) -> Any:
+    """Resumes from the checkpoint, and leaves the network on the CPU."""
+    torch.manual_seed(0)
+    make = faster_rcnn if method == "faster-rcnn" else retinanet
+    network = make(
+        recipe.model_copy(update={"pretrained": False}) if checkpoint.exists() else recipe
+    )
+    network.to("cuda" if torch.cuda.is_available() else "cpu", memory_format=torch.channels_last)
+    optimiser = torch.optim.SGD(
+        [weights for weights in network.parameters() if weights.requires_grad],
+        momentum=recipe.momentum,
+        weight_decay=recipe.weight_decay,
+        fused=True,
+    )
+    solver = Solver(optimiser, recipe.steps, recipe.rate_at)
+    train(
+        network, lambda rng: batch_loss(network, fields, recipe, rng), solver, checkpoint, progress
+    )
+    return network.cpu()

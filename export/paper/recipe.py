@@ -37,6 +37,6 @@ class PaperDetectorRecipe(Settings):
     """`fit` takes the score with the best F1 on training windows: brief training needs that."""
 
     def rate_at(self, step: int) -> float:
-        warmth = min(step / self.warm_steps, 1)
+        warm_up = min(step / self.warm_steps, 1)
         drops = sum(step >= round(share * self.steps) for share in self.rate_drops)
-        return self.learning_rate * (WARM_FACTOR + (1 - WARM_FACTOR) * warmth) / 10.0**drops
+        return self.learning_rate * (WARM_FACTOR + (1 - WARM_FACTOR) * warm_up) / 10.0**drops

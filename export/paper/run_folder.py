@@ -17,7 +17,7 @@ RECORD_FILE = "paper-recipe.txt"
 def begin_or_resume(
     run: Path, method: Method, fields: Sequence[Field], recipe: PaperDetectorRecipe
 ) -> None:
-    """The threshold may change: it is applied after training."""
+    """Records a new run's recipe, or checks an old one's. Only the threshold may change."""
     digest = hashlib.sha256()
     for picture, boxes in fields:
         digest.update(picture.tobytes() + boxes.tobytes())
@@ -37,7 +37,7 @@ def begin_or_resume(
 
 
 def export_paper_run(run: Path, out: Path, threshold: float | None) -> Bundle:
-    """Training has already written and checked the graphs."""
+    """Copies a run's bundle, with any new threshold. Training has already checked the graphs."""
     if not (run / "bundle").exists():
         raise InputError(f"{run} is unfinished. Repeat its `exine model train` command.")
     bundle = read_bundle(run / "bundle", TASK)

@@ -1,4 +1,4 @@
-"""From annotated fields to a bundle of one of the paper's three methods."""
+"""Trains one of the paper's three methods on annotated fields, and writes its bundle."""
 
 import tempfile
 from collections.abc import Sequence
@@ -84,7 +84,7 @@ def _network_bundle(
 ) -> Bundle:
     with needs_extra("train"):
         from exine.export.paper import graphs
-        from exine.export.paper.fitting import fitted_network
+        from exine.export.paper.networks import fitted_network
 
     network = fitted_network(method, fields, recipe, run / "checkpoint.pt", progress)
     windows = sample_windows(fields, THRESHOLD_WINDOWS)

@@ -44,11 +44,9 @@ def best_threshold(detector: Detector, windows: Sequence[Field], um_per_px: floa
 
 
 def best_hough(
-    windows: Sequence[Field],
-    settings: DetectorSettings,
-    progress: Progress,
+    windows: Sequence[Field], settings: DetectorSettings, progress: Progress
 ) -> HoughSettings:
-    """One parameter at a time. The loss that `progress` is told is one less F1."""
+    """Tunes the Hough parameters one at a time. `progress` is told 1 - F1 as the loss."""
 
     @functools.cache
     def f1(circles: HoughSettings) -> float:

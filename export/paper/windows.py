@@ -33,7 +33,7 @@ class Field(NamedTuple):
 def cut_window(
     fields: Sequence[Field], size_px: tuple[int, int], rng: np.random.Generator
 ) -> Field:
-    """Its boxes are those that reach into it, and are not clipped."""
+    """A random window of a random field, with the unclipped boxes that reach into it."""
     picture, boxes = fields[int(rng.integers(len(fields)))]
     size, limit = np.array(size_px), np.array(picture.shape[1::-1])
     centre = rng.random(2) * limit

@@ -18,15 +18,15 @@ from exine.runtime.glomeruli.slides import WholeSlide, slide_files
 PARSERS = {".geojson": parse_geojson, ".json": parse_geojson, ".xml": parse_imagescope}
 MAX_BYTES = 100_000_000
 MAX_DIAMETER_UM = 1000.0
-"""Three times that of a large glomerulus."""
+"""The widest outline allowed: three times as wide as a large glomerulus."""
 _SPECK_UM = 50.0
-_SAME_SITTING_S = 60
+_SAVED_TOGETHER_S = 60
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Case:
+class AnnotatedSlide:
     """A slide on which every glomerulus is outlined."""
 
     slide: WholeSlide
@@ -74,27 +74,27 @@ def _annotation_files(slides: Sequence[Path], folder: Path) -> list[Path]:
         if found.setdefault(files[0], slide) != slide:
             raise InputError(f"{files[0]} fits both {found[files[0]].name} and {slide.name}.")
         for other in files[1:]:
-            if other.stat().st_mtime > files[0].stat().st_mtime + _SAME_SITTING_S:
+            if other.stat().st_mtime > files[0].stat().st_mtime + _SAVED_TOGETHER_S:
                 log.warning("%s is read, although %s is newer.", files[0], other.name)
     return list(found)
 
 
-def read_cases(
+def read_annotated_slides(
     folder: Path, um_per_px: float | None = None, classes: Sequence[str] = ()
-) -> list[Case]:
-    """Every file is checked before any work begins."""
+) -> list[AnnotatedSlide]:
+    """Reads a folder's slides with their outlines. Every file is checked before work begins."""
     paths = slide_files(folder)
     files = _annotation_files(paths, folder)
     slides = [WholeSlide(path, um_per_px) for path in paths]
     drawn = list(map(read_outlines, files))
     if missing := [name for name in classes if not names_under(name, drawn)]:
         raise InputError(f"No outline has the class {missing[0]!r}. There are: {listing(drawn)}.")
-    cases = []
+    annotated = []
     for slide, file, outlines in zip(slides, files, of_classes(drawn, classes), strict=True):
         glomeruli = list(_on_slide(outlines, slide, file))
         _check_sizes(glomeruli, slide, file)
-        cases.append(Case(slide, glomeruli))
-    return cases
+        annotated.append(AnnotatedSlide(slide, glomeruli))
+    return annotated
 
 
 def _check_sizes(glomeruli: Sequence[Outline], slide: WholeSlide, source: Path) -> None:

@@ -37,12 +37,14 @@ SUMMARY = "summary.csv"
 
 @dataclass(frozen=True)
 class SlideBatch:
+    """Analyses slides in turn on the caller's thread, and keeps the records for resuming."""
+
     detector: GlomerulusDetector
     um_per_px: float | None
     progress_of: Callable[[str], AbstractContextManager[OnProgress]]
 
     def run(self, source: Path, outs: Sequence[Path]) -> Iterator[Row]:
-        """Files get what their ending names. A folder gets everything, and can resume."""
+        """Yields each slide's summary. A file's ending picks its format; a folder gets all."""
         folders = [out for out in outs if out.suffix.lower() not in WRITERS]
         if not source.exists():
             raise InputError(f"There is no slide or folder {source}.")
@@ -58,7 +60,7 @@ class SlideBatch:
                 f"--out is one folder or, for a single slide, files that end in {' '.join(WRITERS)}"
             )
 
-    def _find(self, path: Path, title: str, files: Sequence[Path]) -> SlideResult:
+    def _analyse(self, path: Path, title: str, files: Sequence[Path]) -> SlideResult:
         for file in files:
             check_destination(file, path)
         tissue = Tissue(WholeSlide(path, self.um_per_px))
@@ -72,10 +74,10 @@ class SlideBatch:
     def _into_files(self, slide: Path, files: Sequence[Path]) -> Row:
         for file in files:
             file.parent.mkdir(parents=True, exist_ok=True)
-        finding = self._find(slide, slide.name, files)
+        result = self._analyse(slide, slide.name, files)
         for file in files:
-            WRITERS[file.suffix.lower()](file, finding)
-        return finding.summary()
+            WRITERS[file.suffix.lower()](file, result)
+        return result.summary()
 
     def _into_folder(self, slides: Sequence[Path], out: Path) -> Iterator[Row]:
         if out.exists() and out.samefile(slides[0].parent):
@@ -89,17 +91,20 @@ class SlideBatch:
         try:
             for number, (slide, name) in enumerate(zip(slides, names, strict=True), 1):
                 title = f"{slide.name} ({number}/{len(slides)})"
-                rows.append(self._kept(slide, out) or self._attempt(slide, out, name, title))
+                rows.append(
+                    self._cached_row(slide, out)
+                    or self._analyse_and_record(slide, out, name, title)
+                )
                 yield rows[-1]
         finally:
             waiting = [
-                self._kept(each, out) or without_result(each.name, WAITING)
+                self._cached_row(each, out) or without_result(each.name, WAITING)
                 for each in slides[len(rows) :]
             ]
             table = [*(each.row(name) for name, each in earlier.items()), *rows, *waiting]
             write_csv(out / SUMMARY, (*SUMMARY_COLUMNS, "error"), table)
 
-    def _basis(self, slide: Path) -> str:
+    def _fingerprint(self, slide: Path) -> str:
         try:
             stat = slide.stat()
         except OSError as error:
@@ -107,42 +112,42 @@ class SlideBatch:
         settings = self.detector.identity, self.detector.settings, self.um_per_px
         return repr((stat.st_size, stat.st_mtime_ns, *settings))
 
-    def _kept(self, slide: Path, out: Path) -> Row | None:
-        """A record holds while the slide and the settings stay the same."""
+    def _cached_row(self, slide: Path, out: Path) -> Row | None:
+        """The summary from an earlier run, if the slide and the settings are still the same."""
         path = record_path(out, slide)
-        kept = read_record(path)
-        if not (kept and slide.exists() and kept.basis == self._basis(slide)):
+        stored = read_record(path)
+        if not (stored and slide.exists() and stored.basis == self._fingerprint(slide)):
             return None
-        if not all(file.exists() for file in result_files(out, kept.name)):
+        if not all(file.exists() for file in result_files(out, stored.name)):
             return None
-        if kept.error:
-            kept = replace(kept, error=None)
-            write_record(path, kept)
-        return kept.row(slide.name)
+        if stored.error:
+            stored = replace(stored, error=None)
+            write_record(path, stored)
+        return stored.row(slide.name)
 
-    def _attempt(self, slide: Path, out: Path, name: str, title: str) -> Row:
+    def _analyse_and_record(self, slide: Path, out: Path, name: str, title: str) -> Row:
         path, record = record_path(out, slide), Record(name, str(slide.resolve()))
-        kept = read_record(path) or record
-        if kept.is_of_another(slide) and result_files(out, kept.name)[0].exists():
-            reason = f"{out} holds the results of {kept.path}, which has the same name."
+        stored = read_record(path) or record
+        if stored.is_of_another(slide) and result_files(out, stored.name)[0].exists():
+            reason = f"{out} holds the results of {stored.path}, which has the same name."
             return without_result(slide.name, reason)
-        if kept.summary:
-            record = replace(record, name=kept.name)
+        if stored.summary:
+            record = replace(record, name=stored.name)
         files = result_files(out, record.name)
         try:
-            basis, stat = self._basis(slide), slide.stat()
-            finding = self._find(slide, title, files)
+            basis, stat = self._fingerprint(slide), slide.stat()
+            result = self._analyse(slide, title, files)
         except InputError as error:
-            record = replace(kept if kept.summary else record, error=str(error))
+            record = replace(stored if stored.summary else record, error=str(error))
         else:
             # So that a kill leaves no record of results that are partly replaced.
             path.unlink(missing_ok=True)
             for file in files:
                 write = write_glomeruli_csv if file.suffix == ".csv" else WRITERS[file.suffix]
-                write(file, finding)
+                write(file, result)
                 flush(file)
             stamp = stat.st_size, stat.st_mtime_ns
-            record = Record(record.name, record.path, *stamp, basis, finding.summary())
+            record = Record(record.name, record.path, *stamp, basis, result.summary())
         write_record(path, record)
         return record.row(slide.name)
 

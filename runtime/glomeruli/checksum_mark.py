@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 GENERATOR = "exine glomeruli"
-"""Stands at the head of the file, where the digest of the whole is put after it."""
+"""The mark at the head of a file. The checksum of the whole file is put after it."""
 
 _MARK = GENERATOR.encode()
 _MARK_WITH_CHECKSUM = re.compile(_MARK + rb" [0-9a-f]{16}")
@@ -13,7 +13,7 @@ _HEAD_BYTES = 200
 
 
 def write_marked(path: Path, text: str) -> None:
-    """Whole or not at all, since half a file would pass for a corrected one."""
+    """Writes the file whole or not at all, since half a file would pass for a corrected one."""
     draft = path.with_name(f".{path.name}.part")
     draft.write_bytes(_marked(text.encode()))
     draft.replace(path)

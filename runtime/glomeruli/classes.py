@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def of_classes(files: Files, asked: Sequence[str]) -> list[list[Outline]]:
-    """With no class asked for, all outlines, if their classes leave no doubt."""
+    """The outlines of the classes asked for, or else all, if their classes are unambiguous."""
     if not asked:
         _check_all_are_glomeruli(files)
         return list(files)

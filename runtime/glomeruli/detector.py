@@ -1,4 +1,4 @@
-"""A trained model: a slide in, outlines out."""
+"""Detects glomeruli on a whole slide with a trained model."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -18,15 +18,18 @@ from exine.runtime.inference.bundle import read_bundle
 from exine.runtime.inference.device import Device
 
 OnProgress = Callable[[int, int], None]
-"""Is told the parts done, and the parts in all."""
+"""A callback that gets the number of parts done, and of all parts."""
 
 
-def quietly(_done: int, _total: int) -> None:
+def no_progress(_done: int, _total: int) -> None:
     pass
 
 
 class GlomerulusDetector:
-    """`least_score` and `least_diameter_um` replace the model's own."""
+    """Owns a bundle's network, and runs it on the caller's thread while another reads the slide.
+
+    `least_score` and `least_diameter_um` replace the model's own.
+    """
 
     def __init__(
         self,
@@ -45,18 +48,18 @@ class GlomerulusDetector:
         self.identity = bundle.identity
         self._network = bundle.network(GRAPH, threads=threads, device=device)
 
-    def detect(self, tissue: Tissue, on_progress: OnProgress = quietly) -> list[Outline]:
+    def detect(self, tissue: Tissue, on_progress: OnProgress = no_progress) -> list[Outline]:
         maps = self.maps(tissue, on_progress)
         return self.outlines(maps, tissue.slide, self.settings.least_score)
 
-    def maps(self, tissue: Tissue, on_progress: OnProgress = quietly) -> NDArray[Any]:
-        """The slow half, which no threshold enters."""
+    def maps(self, tissue: Tissue, on_progress: OnProgress = no_progress) -> NDArray[Any]:
+        """The network's output for a whole slide. This slow step depends on no threshold."""
         is_segmenter = self.settings.method == "segmenter"
         scan = segmenter.slide_maps if is_segmenter else sliding_window.vote_shares
         return scan(self._network, tissue, self.settings.um_per_px, on_progress)
 
     def outlines(self, maps: NDArray[Any], slide: WholeSlide, least_score: float) -> list[Outline]:
-        """From top to bottom."""
+        """The glomeruli in the network's output, from the top of the slide to the bottom."""
         reduction = self.settings.um_per_px / slide.um_per_px
         if self.settings.method == "segmenter":
             traced = trace(maps, segmenter.CELL_PX * reduction)

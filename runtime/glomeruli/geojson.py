@@ -1,4 +1,4 @@
-"""QuPath's GeoJSON."""
+"""Reads and writes QuPath's GeoJSON."""
 
 import json
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Aperio ImageScope's XML. A layer's name is the class of its regions."""
+"""Reads and writes Aperio ImageScope's XML. A layer's name is the class of its regions."""
 
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring

@@ -32,12 +32,12 @@ class Outline:
         return self.polygon.area * um_per_px**2
 
     def diameter_um(self, um_per_px: float) -> float:
-        """Of the circle with the same area."""
+        """The diameter of the circle with the same area."""
         return 2 * math.sqrt(self.area_um2(um_per_px) / math.pi)
 
 
 def checked_points(points: object) -> Floats:
-    """N x 2. Raises ValueError or TypeError at anything else."""
+    """The points as an N x 2 array. Raises ValueError or TypeError at anything else."""
     array = np.array(points, float)
     if array.ndim != 2 or array.shape[1] < 2 or not (np.abs(array) < _FARTHEST_PX).all():
         raise ValueError("its points are not pairs of pixel coordinates")
@@ -45,7 +45,7 @@ def checked_points(points: object) -> Floats:
 
 
 def enclosed(points: Floats) -> BaseGeometry:
-    """Freehand lines cross themselves, and a stray click encloses nothing."""
+    """The area inside a line. Freehand lines cross themselves, and a stray click has none."""
     if len(points) < 3:
         return Polygon()
     mended = shapely.make_valid(Polygon(points), method="structure", keep_collapsed=False)

@@ -17,18 +17,18 @@ _ENDINGS = (".geojson", ".xml", "-overview.jpg", "-glomeruli.csv")
 @dataclass(frozen=True)
 class Record:
     name: str
-    """That the slide's results begin with."""
+    """The stem of the names of the slide's result files."""
     path: str
     size_bytes: int = 0
     changed_ns: int = 0
     basis: str = ""
-    """All that its results depend on."""
+    """A fingerprint of all that the results depend on: the file, the model and the settings."""
     summary: Row | None = None
     error: str | None = None
-    """Of the last attempt, which left the results of any earlier one in place."""
+    """The error of the last attempt, which left the results of any earlier one in place."""
 
     def is_of_another(self, slide: Path) -> bool:
-        """Of the same name, that is. A slide that was moved or copied here is not another."""
+        """Whether the record is of another slide with this name. A moved or copied one is not."""
         if not (self.summary and slide.exists()) or self.path == str(slide.resolve()):
             return False
         stat = slide.stat()
@@ -60,7 +60,7 @@ def read_record(path: Path) -> Record | None:
 
 
 def records_of_others(out: Path, slides: Sequence[Path]) -> dict[str, Record]:
-    """By slide: those of earlier commands whose results, or whose failed slide, are still there."""
+    """Earlier commands' records by slide name, if their results or their failed slide remain."""
     by_name = {each.name: each for each in slides}
     return {
         path.stem: record

@@ -96,25 +96,25 @@ def write_csv(path: Path, columns: Sequence[str], rows: Sequence[Row]) -> None:
     path.write_bytes(text.getvalue().encode("utf-8", "replace"))
 
 
-def write_glomeruli_csv(path: Path, finding: SlideResult) -> None:
-    write_csv(path, _GLOMERULUS_COLUMNS, finding.rows())
+def write_glomeruli_csv(path: Path, result: SlideResult) -> None:
+    write_csv(path, _GLOMERULUS_COLUMNS, result.rows())
 
 
-def _write_summary(path: Path, finding: SlideResult) -> None:
-    write_csv(path, SUMMARY_COLUMNS, [finding.summary()])
+def _write_summary(path: Path, result: SlideResult) -> None:
+    write_csv(path, SUMMARY_COLUMNS, [result.summary()])
 
 
-def _write_geojson(path: Path, finding: SlideResult) -> None:
-    write_marked(path, as_geojson(finding.glomeruli, finding.tissue.slide.um_per_px))
+def _write_geojson(path: Path, result: SlideResult) -> None:
+    write_marked(path, as_geojson(result.glomeruli, result.tissue.slide.um_per_px))
 
 
-def _write_xml(path: Path, finding: SlideResult) -> None:
-    write_marked(path, as_imagescope(finding.glomeruli, finding.tissue.slide.um_per_px))
+def _write_xml(path: Path, result: SlideResult) -> None:
+    write_marked(path, as_imagescope(result.glomeruli, result.tissue.slide.um_per_px))
 
 
-def _write_overview(path: Path, finding: SlideResult) -> None:
+def _write_overview(path: Path, result: SlideResult) -> None:
     """The glomeruli, numbered as in the table, and the edge of what counted as tissue."""
-    tissue = finding.tissue
+    tissue = result.tissue
     zoom = min(4, _OVERVIEW_PX / max(tissue.mask.shape))
     size = [max(1, round(px * zoom)) for px in tissue.mask.shape[::-1]]
     method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
@@ -123,7 +123,7 @@ def _write_overview(path: Path, finding: SlideResult) -> None:
     scaled = [np.rint((each + 0.5) * zoom).astype(np.int32) for each in edges]
     cv2.polylines(picture, scaled, True, (120, 120, 120), 1, cv2.LINE_AA)
     zoom *= tissue.slide.um_per_px / THUMBNAIL_UM_PER_PX
-    for number, each in enumerate(finding.glomeruli, 1):
+    for number, each in enumerate(result.glomeruli, 1):
         line = np.rint(np.array(each.polygon.exterior.coords) * zoom).astype(np.int32)
         cv2.polylines(picture, [line], True, COLOUR, 2, cv2.LINE_AA)
         corner = int(line[:, 0].max()), int(line[:, 1].min())

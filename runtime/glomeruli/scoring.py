@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from exine.runtime.glomeruli.annotations import Case, read_found
-from exine.runtime.glomeruli.detector import GlomerulusDetector, OnProgress, quietly
+from exine.runtime.glomeruli.annotations import AnnotatedSlide, read_found
+from exine.runtime.glomeruli.detector import GlomerulusDetector, OnProgress, no_progress
 from exine.runtime.glomeruli.outlines import GLOMERULUS, INFORMATIVE_DIAMETER_UM, Outline
 from exine.runtime.glomeruli.tissue import Tissue
 from exine.runtime.pollen.scoring import Labelled, MatchCounts, Outcome, count_outcomes, match
@@ -20,20 +20,22 @@ _SMALL = "small"
 class Score:
     objects: MatchCounts
     dice: float | None
-    """Over the summed areas of all slides, small glomeruli included."""
+    """2 * shared area / (annotated + detected area), over all slides and glomeruli of any size."""
     small_annotated: int
     small_unpaired: int
-    """Reported, small, and paired with no annotation. Like the former, they count neither way."""
+    """Small detections that match no annotation. Like small annotations, they are not scored."""
 
 
 @dataclass
 class ScoreAccumulator:
+    """Sums the matches and the areas of annotated and detected outlines, slide by slide."""
+
     outcomes: list[Outcome] = field(default_factory=list)
     shared_um2: float = 0.0
     summed_um2: float = 0.0
 
-    def add(self, case: Case, found: Sequence[Outline]) -> None:
-        slide, sides = case.slide, (case.glomeruli, found)
+    def add(self, truth: AnnotatedSlide, found: Sequence[Outline]) -> None:
+        slide, sides = truth.slide, (truth.glomeruli, found)
         annotated, reported = (_labelled(side, slide.um_per_px) for side in sides)
         self.outcomes += match(annotated, reported, slide.width_px, slide.height_px)
         drawn, detected = (shapely.union_all([each.polygon for each in side]) for side in sides)
@@ -68,24 +70,26 @@ def _labelled(outlines: Sequence[Outline], um_per_px: float) -> Labelled:
 
 def score_model(
     detector: GlomerulusDetector,
-    cases: Sequence[Case],
+    slides: Sequence[AnnotatedSlide],
     least_scores: Sequence[float],
-    on_progress: OnProgress = quietly,
+    on_progress: OnProgress = no_progress,
 ) -> list[Score]:
-    """At each threshold. The network sees each slide once."""
-    tallies = [ScoreAccumulator() for _ in least_scores]
-    for done, case in enumerate(cases, 1):
-        maps = detector.maps(Tissue(case.slide))
-        for tally, least_score in zip(tallies, least_scores, strict=True):
-            tally.add(case, detector.outlines(maps, case.slide, least_score))
-        on_progress(done, len(cases))
-    return [tally.score() for tally in tallies]
+    """The model's score at each threshold. The network runs once on each slide."""
+    totals = [ScoreAccumulator() for _ in least_scores]
+    for done, truth in enumerate(slides, 1):
+        maps = detector.maps(Tissue(truth.slide))
+        for total, least_score in zip(totals, least_scores, strict=True):
+            total.add(truth, detector.outlines(maps, truth.slide, least_score))
+        on_progress(done, len(slides))
+    return [total.score() for total in totals]
 
 
-def score_files(folder: Path, cases: Sequence[Case], classes: Sequence[str] = ()) -> Score:
-    """Of outlines that are already written, by exine or by anything else."""
-    tally = ScoreAccumulator()
-    found = read_found(folder, [case.slide for case in cases], classes)
-    for case, outlines in zip(cases, found, strict=True):
-        tally.add(case, outlines)
-    return tally.score()
+def score_files(
+    folder: Path, slides: Sequence[AnnotatedSlide], classes: Sequence[str] = ()
+) -> Score:
+    """Scores outlines that are already written, by exine or by anything else."""
+    total = ScoreAccumulator()
+    found = read_found(folder, [truth.slide for truth in slides], classes)
+    for truth, outlines in zip(slides, found, strict=True):
+        total.add(truth, outlines)
+    return total.score()

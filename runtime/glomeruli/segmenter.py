@@ -27,7 +27,7 @@ def slide_maps(
     on_progress: Callable[[int, int], None],
     tile_px: int = TILE_PX,
 ) -> NDArray[np.uint8]:
-    """For each cell, out of 255: that it is inside a glomerulus, and that it is in one's core."""
+    """2 x rows x columns: each cell's chance, out of 255, to be in a glomerulus and in a core."""
     view = tissue.view(um_per_px)
     rows, columns = (math.ceil(px / CELL_PX) for px in (view.height_px, view.width_px))
     maps = np.zeros((2, rows, columns), np.uint8)

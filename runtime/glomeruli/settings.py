@@ -15,4 +15,4 @@ class GlomerulusSettings(Settings):
     um_per_px: float = Field(ge=0.25, le=16)
     least_diameter_um: float = Field(ge=0)
     least_score: float = Field(gt=0, le=1)
-    """Of an outline, or for the sliding window the share of a pixel's votes."""
+    """The score that an outline needs, or for the sliding window the share of a pixel's votes."""

@@ -42,10 +42,10 @@ def slide_files(folder: Path) -> list[Path]:
 
 
 class WholeSlide:
-    """`um_per_px`, where given, replaces what the file states.
+    """Owns an open slide file, and reads regions of it. The read-ahead thread calls `read` too.
 
-    MRXS and SCN files place the scan on a larger canvas. Pixels count from the scan's own corner,
-    as they do in QuPath.
+    `um_per_px`, where given, replaces what the file states. MRXS and SCN files place the scan on
+    a larger canvas. Pixels count from the scan's own corner, as they do in QuPath.
     """
 
     def __init__(self, path: Path, um_per_px: float | None = None) -> None:
@@ -98,7 +98,7 @@ def _damaged(path: Path, cause: object) -> InputError:
 
 
 def _check_tiff(path: Path) -> list[float]:
-    """Gives its scale. OpenSlide would miss a cut in tiles or levels that are never read."""
+    """Returns a TIFF's scale, and refuses a cut file, which OpenSlide misses in unread tiles."""
     with path.open("rb") as file:
         if file.read(4) not in SIGNATURES:
             return []

@@ -48,12 +48,11 @@ def vote_shares(
         return np.stack([view.read(x, y, WINDOW_PX, WINDOW_PX) for y, x in corners])
 
     batches = [cells[start : start + BATCH] for start in range(0, len(cells), BATCH)]
-    says_yes = np.zeros_like(is_tissue)
+    is_positive = np.zeros_like(is_tissue)
     for done, (batch, windows) in enumerate(read_ahead(read, batches), 1):
-        says_yes[tuple(batch.T)] = network.run({INPUT: windows})[OUTPUT] > 0.5
+        is_positive[tuple(batch.T)] = network.run({INPUT: windows})[OUTPUT] > 0.5
         on_progress(done, len(batches))
-    shares: Floats = _over_cells(says_yes) / np.maximum(_over_cells(is_tissue), 1) * is_tissue
-    return shares
+    return np.asarray(_over_cells(is_positive) / np.maximum(_over_cells(is_tissue), 1) * is_tissue)
 
 
 def _over_cells(windows: NDArray[np.bool_]) -> NDArray[Any]:
@@ -64,7 +63,7 @@ def _over_cells(windows: NDArray[np.bool_]) -> NDArray[Any]:
 
 
 def voted_outlines(shares: Floats, least_share: float, px_per_cell: float) -> Iterator[Outline]:
-    """They follow the cells' edges: the paper's "block effect"."""
+    """Outlines of the regions with enough votes. They follow cells: the paper's "block effect"."""
     for box, region in regions(shares >= least_share):
         rows, columns = np.nonzero(region)
         x, y = columns + box[1].start, rows + box[0].start

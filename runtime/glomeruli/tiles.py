@@ -1,7 +1,7 @@
 """Plans what the fully convolutional network is shown.
 
 Each piece of tissue is shown in a frame of its own, with little glass around it. A large piece is
-shown in tiles, whose halos make their answers those of the whole frame.
+shown in tiles, whose halos make their outputs those of the whole frame.
 """
 
 import math
@@ -16,9 +16,9 @@ from exine.runtime.glomeruli.tissue import Tissue
 from exine.runtime.glomeruli.tracing import regions
 
 GRID_PX = 16
-"""The network's coarsest stride. It answers alike only in tiles that start on this grid."""
+"""The network's coarsest stride. Outputs agree only in tiles that start on this grid."""
 HALO_PX = 176
-"""No cell sees farther than this."""
+"""The network's receptive field reaches no farther than this from a cell."""
 TILE_PX = 1216
 
 _HALO = HALO_PX // GRID_PX
@@ -32,7 +32,7 @@ class TissueTile:
     x_px: int
     y_px: int
     is_own: NDArray[np.bool_]
-    """For each square of the grid that it shows, whether the tile answers for it."""
+    """For each square of the grid that the tile shows, whether its output there is used."""
 
     @property
     def size_px(self) -> tuple[int, int]:

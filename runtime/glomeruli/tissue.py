@@ -24,7 +24,7 @@ _DUST_PX, _LUMEN_PX, _MARGIN_PX = 3, 7, 3
 
 
 class Tissue:
-    """`mask` and `thumbnail` have pixels of UM_PER_PX."""
+    """A slide's tissue `mask`, `thumbnail` and `glass` colour. The pixels measure UM_PER_PX."""
 
     def __init__(self, slide: WholeSlide) -> None:
         self.slide = slide
@@ -46,7 +46,7 @@ class Tissue:
         return int(np.count_nonzero(self.mask)) * (UM_PER_PX / 1000) ** 2
 
     def view(self, um_per_px: float, cache_bytes: int = 100_000_000) -> View:
-        """In which bare glass is not read, but painted."""
+        """The slide at a scale, with bare glass filled in by its colour instead of being read."""
         return View(self.slide, um_per_px, self.glass, self.is_near, cache_bytes)
 
     def is_near(self, box_um: Box) -> bool:

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from exine.runtime.glomeruli.outlines import Outline, enclosed, polygons
 
-_EVEN = 127
+_HALF_OF_255 = 127
 _ZOOM = 8
 """Outlines are traced on the maps enlarged this much."""
 _SMOOTHING_CELLS = 0.6
@@ -22,12 +22,12 @@ _MAX_CELLS = 100_000
 
 def trace(maps: NDArray[np.uint8], px_per_cell: float) -> Iterator[Outline]:
     """Glomeruli that touch make one region with several cores. Each takes the cells nearest it."""
-    for box, region in regions(maps[0] > _EVEN):
+    for box, region in regions(maps[0] > _HALF_OF_255):
         if region.sum() > _MAX_CELLS:
             continue
         inside, core = (np.pad(each[box], 1) for each in maps)
         region = np.pad(region, 1)
-        cores, _ = ndimage.label((core > _EVEN) & region, np.ones((3, 3)))
+        cores, _ = ndimage.label((core > _HALF_OF_255) & region, np.ones((3, 3)))
         cores[np.bincount(cores.ravel())[cores] < _LEAST_CORE_CELLS] = 0
         if not cores.any():
             continue
@@ -57,7 +57,7 @@ def _contour(
     smooth = cv2.GaussianBlur(np.pad(chances, 2), (0, 0), _SMOOTHING_CELLS)
     fine = cv2.resize(smooth, None, fx=_ZOOM, fy=_ZOOM, interpolation=cv2.INTER_CUBIC)
     lines, _ = cv2.findContours(
-        (fine > _EVEN).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
+        (fine > _HALF_OF_255).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
     )
     if not lines:
         return None

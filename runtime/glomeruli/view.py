@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import TypeAlias
 
 import cv2
@@ -19,9 +19,10 @@ _LEVEL_SLACK = 1.05
 
 
 class View:
-    """Made of blocks on a fixed grid, so a pixel does not depend on the region that is asked for.
+    """Reads a slide at one scale, and owns a cache of blocks. The read-ahead thread calls it.
 
-    Blocks whose box in micrometres is not `wanted` are never read. They show the `fill` colour,
+    The blocks lie on a fixed grid, so a pixel does not depend on the region that is asked for.
+    Those whose box in micrometres is not `wanted` are never read. They show the `fill` colour,
     as does all that lies outside the scan.
     """
 
@@ -39,12 +40,23 @@ class View:
         self.height_px = math.ceil(slide.height_px / reduction)
         level = max(0, sum(each <= reduction * _LEVEL_SLACK for each in slide.downsamples) - 1)
         source_per_px = reduction / slide.downsamples[level]
-        self._block_px = min(512, math.ceil(_SOURCE_BLOCK_PX / source_per_px))
+        side = self._block_px = min(512, math.ceil(_SOURCE_BLOCK_PX / source_per_px))
         self._wanted = wanted
-        self._blank = np.full((self._block_px, self._block_px, 3), fill, np.uint8)
-        self._block = lru_cache(cache_bytes // self._blank.size)(
-            partial(_read_block, slide, level, source_per_px, self._block_px, fill)
-        )
+        self._blank = np.full((side, side, 3), fill, np.uint8)
+
+        # Holds no reference to `self`, so that the cache is freed with the view.
+        def read_block(left: int, top: int) -> Picture:
+            edges = left, top, left + side, top + side
+            x0, y0, x1, y1 = (round(px * source_per_px) for px in edges)
+            source = slide.read(level, x0, y0, x1 - x0, y1 - y0)
+            method = cv2.INTER_AREA if source_per_px >= 1 else cv2.INTER_CUBIC
+            block = cv2.resize(source, (side, side), interpolation=method)
+            colours = cv2.cvtColor(block, cv2.COLOR_RGBA2RGB)
+            if block[..., 3].min() < 255:
+                colours[block[..., 3] < 255] = fill
+            return colours
+
+        self._block = lru_cache(cache_bytes // self._blank.size)(read_block)
 
     def read(self, x: int, y: int, width: int, height: int) -> Picture:
         side = self._block_px
@@ -66,22 +78,3 @@ class View:
             return False
         x, y, side = (px * self.um_per_px for px in (left, top, self._block_px))
         return self._wanted((x, y, x + side, y + side))
-
-
-def _read_block(
-    slide: WholeSlide,
-    level: int,
-    source_per_px: float,
-    side: int,
-    fill: Colour,
-    left: int,
-    top: int,
-) -> Picture:
-    x0, y0, x1, y1 = (round(px * source_per_px) for px in (left, top, left + side, top + side))
-    source = slide.read(level, x0, y0, x1 - x0, y1 - y0)
-    method = cv2.INTER_AREA if source_per_px >= 1 else cv2.INTER_CUBIC
-    block = cv2.resize(source, (side, side), interpolation=method)
-    colours = cv2.cvtColor(block, cv2.COLOR_RGBA2RGB)
-    if block[..., 3].min() < 255:
-        colours[block[..., 3] < 255] = fill
-    return colours

@@ -24,7 +24,7 @@ from exine.runtime.inference.network import Network, Tensors, open_network
 
 MANIFEST = "manifest.json"
 CARD = "card.md"
-_FILE_MANAGERS_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+_FILE_MANAGER_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -40,12 +40,14 @@ class _Version(BaseModel):
 
 @dataclass(frozen=True)
 class Bundle:
+    """A model's folder and manifest. It holds no open file, so any thread may use it."""
+
     folder: Path
     manifest: Manifest
 
     @property
     def identity(self) -> str:
-        """The manifest holds every other file's hash, so this covers them all."""
+        """A hash of the manifest, which holds every other file's hash and so covers them all."""
         return _sha256(self.manifest.model_dump_json().encode())[:16]
 
     @property
@@ -102,7 +104,7 @@ def check_replaceable(folder: Path) -> None:
     if not folder.is_dir():
         raise InputError(f"{folder} is a file. A model bundle needs a folder.")
     own = _file_names(_read_manifest(folder)) if (folder / MANIFEST).is_file() else set()
-    own |= _FILE_MANAGERS_LITTER
+    own |= _FILE_MANAGER_FILES
     if others := sorted(path.name for path in folder.iterdir() if path.name not in own):
         raise InputError(
             f"{folder} holds {others[0]}, which is no part of a model bundle. Name a new folder."

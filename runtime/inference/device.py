@@ -13,7 +13,7 @@ JETSON_RELEASE_FILE = Path("/etc/nv_tegra_release")
 
 
 def uses_gpu(device: Device) -> bool:
-    """`auto` asks only whether TensorRT is installed: one that fails is an error, not a no."""
+    """`auto` means the GPU if TensorRT is installed. If it then fails, that is an error."""
     if device not in get_args(Device):
         raise InputError(f"The device is one of {get_args(Device)}, not {device!r}.")
     if device != "auto":

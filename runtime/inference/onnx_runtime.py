@@ -12,6 +12,8 @@ from exine.core.errors import InputError
 
 
 class OnnxRuntimeNetwork:
+    """Owns one graph's session. `run` works on the caller's thread and `threads` - 1 others."""
+
     def __init__(self, path: Path, threads: int = 1) -> None:
         if threads < 1:
             raise InputError(f"The number of threads must be at least 1, not {threads}.")
@@ -35,7 +37,7 @@ class OnnxRuntimeNetwork:
 
     @property
     def input_shapes(self) -> dict[str, list[int | None]]:
-        """None stands for a dimension of any size."""
+        """Each input's shape, in which None stands for a dimension of any size."""
         return {
             given.name: [size if isinstance(size, int) else None for size in given.shape]
             for given in self._session.get_inputs()
@@ -43,7 +45,7 @@ class OnnxRuntimeNetwork:
 
     @property
     def input_types(self) -> dict[str, str]:
-        """By numpy's names."""
+        """Each input's element type, by numpy's name for it."""
         return {
             given.name: given.type.replace("(float)", "(float32)").removeprefix("tensor(")[:-1]
             for given in self._session.get_inputs()

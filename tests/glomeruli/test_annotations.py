@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exine.core.errors import InputError
-from exine.runtime.glomeruli.annotations import read_cases, read_outlines
+from exine.runtime.glomeruli.annotations import read_annotated_slides, read_outlines
 from exine.runtime.glomeruli.geojson import as_geojson
 from exine.runtime.glomeruli.imagescope import as_imagescope
 from exine.runtime.glomeruli.outlines import Outline
-from support.kidney import annotate, disc, feature, write_case, write_slide
+from support.kidney import annotate, disc, feature, write_annotated_slide, write_slide
 
 WRITERS = {"a.geojson": as_geojson, "a.xml": as_imagescope}
 SQUARE = feature(shapely.box(100, 100, 200, 200))
@@ -128,33 +128,33 @@ def test_a_bad_file_is_refused_by_name(tmp_path, name, content, cause):
 def test_outlines_outside_their_slide_are_refused(tmp_path):
     annotate(write_slide(tmp_path / "a.tif"), SQUARE, feature(disc(3000, 200, 40)))
     with pytest.raises(InputError, match=r"\(3000, 200\), outside a.tif, which is 850 x 550"):
-        read_cases(tmp_path)
+        read_annotated_slides(tmp_path)
 
 
 def test_a_line_that_strays_over_the_edge_is_cut(tmp_path):
     annotate(write_slide(tmp_path / "a.tif"), feature(shapely.box(-10, 0, 90, 100)))
-    [case] = read_cases(tmp_path)
-    assert case.glomeruli[0].polygon.bounds == (0, 0, 90, 100)
+    [annotated] = read_annotated_slides(tmp_path)
+    assert annotated.glomeruli[0].polygon.bounds == (0, 0, 90, 100)
 
 
 def test_a_slide_without_annotations_is_not_taken_as_free_of_glomeruli(tmp_path):
-    write_case(tmp_path / "a.tif")
+    write_annotated_slide(tmp_path / "a.tif")
     write_slide(tmp_path / "b.tif")
     with pytest.raises(InputError, match=r"b\.tif has no annotations"):
-        read_cases(tmp_path)
+        read_annotated_slides(tmp_path)
     (tmp_path / "B.tif.GeoJSON").write_text("[]")
-    assert [len(case.glomeruli) for case in read_cases(tmp_path)] == [3, 0]
+    assert [len(annotated.glomeruli) for annotated in read_annotated_slides(tmp_path)] == [3, 0]
 
 
 def test_classes_are_chosen_and_not_guessed(tmp_path):
     slide = write_slide(tmp_path / "a.tif")
     annotate(slide, SQUARE, feature(disc(400, 300, 30), "Non-sclerotic glomerulus"))
-    assert len(read_cases(tmp_path)[0].glomeruli) == 2
+    assert len(read_annotated_slides(tmp_path)[0].glomeruli) == 2
     annotate(slide, SQUARE, feature(shapely.box(0, 0, 800, 500), "Cortex"))
-    assert len(read_cases(tmp_path, classes=["glomerulus"])[0].glomeruli) == 1
+    assert len(read_annotated_slides(tmp_path, classes=["glomerulus"])[0].glomeruli) == 1
     for classes, cause in ([], "several classes"), (["x"], "class 'x'"), (["Cortex"], "no glomer"):
         with pytest.raises(InputError, match=cause):
-            read_cases(tmp_path, classes=classes)
+            read_annotated_slides(tmp_path, classes=classes)
 
 
 @pytest.mark.parametrize(
@@ -163,13 +163,13 @@ def test_classes_are_chosen_and_not_guessed(tmp_path):
 def test_a_class_that_only_mentions_glomeruli_is_not_taken_for_them(tmp_path, other):
     annotate(write_slide(tmp_path / "a.tif"), SQUARE, feature(disc(400, 300, 30), other))
     with pytest.raises(InputError, match="several classes"):
-        read_cases(tmp_path)
+        read_annotated_slides(tmp_path)
 
 
 def test_a_region_of_another_class_may_reach_far_past_the_slide(tmp_path):
     region = feature(shapely.box(-900, -900, 900, 900), "Cortex")
     annotate(write_slide(tmp_path / "a.tif"), SQUARE, region)
-    assert len(read_cases(tmp_path, classes=["Glomerulus"])[0].glomeruli) == 1
+    assert len(read_annotated_slides(tmp_path, classes=["Glomerulus"])[0].glomeruli) == 1
 
 
 def test_an_object_that_was_imported_twice_counts_once(tmp_path):
@@ -184,16 +184,16 @@ def test_unnamed_layers_are_classes_of_their_own(tmp_path):
     )
     (tmp_path / "a.xml").write_text(f"<Annotations>{''.join(layers)}</Annotations>")
     with pytest.raises(InputError, match=r"several classes: 'Layer 1' .*'Layer 4'"):
-        read_cases(tmp_path)
-    assert len(read_cases(tmp_path, classes=["layer 4"])[0].glomeruli) == 1
+        read_annotated_slides(tmp_path)
+    assert len(read_annotated_slides(tmp_path, classes=["layer 4"])[0].glomeruli) == 1
 
 
 def test_a_class_takes_in_those_derived_from_it(tmp_path, caplog):
     names = "Glomerulus: Sclerotic", "Glomerulus at edge"
     others = (feature(disc(400, 100 * number, 30), name) for number, name in enumerate(names, 1))
     annotate(write_slide(tmp_path / "a.tif"), SQUARE, *others)
-    [case] = read_cases(tmp_path, classes=["Glomerulus"])
-    assert [each.label for each in case.glomeruli] == ["Glomerulus", "Glomerulus: Sclerotic"]
+    [annotated] = read_annotated_slides(tmp_path, classes=["Glomerulus"])
+    assert [each.label for each in annotated.glomeruli] == ["Glomerulus", "Glomerulus: Sclerotic"]
     assert "'glomerulus at edge' is not named" in caplog.text
 
 
@@ -201,13 +201,13 @@ def test_a_class_takes_in_those_derived_from_it(tmp_path, caplog):
 def test_a_lone_class_that_denies_glomeruli_is_refused(tmp_path, name):
     annotate(write_slide(tmp_path / "a.tif"), feature(disc(400, 300, 30), name))
     with pytest.raises(InputError, match="only class"):
-        read_cases(tmp_path)
+        read_annotated_slides(tmp_path)
 
 
 def test_a_region_around_glomeruli_is_none(tmp_path):
     annotate(write_slide(tmp_path / "a.tif"), SQUARE, feature(shapely.box(50, 50, 400, 400)))
     with pytest.raises(InputError, match=r"inside another, at \(150, 150\)"):
-        read_cases(tmp_path)
+        read_annotated_slides(tmp_path)
 
 
 def test_qupaths_hierarchy_and_names(tmp_path):
@@ -221,5 +221,5 @@ def test_qupaths_hierarchy_and_names(tmp_path):
 
 
 def test_an_ome_tiff_finds_the_file_that_qupath_proposes(tmp_path):
-    write_case(tmp_path / "a.tif").rename(tmp_path / "a.ome.tif")
-    assert len(read_cases(tmp_path)[0].glomeruli) == 3
+    write_annotated_slide(tmp_path / "a.tif").rename(tmp_path / "a.ome.tif")
+    assert len(read_annotated_slides(tmp_path)[0].glomeruli) == 3

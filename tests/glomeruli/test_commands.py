@@ -9,7 +9,7 @@ from PIL import Image
 
 from exine.runtime.glomeruli.annotations import read_outlines
 from exine.runtime.glomeruli.detector import GlomerulusDetector
-from support.kidney import DISCS_UM, annotate, disc, feature, write_case, write_slide
+from support.kidney import DISCS_UM, annotate, disc, feature, write_annotated_slide, write_slide
 
 
 def table(path):
@@ -156,7 +156,7 @@ def test_a_slides_name_is_no_formula_in_a_spreadsheet(cli, model):
 
 
 def test_what_somebody_drew_is_never_replaced(cli, model):
-    before = write_case(Path("in/a.tif")).with_suffix(".geojson").read_bytes()
+    before = write_annotated_slide(Path("in/a.tif")).with_suffix(".geojson").read_bytes()
     line = f"glomeruli detect in/a.tif --model {model} --out"
     assert "did not write" in cli.refusal(f"{line} in/a.geojson")
     assert "folder of their own" in cli.refusal(f"{line} in")
@@ -178,7 +178,7 @@ def test_a_result_that_somebody_corrected_is_never_replaced(cli, model, out, fil
 
 
 def test_eval_scores_a_model_or_its_files_alike(cli, model):
-    write_case(Path("in/a.tif"))
+    write_annotated_slide(Path("in/a.tif"))
     annotate(write_slide(Path("in/b.tif"), discs=DISCS_UM[:2]), feature(disc(600, 400, 40)))
     [score] = cli.json(f"glomeruli eval in --model {model}")["scores"]
     assert (score["precision"], score["recall"], score["f1"]) == pytest.approx((0.6, 0.75, 2 / 3))
@@ -191,7 +191,7 @@ def test_eval_scores_a_model_or_its_files_alike(cli, model):
 
 
 def test_eval_takes_only_the_glomeruli_of_another_programs_files(cli):
-    write_case(Path("in/a.tif"), [(400, 400, 80)])
+    write_annotated_slide(Path("in/a.tif"), [(400, 400, 80)])
     Path("found").mkdir()
     annotate(
         Path("found/a.tif"), feature(disc(200, 200, 40)), feature(disc(500, 300, 40), "Artery")

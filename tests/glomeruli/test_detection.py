@@ -4,8 +4,8 @@ import shapely
 from PIL import Image
 
 from exine.runtime.glomeruli import segmenter, sliding_window
-from exine.runtime.glomeruli.annotations import Case
-from exine.runtime.glomeruli.detector import GlomerulusDetector, quietly
+from exine.runtime.glomeruli.annotations import AnnotatedSlide
+from exine.runtime.glomeruli.detector import GlomerulusDetector, no_progress
 from exine.runtime.glomeruli.outlines import Outline
 from exine.runtime.glomeruli.scoring import ScoreAccumulator
 from exine.runtime.glomeruli.settings import GRAPH
@@ -68,9 +68,9 @@ def test_the_maps_do_not_depend_on_tile_borders(model, tmp_path, tile_px):
     drawing = {"discs": [(250, 250, 90)], "tissue": (100, 90, 420, 400), "size_um": (1000, 600)}
     tissue = Tissue(WholeSlide(write_slide(tmp_path / "a.tif", **drawing)))
     network = read_bundle(model, None).network(GRAPH, device="cpu")
-    whole = segmenter.slide_maps(network, tissue, 3.0, quietly)
+    whole = segmenter.slide_maps(network, tissue, 3.0, no_progress)
     assert whole.max() == 255
-    assert np.array_equal(segmenter.slide_maps(network, tissue, 3.0, quietly, tile_px), whole)
+    assert np.array_equal(segmenter.slide_maps(network, tissue, 3.0, no_progress, tile_px), whole)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -130,9 +130,9 @@ def test_scoring_pairs_one_to_one_and_passes_over_small_glomeruli(tmp_path):
     # At 2 um/px, a side of 44 pixels is just under 100 um in equivalent diameter.
     annotated = squares((0, 60), (100, 60), (200, 44), (300, 40), (400, 46))
     reported = squares((0, 60), (2, 60), (200, 50), (400, 42), (500, 40), (600, 60))
-    tally = ScoreAccumulator()
-    tally.add(Case(WholeSlide(write_slide(tmp_path / "a.tif")), annotated), reported)
-    score = tally.score()
+    total = ScoreAccumulator()
+    total.add(AnnotatedSlide(WholeSlide(write_slide(tmp_path / "a.tif")), annotated), reported)
+    score = total.score()
     assert (score.objects.found, score.objects.missed, score.objects.false) == (2, 1, 2)
     assert (score.small_annotated, score.small_unpaired) == (2, 1)
     drawn_px2, reported_px2 = 7200 + 44**2 + 1600 + 46**2, 3720 + 2500 + 42**2 + 1600 + 3600

@@ -4,8 +4,8 @@ from urllib.error import URLError
 import numpy as np
 import pytest
 
-from exine.runtime.glomeruli.annotations import read_cases
-from support.kidney import BLUE, drawn, write_case, write_slide
+from exine.runtime.glomeruli.annotations import read_annotated_slides
+from support.kidney import BLUE, drawn, write_annotated_slide, write_slide
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.train
@@ -15,7 +15,7 @@ import torchvision  # noqa: E402
 from exine.export.glomeruli import blocks, classifiers, cross_validation, stains  # noqa: E402
 from exine.export.glomeruli.classifiers import Classifier, PaperRecipe  # noqa: E402
 from exine.export.glomeruli.fitting import as_batch  # noqa: E402
-from exine.export.glomeruli.material import sections  # noqa: E402
+from exine.export.glomeruli.sections import sections  # noqa: E402
 
 
 def blue_share(block):
@@ -24,8 +24,8 @@ def blue_share(block):
 
 @pytest.fixture
 def section(tmp_path):
-    write_case(tmp_path / "a.tif", [(400, 400, 125), (900, 600, 80), (1250, 330, 45)])
-    return sections(read_cases(tmp_path), 0.5)[0]
+    write_annotated_slide(tmp_path / "a.tif", [(400, 400, 125), (900, 600, 80), (1250, 330, 45)])
+    return sections(read_annotated_slides(tmp_path), 0.5)[0]
 
 
 def test_method_1_cuts_whole_glomeruli_and_as_many_other_regions(section):
@@ -90,7 +90,7 @@ def test_pretrained_weights_are_loaded_or_their_absence_is_explained(cli, monkey
 
     monkeypatch.setattr(weights, "get_state_dict", offline)
     for name in "ab":
-        write_case(Path(f"in/{name}.tif"))
+        write_annotated_slide(Path(f"in/{name}.tif"))
     refusal = cli.refusal("glomeruli cross-validate in --folds 2 --architecture googlenet")
     assert "--from-scratch" in refusal
 
@@ -102,7 +102,9 @@ def test_cross_validation_holds_out_each_slide_once(cli, monkeypatch):
         cross_validation, "_fitted", lambda some, *rest: learnt.append(some) or fitted(some, *rest)
     )
     for name, count in ("a", 3), ("b", 2), ("c", 1):
-        write_case(Path(f"in/{name}.tif"), [(300 * (n + 1), 400, 70) for n in range(count)])
+        write_annotated_slide(
+            Path(f"in/{name}.tif"), [(300 * (n + 1), 400, 70) for n in range(count)]
+        )
     line = "glomeruli cross-validate in --architecture googlenet --from-scratch --steps 1 --folds"
     result = cli.json(f"{line} 2")
     assert [fold["slides"] for fold in result["folds"]] == [["a.tif"], ["b.tif", "c.tif"]]
@@ -117,7 +119,7 @@ def test_cross_validation_holds_out_each_slide_once(cli, monkeypatch):
 )
 def test_method_2_trains_a_bundle_that_detect_runs(cli, monkeypatch, option, name):
     monkeypatch.setattr(classifiers, "BATCH", 2)
-    write_case(Path("in/a.tif"))
+    write_annotated_slide(Path("in/a.tif"))
     line = "glomeruli train in --out model --from-scratch --steps 1"
     assert "needs --method" in cli.refusal(f"{line} --architecture alexnet")
     printed = cli(f"{line} --method sliding-window {option}")

@@ -10,7 +10,8 @@ from PIL import Image
 from exine.core.errors import InputError
 from exine.runtime.glomeruli.slides import WholeSlide
 from exine.runtime.glomeruli.tissue import Tissue
-from exine.runtime.glomeruli.view import View, read_ahead
+from exine.runtime.glomeruli.view import View
+from exine.runtime.pollen.reading import read_ahead
 from support.kidney import GLASS, drawn, write_slide
 
 

@@ -5,20 +5,29 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from exine.runtime.glomeruli.annotations import read_cases
-from exine.runtime.glomeruli.detector import quietly
+from exine.runtime.glomeruli.annotations import read_annotated_slides
+from exine.runtime.glomeruli.detector import no_progress
 from exine.runtime.glomeruli.segmenter import CELL_PX, slide_maps
 from exine.runtime.glomeruli.settings import GRAPH
 from exine.runtime.glomeruli.tiles import GRID_PX, HALO_PX
 from exine.runtime.glomeruli.tissue import Tissue
 from exine.runtime.inference.bundle import read_bundle
-from support.kidney import BLUE, GLASS, TISSUE, annotate, disc, feature, write_case, write_slide
+from support.kidney import (
+    BLUE,
+    GLASS,
+    TISSUE,
+    annotate,
+    disc,
+    feature,
+    write_annotated_slide,
+    write_slide,
+)
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.train
 
-from exine.export.glomeruli import collage, crops, fitting, segmenter, segmenter_training  # noqa: E402
-from exine.export.glomeruli.material import sections  # noqa: E402
+from exine.export.glomeruli import collage, crops, fitting, segmenter  # noqa: E402
+from exine.export.glomeruli.sections import sections  # noqa: E402
 from exine.export.training import loop  # noqa: E402
 
 
@@ -29,8 +38,8 @@ def small_batches(monkeypatch):
 
 @pytest.mark.usefixtures("small_batches")
 def test_a_trained_model_finds_glomeruli_wherever_tile_borders_fall(cli):
-    write_case(Path("train/a.tif"))
-    write_case(Path("test/b.tif"), [(300, 700, 90), (800, 300, 70)], um_per_px=1.0)
+    write_annotated_slide(Path("train/a.tif"))
+    write_annotated_slide(Path("test/b.tif"), [(300, 700, 90), (800, 300, 70)], um_per_px=1.0)
     cli("glomeruli train train --out model --from-scratch --no-colour-augmentation --steps 150")
     [score] = cli.json("glomeruli eval test --model model --least-score 0.5")["scores"]
     assert score["f1"] == 1
@@ -38,8 +47,8 @@ def test_a_trained_model_finds_glomeruli_wherever_tile_borders_fall(cli):
     assert sorted(path.name for path in Path().iterdir()) == ["model", "test", "train"]
 
     network = read_bundle(Path("model"), None).network(GRAPH, device="cpu")
-    tissue = Tissue(read_cases(Path("test"))[0].slide)
-    whole, tiled = (slide_maps(network, tissue, 2.0, quietly, side) for side in (1024, 208))
+    tissue = Tissue(read_annotated_slides(Path("test"))[0].slide)
+    whole, tiled = (slide_maps(network, tissue, 2.0, no_progress, side) for side in (1024, 208))
     assert np.abs(whole.astype(int) - tiled).max() <= 1
 
     cli("glomeruli train test --out model --start-from model --steps 1")
@@ -59,11 +68,13 @@ def test_no_cell_sees_past_the_halo():
 
 
 def test_a_crops_maps_lie_on_its_glomeruli_and_keep_their_cores_apart(tmp_path, monkeypatch):
-    write_case(tmp_path / "a.tif", [(800, 500, 70)])
+    write_annotated_slide(tmp_path / "a.tif", [(800, 500, 70)])
     monkeypatch.setattr(crops, "ON_GLOMERULUS", 1)
     monkeypatch.setattr(crops, "WITH_NEIGHBOUR", 1)
     monkeypatch.setattr(crops, "LOOSE_GLOMERULUS", 0.5)
-    source = crops.CropSource(sections(read_cases(tmp_path), 3.0), 160, vary_colour=False)
+    source = crops.CropSource(
+        sections(read_annotated_slides(tmp_path), 3.0), 160, vary_colour=False
+    )
     counts = []
     for seed in range(20):
         picture, (inside, core) = source.sample(np.random.default_rng(seed))
@@ -84,8 +95,8 @@ def test_a_loose_fragment_lies_on_glass_and_is_no_glomerulus(seed):
 @pytest.mark.usefixtures("small_batches")
 def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
-    cases, steps = read_cases(write_case(tmp_path / "in/a.tif").parent), []
-    recipe = segmenter_training.SegmenterRecipe(steps=4, pretrained=False)
+    slides, steps = read_annotated_slides(write_annotated_slide(tmp_path / "in/a.tif").parent), []
+    recipe = segmenter.SegmenterRecipe(steps=4, pretrained=False)
 
     def progress(done, _total, _loss):
         steps.append(done)
@@ -93,8 +104,8 @@ def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        segmenter_training.train_segmenter(cases, tmp_path / "model", recipe, progress)
-    segmenter_training.train_segmenter(cases, tmp_path / "model", recipe, progress)
+        segmenter.train_segmenter(slides, tmp_path / "model", recipe, progress)
+    segmenter.train_segmenter(slides, tmp_path / "model", recipe, progress)
     assert steps == [1, 2, 3, 4]
 
 

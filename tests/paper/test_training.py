@@ -139,8 +139,8 @@ def test_a_resumed_run_ends_as_an_unbroken_one_and_other_weights_fail_the_export
 ):
     import torch
 
-    from exine.export.paper.fitting import fitted_network
     from exine.export.paper.graphs import check_against_torch
+    from exine.export.paper.networks import fitted_network
     from exine.export.training import loop
 
     def interrupt(*_):

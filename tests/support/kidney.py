@@ -101,7 +101,7 @@ def annotate(slide, *features):
     slide.with_suffix(".geojson").write_text(json.dumps(collection))
 
 
-def write_case(path, discs=DISCS_UM, um_per_px=2.0):
+def write_annotated_slide(path, discs=DISCS_UM, um_per_px=2.0):
     write_slide(path, um_per_px, discs=discs)
     annotate(path, *(feature(disc(*np.divide(each, um_per_px))) for each in discs))
     return path

@@ -11,7 +11,7 @@ TIMED_RUNS = 5
 
 
 def build_engines(folder: Path, *, again: bool = False) -> list[dict[str, Any]]:
-    """One record a graph. The time is for the usual shape, and includes the copies."""
+    """One record for each graph. The time is for the usual shape, and includes the copies."""
     bundle = read_bundle(folder, task=None)
     records = []
     for name, file in bundle.graph_files.items():

@@ -32,7 +32,7 @@ class EngineCache:
         return self._folder / f"{_key(graph.model_dump_json())}-{precision}.engine"
 
     def check_writable(self) -> None:
-        """Before a build, which takes minutes."""
+        """Refuses an unwritable cache before a build, which takes minutes."""
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self._folder).close()
@@ -43,14 +43,14 @@ class EngineCache:
             ) from error
 
 
-def read_sealed(path: Path) -> bytes:
-    """Empty if missing or damaged. TensorRT trusts its input, so a bad engine could crash it."""
+def read_checksummed(path: Path) -> bytes:
+    """A file's content, or nothing if it is missing or damaged: a bad engine can crash TensorRT."""
     stored = path.read_bytes() if path.is_file() else b""
     digest, content = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
     return content if hashlib.sha256(content).digest() == digest else b""
 
 
-def write_sealed(path: Path, content: bytes) -> None:
+def write_checksummed(path: Path, content: bytes) -> None:
     """Two processes may build at once, so each writes a file of its own and renames it."""
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         staged = Path(scratch, path.name)

@@ -35,7 +35,7 @@ def in_half_precision(graph: bytes) -> bytes:
 
 
 class Compiler:
-    """Must outlive its engines, as TensorRT keeps a bare pointer to the logger."""
+    """Builds and loads engines. It must outlive them: they keep a bare pointer to its logger."""
 
     def __init__(self, trt: Any) -> None:
         errors: list[str] = []

@@ -1,15 +1,12 @@
-"""A network on the GPU, which any thread may call."""
+"""Runs a graph on the GPU, through TensorRT."""
 
 import weakref
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
-
-from numpy.typing import NDArray
 
 from exine.core.errors import DeviceError
 from exine.runtime.inference.manifest import Graph
-from exine.runtime.inference.tensorrt.opening import EngineFacts, EngineOpener
+from exine.runtime.inference.network import Tensors
+from exine.runtime.inference.tensorrt.opening import EngineInfo, EngineOpener
 from exine.runtime.inference.tensorrt.session import Session
 from exine.runtime.inference.tensorrt.thread import Gpu, gpu_thread
 
@@ -18,10 +15,12 @@ RUN_DEADLINE_S = 60.0
 
 
 class TensorRtNetwork:
+    """A handle on an engine that the GPU thread owns. Any thread may call it."""
+
     def __init__(self, path: Path, graph: Graph, *, rebuild: bool = False) -> None:
         key = self._key = object()
 
-        def open_engine(gpu: Gpu) -> EngineFacts:
+        def open_engine(gpu: Gpu) -> EngineInfo:
             opener = EngineOpener(gpu, path, graph)
             gpu.owned[key], facts = (None if rebuild else opener.cached()) or opener.built()
             return facts
@@ -37,8 +36,8 @@ class TensorRtNetwork:
                 command_hint="Without a station, pass --device cpu.",
             ) from None
 
-    def run(self, inputs: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-        def run_engine(gpu: Gpu) -> dict[str, NDArray[Any]]:
+    def run(self, inputs: Tensors) -> Tensors:
+        def run_engine(gpu: Gpu) -> Tensors:
             session: Session = gpu.owned[self._key]
             return session.run(inputs)
 

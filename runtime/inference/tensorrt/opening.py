@@ -1,17 +1,15 @@
 """Finds or builds an engine that gives the right answers. Runs on the GPU thread."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
-
-from numpy.typing import NDArray
+from typing import get_args
 
 from exine.core.errors import DeviceError
 from exine.runtime.inference.manifest import Graph
+from exine.runtime.inference.network import Tensors
 from exine.runtime.inference.onnx_runtime import OnnxRuntimeNetwork
-from exine.runtime.inference.tensorrt.cache import EngineCache, read_sealed, write_sealed
+from exine.runtime.inference.tensorrt.cache import EngineCache, read_checksummed, write_checksummed
 from exine.runtime.inference.tensorrt.compiler import Compiler, Precision
 from exine.runtime.inference.tensorrt.probe import GREATEST_ERROR, disagreement, probe_input
 from exine.runtime.inference.tensorrt.session import Session
@@ -23,14 +21,14 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class EngineFacts:
+class EngineInfo:
     platform: str
     precision: Precision
     file: Path
     was_built: bool
     error: float
-    """Against ONNX Runtime, as a share of an output's peak."""
-    probe: Mapping[str, NDArray[Any]]
+    """The difference from ONNX Runtime, as a share of an output's peak."""
+    probe: Tensors
     """The inputs on which that was measured."""
 
 
@@ -59,6 +57,8 @@ def _platform(gpu: Gpu, trt_version: str) -> str:
 
 
 class EngineOpener:
+    """Loads or builds the engine of one graph, and checks it against ONNX Runtime."""
+
     def __init__(self, gpu: Gpu, path: Path, graph: Graph) -> None:
         self._cuda, self._path, self._graph = gpu.cuda, path, graph
         self._compiler = _compiler(gpu)
@@ -69,18 +69,18 @@ class EngineOpener:
             name: probe_input(shapes.usual, reference.input_types[name])
             for name, shapes in graph.inputs.items()
         }
-        self._wanted = reference.run(self._probe)
+        self._expected = reference.run(self._probe)
 
-    def cached(self) -> tuple[Session, EngineFacts] | None:
+    def cached(self) -> tuple[Session, EngineInfo] | None:
         for precision in get_args(Precision):
-            if engine := read_sealed(self._cache.engine(self._graph, precision)):
+            if engine := read_checksummed(self._cache.engine(self._graph, precision)):
                 try:
                     return self._checked(engine, precision, was_built=False)
                 except DeviceError as error:
                     log.warning("The stored engine of %s is unusable. %s", self._path, str(error))
         return None
 
-    def built(self) -> tuple[Session, EngineFacts]:
+    def built(self) -> tuple[Session, EngineInfo]:
         self._cache.check_writable()
         log.warning("Building the GPU engine of %s. This can take several minutes.", self._path)
         try:
@@ -89,24 +89,23 @@ class EngineOpener:
             log.warning("Half precision failed, so full precision is tried. %s", str(error))
         return self._build("fp32")
 
-    def _build(self, precision: Precision) -> tuple[Session, EngineFacts]:
-        engine, timings = self._compiler.compile(
-            self._path.read_bytes(), self._graph.inputs, precision, read_sealed(self._cache.timings)
-        )
-        write_sealed(self._cache.timings, timings)
+    def _build(self, precision: Precision) -> tuple[Session, EngineInfo]:
+        graph, timings = self._path.read_bytes(), read_checksummed(self._cache.timings)
+        engine, timings = self._compiler.compile(graph, self._graph.inputs, precision, timings)
+        write_checksummed(self._cache.timings, timings)
         session, facts = self._checked(engine, precision, was_built=True)
         for stale in get_args(Precision):
             self._cache.engine(self._graph, stale).unlink(missing_ok=True)
-        write_sealed(facts.file, engine)
+        write_checksummed(facts.file, engine)
         return session, facts
 
     def _checked(
         self, engine: bytes, precision: Precision, *, was_built: bool
-    ) -> tuple[Session, EngineFacts]:
+    ) -> tuple[Session, EngineInfo]:
         loaded = self._compiler.load(engine)
         session = Session(self._cuda, loaded, self._graph.inputs, self._compiler.trt.nptype)
-        error = disagreement(session.run(self._probe), self._wanted)
+        error = disagreement(session.run(self._probe), self._expected)
         if error > GREATEST_ERROR:
             raise DeviceError(f"The {precision} engine differs from ONNX Runtime by {error:.0%}.")
         file = self._cache.engine(self._graph, precision)
-        return session, EngineFacts(self._platform, precision, file, was_built, error, self._probe)
+        return session, EngineInfo(self._platform, precision, file, was_built, error, self._probe)

@@ -1,6 +1,5 @@
 """A built-in picture, on which an engine must agree with ONNX Runtime before it is used."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import cv2
@@ -8,9 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from exine.core.arrays import Picture
+from exine.runtime.inference.network import Tensors
 
 GREATEST_ERROR = 0.05
-"""As a share of an output's peak. Half precision stays well below it; a wrong layer does not."""
+"""The allowed share of an output's peak. Half precision passes easily; a wrong layer fails."""
 
 _LEAST_PEAK = 0.1
 _PITCH_PX = 96
@@ -40,7 +40,7 @@ def probe_input(shape: tuple[int, ...], dtype: DTypeLike, seed: int = 0) -> NDAr
     return (pictures if np.dtype(dtype) == np.uint8 else pictures / 255).astype(dtype)
 
 
-def disagreement(found: Mapping[str, NDArray[Any]], wanted: Mapping[str, NDArray[Any]]) -> float:
+def disagreement(found: Tensors, wanted: Tensors) -> float:
     """The greatest error as a share of its output's peak; infinite for a NaN or a wrong shape."""
     errors = [0.0]
     for name, reference in wanted.items():

@@ -1,4 +1,4 @@
-"""One engine with its stream and buffers. Lives on the GPU thread."""
+"""Runs a loaded TensorRT engine."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -25,6 +25,8 @@ class Buffer:
 
 
 class Session:
+    """Owns one engine's execution context, stream and buffers. Only the GPU thread calls it."""
+
     def __init__(
         self,
         cuda: Any,

@@ -25,7 +25,7 @@ Result = TypeVar("Result")
 
 @dataclass
 class Gpu:
-    """What a job is given. None of it may leave the thread."""
+    """The CUDA objects that a job is given. None of them may leave the GPU thread."""
 
     cuda: Any
     device: Any
@@ -43,8 +43,8 @@ def vendor_module(name: str) -> ModuleType:
         ) from error
 
 
-def _plain(error: Exception) -> ExineError:
-    """Without the traceback, whose frames hold GPU objects."""
+def _without_traceback(error: Exception) -> ExineError:
+    """A copy of the error without its traceback, whose frames hold GPU objects."""
     link: BaseException | None = error
     while link:
         traceback.clear_frames(link.__traceback__)
@@ -55,9 +55,11 @@ def _plain(error: Exception) -> ExineError:
 
 
 class GpuThread:
+    """Owns the GPU thread, and runs any caller's jobs on it, in turn and with a deadline."""
+
     def __init__(self) -> None:
         self._jobs: queue.SimpleQueue[Callable[[Gpu], object] | None] = queue.SimpleQueue()
-        self._turn = threading.Lock()
+        self._call_lock = threading.Lock()
         self._unusable_because: str | None = None
         started: futures.Future[None] = futures.Future()
         # A daemon, because Python joins other threads before it calls `close`.
@@ -67,16 +69,16 @@ class GpuThread:
         atexit.register(self.close)
 
     def call(self, job: Callable[[Gpu], Result], deadline_s: float) -> Result:
-        """From any thread. The deadline counts from the job's turn."""
+        """Runs a job and returns its result. The deadline counts from the job's start."""
         done: futures.Future[Result] = futures.Future()
 
         def work(gpu: Gpu) -> None:
             try:
                 done.set_result(job(gpu))
             except Exception as error:  # The vendors' errors share no narrower base class.
-                done.set_exception(_plain(error))
+                done.set_exception(_without_traceback(error))
 
-        with self._turn:
+        with self._call_lock:
             if self._unusable_because:
                 raise DeviceError(self._unusable_because)
             self._jobs.put(work)
@@ -110,7 +112,7 @@ class GpuThread:
             context = gpu.device.retain_primary_context()
             context.push()
         except Exception as error:
-            started.set_exception(_plain(error))
+            started.set_exception(_without_traceback(error))
             return
         started.set_result(None)
         try:

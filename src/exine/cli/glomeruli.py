@@ -101,7 +101,7 @@ def evaluate(
 ) -> None:
     """Precision, recall and F1 by object, and Dice."""
     with needs_extra("slides"):
-        from exine.runtime.glomeruli.annotations import read_cases
+        from exine.runtime.glomeruli.annotations import read_annotated_slides
         from exine.runtime.glomeruli.detector import GlomerulusDetector
         from exine.runtime.glomeruli.scoring import score_files, score_model
 
@@ -109,14 +109,14 @@ def evaluate(
         detector = GlomerulusDetector(
             model, threads=threads, device=device.value, least_diameter_um=least_diameter_um
         )
-        cases = read_cases(folder, um_per_px, classes or ())
+        slides = read_annotated_slides(folder, um_per_px, classes or ())
         thresholds = least_scores or [detector.settings.least_score]
         with field_progress("Scoring", "slides") as show:
-            scores = score_model(detector, cases, thresholds, show)
+            scores = score_model(detector, slides, thresholds, show)
         rows = list(map(_figures, thresholds, scores))
     elif found and not (model or least_scores or least_diameter_um):
-        cases = read_cases(folder, um_per_px, classes or ())
-        rows = [_figures(None, score_files(found, cases, classes or ()))]
+        slides = read_annotated_slides(folder, um_per_px, classes or ())
+        rows = [_figures(None, score_files(found, slides, classes or ()))]
     else:
         raise InputError("Give either --model, or --found without thresholds.")
     if as_json:

@@ -57,21 +57,21 @@ def train(
     """Train a model on slides in which every glomerulus is outlined."""
     with needs_extra("slides", "train"):
         from exine.export.glomeruli.classifiers import PaperRecipe
-        from exine.export.glomeruli.segmenter_training import SegmenterRecipe, train_segmenter
+        from exine.export.glomeruli.segmenter import SegmenterRecipe, train_segmenter
         from exine.export.glomeruli.window_training import train_window
-        from exine.runtime.glomeruli.annotations import read_cases
+        from exine.runtime.glomeruli.annotations import read_annotated_slides
 
     if start_from and (method != GlomerulusMethod.SEGMENTER or not pretrained):
         raise InputError("--start-from goes neither with --from-scratch nor with sliding-window.")
     if architecture and method == GlomerulusMethod.SEGMENTER:
         raise InputError("--architecture needs --method sliding-window.")
-    cases, progress = read_cases(folder, um_per_px, classes or ()), step_log("Training")
+    slides, progress = read_annotated_slides(folder, um_per_px, classes or ()), step_log("Training")
     if method == GlomerulusMethod.SEGMENTER:
         recipe = SegmenterRecipe(steps, pretrained, start_from, colour_augmentation, seed)
-        bundle = train_segmenter(cases, out, recipe, progress)
+        bundle = train_segmenter(slides, out, recipe, progress)
     else:
         paper = PaperRecipe((architecture or Architecture.ALEXNET).value, pretrained, steps, seed)
-        bundle = train_window(cases, out, paper, progress, vary_colour=colour_augmentation)
+        bundle = train_window(slides, out, paper, progress, vary_colour=colour_augmentation)
     print(f"{bundle.card}\nThe model is in {bundle.folder}.")
 
 
@@ -90,11 +90,11 @@ def cross_validate(
     with needs_extra("slides", "train"):
         from exine.export.glomeruli import cross_validation
         from exine.export.glomeruli.classifiers import PaperRecipe
-        from exine.runtime.glomeruli.annotations import read_cases
+        from exine.runtime.glomeruli.annotations import read_annotated_slides
 
-    cases = read_cases(folder, um_per_px, classes or ())
+    slides = read_annotated_slides(folder, um_per_px, classes or ())
     recipe = PaperRecipe(architecture.value, pretrained, steps, seed)
-    result = cross_validation.cross_validate(cases, folds, recipe, step_log)
+    result = cross_validation.cross_validate(slides, folds, recipe, step_log)
     total = result.total
     if as_json:
         by_fold = [
