@@ -20,7 +20,7 @@ from exine.runtime.station.control.status import read_state
 from exine.runtime.store import sites
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums import drums, mounting
-from exine.runtime.web.pages.warming import warm
+from exine.runtime.web.pages.precompute import precompute
 from filled_store import SITE, START, fill
 from filled_store import TEN_YEARS_OF_WEEKS as WEEKS
 from measuring import Cost, Row, duration, growth_row, running, served, time_row
@@ -89,7 +89,7 @@ class Pages:
         """As an open station page does."""
         with requests.Session() as session:
             while not stop.is_set():
-                for part in ("bench", *("state", "picture") * 3):
+                for part in ("holder", *("state", "picture") * 3):
                     session.get(f"{self.url}/station/{part}")
                     stop.wait(part == "picture")
 
@@ -130,7 +130,7 @@ def rows(bench):
         pages = Pages(stack.enter_context(served("web", *where)))
         pages.time(COLD, f"/reports/calendar?site={SITE}")
         with Store(folder) as store:
-            warm(store)
+            precompute(store)
         pages.time(EXPORT, f"/export?site={SITE}&step=1h&first=2025-01-01&last=2025-12-31")
         stack.enter_context(running("run", "--no-metrics", *where, stderr=subprocess.DEVNULL))
         alone_s, watcher = scan_s(folder), threading.Thread(target=pages.watch, args=[stop])

@@ -1,1 +1,1 @@
-"""The facts: SQLite, its migrations, and grain pictures."""
+"""The station's records: its SQLite database, the migrations, and the grains' pictures."""

@@ -16,7 +16,11 @@ DATABASE_NAME = "exine.sqlite"
 
 
 class Store(Database):
-    """A data folder: the station's database and its pictures."""
+    """A data folder: the station's SQLite database and the pictures beside it.
+
+    It owns the connections. Any thread may call `reading` or `writing` for a transaction of its
+    own. The queries are this package's functions, which take the store as their first argument.
+    """
 
     def __init__(self, data_dir: Path | str, *, create: bool = True) -> None:
         self.data_dir = Path(data_dir).expanduser().absolute()

@@ -17,6 +17,8 @@ _MAX_TEXT = 2000
 
 @dataclass(frozen=True)
 class Signature:
+    """Who makes a change, and why. Every function that changes the store takes one as `by`."""
+
     why: str = ""
     who: str | None = None
     """The user who runs the program, unless given."""
@@ -94,11 +96,16 @@ def log_correction(
     log(connection, site_id, by, "correct", subject, changes)
 
 
-def history(store: Store, site_id: int) -> list[JournalEntry]:
+def history(
+    store: Store, site_id: int, *, last: int | None = None, before: int | None = None
+) -> list[JournalEntry]:
+    """A site's entries, oldest first: all, or the `last` few whose ids are below `before`."""
     columns = (column for column in journal.c if column.name != "site_id")
-    query = select(*columns).where(journal.c.site_id == site_id).order_by(journal.c.id)
+    query = select(*columns).where(journal.c.site_id == site_id).order_by(journal.c.id.desc())
+    if before is not None:
+        query = query.where(journal.c.id < before)
     with store.reading() as connection:
-        return [JournalEntry(*row) for row in connection.execute(query)]
+        return [JournalEntry(*row) for row in connection.execute(query.limit(last))][::-1]
 
 
 def _login_name() -> str:

@@ -46,7 +46,7 @@ def correct_site(
     timezone: str | None = None,
     day_start_hour: int | None = None,
 ) -> Site:
-    """A new zone moves the days' edges. The instants that were logged stay as they are."""
+    """Corrects a site. A new zone moves the days' edges, but no instant that was logged."""
     with store.writing() as connection:
         site = site_by_name(connection, name)
         values = {
@@ -80,7 +80,7 @@ def site_by_id(connection: Connection, site_id: int) -> Site:
 def check_sole_exposure(
     connection: Connection, site: Site, start_s: int, end_s: int | None
 ) -> None:
-    """Call it after writing a drum or sample: no other may share its time at the site."""
+    """Refuses a drum or sample, just written, whose time overlaps another's at the site."""
     until_s = float("inf") if end_s is None else end_s
     if until_s <= start_s:
         raise InputError(

@@ -201,7 +201,7 @@ withdrawals = _table(
     _required("withdrawn", Boolean),
 )
 
-# An audit goes by its entry in the journal. `members` is an array of audit_tallies.MEMBER.
+# An audit goes by its entry in the journal. `members` is an array of audit.answers.MEMBER.
 audit_scans = Table(
     "audit_scans",
     metadata,
@@ -255,7 +255,7 @@ derived_weeks = Table(
     _required("content", LargeBinary),
 )
 
-# The identities name model bundles, and NULL the shipped one. See store.teachings.Teaching.
+# The identities name model bundles, and NULL the shipped one. See store.review.teachings.Teaching.
 teachings = _table(
     "teachings",
     _required("identity", String),
@@ -265,7 +265,7 @@ teachings = _table(
     _required("events", JSON),
 )
 
-# What a scan held before a teaching named its grains anew: the way back.
+# What a scan held before a teaching named its grains anew, for taking it back.
 former_names = Table(
     "former_names",
     metadata,

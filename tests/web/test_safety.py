@@ -10,7 +10,7 @@ from exine.runtime.store.drums import drums
 from exine.runtime.store.drums.mounting import cut_drum
 from exine.runtime.web.kit.serving import Listening
 from exine.runtime.web.pages import users
-from exine.runtime.web.pages.access import reach_of
+from exine.runtime.web.pages.access import allowed_hosts
 from exine.runtime.web.pages.app import PAGES
 from support.commands import InProcess
 from support.ledger import at
@@ -27,7 +27,7 @@ def test_names_stay_text_and_every_link_leads_to_a_page_of_this_station(web, led
     grains = scan_drawn(ledger, cut_drum(ledger, drum.name, first_slot=1)[0], ["Betula"] * 3)
     web.submit("/name", name=ODD)
     web.label(grains, ODD)
-    due, seen = ["/", f"/grain/{grains[0]}", "/station/state", "/station/bench"], set()
+    due, seen = ["/", f"/grain/{grains[0]}", "/station/state", "/station/holder"], set()
     while due:
         path = due.pop(0)
         if (kind := re.sub(r"=[^&]*", "", path)) not in seen and "site=roof" not in path:
@@ -75,10 +75,10 @@ def test_other_sites_and_hosts_are_turned_away(web):
 )
 def test_no_other_address_without_a_user(tmp_path, listening):
     with pytest.raises(InputError, match="exine web user add"):
-        reach_of(listening, tmp_path)
+        allowed_hosts(listening, tmp_path)
     users.set_password(tmp_path, "Ana", PASSWORD)
-    reach = reach_of(listening, tmp_path)
-    assert ("192.0.2.7" in reach, "example.org" in reach) == (True, False)
+    hosts = allowed_hosts(listening, tmp_path)
+    assert ("192.0.2.7" in hosts, "example.org" in hosts) == (True, False)
 
 
 def test_with_a_user_everything_needs_the_login_and_is_signed_with_it(ledger):

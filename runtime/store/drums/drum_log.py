@@ -64,7 +64,7 @@ def add_incident(
     note: str = "",
     by: Signature = UNEXPLAINED,
 ) -> Incident:
-    """With `pump_off` the time gives no values. Otherwise its values are flagged."""
+    """Logs an incident. With `pump_off` its time gives no values; otherwise they are flagged."""
     with store.writing() as connection:
         found = drum_by_name(connection, drum)
         start_s, end_s = map(found.site.clock.seconds, (start, end))

@@ -27,7 +27,7 @@ class Drum:
     site: Site
     start_s: int
     stop_s: int | None
-    """None while it is on the trap."""
+    """None while the drum is on the trap."""
     start_mark_mm: float
 
     @property
@@ -52,7 +52,7 @@ def add_drum(
     accept_odd: bool = False,
     by: Signature = UNEXPLAINED,
 ) -> Drum:
-    """The flows are readings of the trap's own meter. `accept_odd` overrides objections."""
+    """Logs a drum. The flows are from the trap's own meter. `accept_odd` allows odd values."""
     with store.writing() as connection:
         place = site_by_name(connection, site)
         start_s = place.clock.seconds(start)
@@ -132,7 +132,7 @@ def correct_drum(
 
 
 def remove_drum(store: Store, name: str, *, by: Signature) -> None:
-    """For a drum that was logged by mistake and has no slides."""
+    """Removes a drum that was logged by mistake and has no slides."""
     by.require_reason()
     with store.writing() as connection:
         drum = drum_by_name(connection, name)

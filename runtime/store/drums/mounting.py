@@ -24,7 +24,7 @@ def add_slide(
     slot: int | None = None,
     by: Signature = UNEXPLAINED,
 ) -> Slide:
-    """Pieces count from 0 and slots from 1. The slot's former slide leaves the holder."""
+    """Adds a slide. Pieces count from 0, slots from 1. The slot's former slide is unloaded."""
     with store.writing() as connection:
         found = drum_by_name(connection, drum)
         return _insert_slide(connection, found, piece, name, is_reversed, slot, by)
@@ -77,7 +77,7 @@ def correct_slide(
     piece: int | None = None,
     is_reversed: bool | None = None,
 ) -> Slide:
-    """If another slide is recorded as that piece, the two were mixed up and change places."""
+    """Corrects a slide. If another is recorded as that piece, the two change places."""
     with store.writing() as connection:
         slide = slide_by_name(connection, name)
         if slide.piece is None or slide.drum is None:
@@ -111,7 +111,7 @@ def correct_slide(
 
 
 def remove_slide(store: Store, name: str, *, by: Signature) -> None:
-    """For a slide or sample that was logged by mistake and never scanned."""
+    """Removes a slide or sample that was logged by mistake and never scanned."""
     by.require_reason()
     with store.writing() as connection:
         slide = slide_by_name(connection, name)

@@ -25,7 +25,7 @@ class Slide:
     drum: str | None = None
     piece: Piece | None = None
     air_m3: float | None = None
-    """Only a timed sample has it; it has no drum or piece."""
+    """The air of a timed sample, which has no drum or piece. None for tape."""
 
 
 def get_slide(store: Store, name: str) -> Slide:
@@ -44,7 +44,7 @@ def list_slides(store: Store, *, site: str | None = None, drum: str | None = Non
 
 
 def loaded_slides(store: Store) -> list[Slide]:
-    """In slot order. A piece that a correction put outside its drum's time is left out."""
+    """The holder's slides by slot, without any that a correction put outside its drum's time."""
     with store.reading() as connection:
         loaded = slides_where(connection, slides.c.slot.is_not(None))
     exposed = (slide for slide in loaded if slide.deposit.area_mm2 > 0)
@@ -63,7 +63,7 @@ def slide_by_id(connection: Connection, slide_id: int) -> Slide:
 
 
 def slides_where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Slide]:
-    """In order of time. The conditions may speak of slides, drums, samples and sites."""
+    """Slides in order of time. The conditions may name slides, drums, samples and sites."""
     query = (
         select(slides, drums, samples, sites)
         .select_from(slides.outerjoin(drums).outerjoin(samples))

@@ -62,7 +62,7 @@ def write_labels(
 def withdraw_hours(
     store: Store, site: str, start: datetime, end: datetime, *, by: Signature
 ) -> None:
-    """The time is withdrawn, not the tape: it stays put if the drum's times are corrected."""
+    """Withdraws clock time, not tape: the hours stay put if the drum's times are corrected."""
     _decide_hours(store, site, start, end, by, withdrawn=True)
 
 

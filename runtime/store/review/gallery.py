@@ -67,11 +67,11 @@ class Gallery:
 
 
 @dataclass(frozen=True)
-class GrainStory:
+class GrainDetails:
     grain: Row[Any]
     slide: Slide
     decisions: Sequence[Row[Any]]
-    """Label, who and when; the newest first."""
+    """People's decisions on the grain: label, who and when, the newest first."""
 
 
 def gallery(
@@ -84,18 +84,22 @@ def gallery(
     size: int,
     after: int | None = None,
 ) -> Gallery:
-    """The most doubtful first. A page goes on after a grain, so labelling makes it skip none."""
-    doubt = -candidates.c.score if label == NOT_POLLEN else candidates.c.score + 0
+    """A page of grains, most doubtful first. It starts after a grain, so labelling skips none."""
+    certainty = -candidates.c.score if label == NOT_POLLEN else candidates.c.score + 0
     has_label = LABEL != NOT_POLLEN if label == TOTAL else LABEL.in_([label])
     with store.reading() as connection:
         within = _within(connection, site, period)
-        tally = select(LABEL, func.count(), func.count(candidates.c.person_label))
-        counts = connection.execute(tally.select_from(_OWNED).where(within).group_by(LABEL)).all()
+        per_label = select(LABEL, func.count(), func.count(candidates.c.person_label))
+        counts = connection.execute(
+            per_label.select_from(_OWNED).where(within).group_by(LABEL)
+        ).all()
         query: Select[Any] = select(candidates.c.id).select_from(_OWNED)
         query = query.where(within, has_label, _SHOWING[showing])
-        if last := connection.execute(select(doubt).where(candidates.c.id == after)).first():
-            query = query.where((doubt > last[0]) | (doubt == last[0]) & (candidates.c.id > after))
-        ids = connection.scalars(query.order_by(doubt, candidates.c.id).limit(size + 1)).all()
+        if last := connection.execute(select(certainty).where(candidates.c.id == after)).first():
+            query = query.where(
+                (certainty > last[0]) | (certainty == last[0]) & (candidates.c.id > after)
+            )
+        ids = connection.scalars(query.order_by(certainty, candidates.c.id).limit(size + 1)).all()
         return Gallery(_in_order(counts), _tiles(connection, ids[:size]), len(ids) > size)
 
 
@@ -104,7 +108,7 @@ def tiles_of(store: Store, grain_ids: Sequence[int]) -> list[Row[Any]]:
         return _tiles(connection, grain_ids)
 
 
-def grain_story(store: Store, grain_id: int) -> GrainStory:
+def grain_details(store: Store, grain_id: int) -> GrainDetails:
     decisions = (
         select(label_decisions.c.label, *journal.c["who", "at_s", "action"])
         .join_from(label_decisions, journal)
@@ -114,12 +118,12 @@ def grain_story(store: Store, grain_id: int) -> GrainStory:
     with store.reading() as connection:
         for grain in _tiles(connection, [grain_id]):
             slide = slide_by_id(connection, grain.slide_id)
-            return GrainStory(grain, slide, connection.execute(decisions).all())
+            return GrainDetails(grain, slide, connection.execute(decisions).all())
     raise InputError(f"There is no grain {grain_id}.")
 
 
 def crop_strip(store: Store, grain_id: int) -> bytes | None:
-    """The JPEG of its planes as it is stored, or None if that is gone."""
+    """The JPEG of a grain's planes as it is stored, or None if that is gone."""
     query = select(*appearances.c["path", "offset_bytes", "size_bytes"])
     with store.reading() as connection:
         row = connection.execute(query.where(appearances.c.candidate_id == grain_id)).first()
@@ -135,7 +139,7 @@ def crop_strip(store: Store, grain_id: int) -> bytes | None:
 
 
 def taxa_in_use(store: Store) -> list[str]:
-    """Those that recent scans knew or people recently gave, in alphabetical order."""
+    """The taxa that recent scans knew or people recently gave, in alphabetical order."""
     of_scans = select(scans.c.taxa).order_by(scans.c.id.desc()).limit(_SCANS_FOR_TAXA)
     decided = select(candidates.c.person_label).join_from(label_decisions, candidates)
     recent = decided.order_by(label_decisions.c.id.desc()).limit(_DECISIONS_FOR_TAXA)
@@ -152,7 +156,7 @@ def _tiles(connection: Connection, grain_ids: Sequence[int]) -> list[Row[Any]]:
 
 
 def _within(connection: Connection, site: Site, period: Span) -> ColumnElement[bool]:
-    """On a scan in force, in a field that was read, and exposed in the period."""
+    """Selects the period's candidates that are on a scan in force, in a field that was read."""
     if not 0 < period.end_s - period.start_s <= LONGEST_PERIOD_DAYS * DAY_S:
         raise InputError(f"Review a period of at most {LONGEST_PERIOD_DAYS} days.")
     is_near = (func.coalesce(drums.c.start_s, samples.c.start_s) < period.end_s) & (

@@ -26,7 +26,7 @@ from exine.runtime.store.tables import (
 )
 
 Stage = Literal["taught", "applied", "taken back"]
-Verdict = tuple[int, str, float]
+ModelLabel = tuple[int, str, float]
 """A candidate's id, and the model's label and score for it."""
 
 _IN_FORCE = scans.join(slides, (scans.c.slide_id == slides.c.id) & (scans.c.id == scan_in_force()))
@@ -51,7 +51,7 @@ class Teaching:
 
 
 def list_teachings(store: Store) -> list[Teaching]:
-    """The newest first."""
+    """All teachings, the newest first."""
     with store.reading() as connection:
         rows = connection.execute(select(teachings).order_by(teachings.c.id.desc()))
         return [Teaching(*row) for row in rows]
@@ -83,7 +83,7 @@ def reviews(store: Store) -> Sequence[Row[Any]]:
 
 
 def scans_to_rename(store: Store, identity: str, since_s: float) -> list[int]:
-    """Finished and in force, of drums and samples that ended after `since_s`; the latest first."""
+    """Finished scans in force by another model, of air sampled after `since_s`; latest first."""
     end_s = func.coalesce(drums.c.stop_s, samples.c.end_s)
     query = select(scans.c.id).select_from(_IN_FORCE.outerjoin(drums).outerjoin(samples))
     query = query.where(scans.c.finished, scans.c.model_identity != identity, end_s > since_s)
@@ -92,7 +92,7 @@ def scans_to_rename(store: Store, identity: str, since_s: float) -> list[int]:
 
 
 def proposed_candidates(store: Store, scan_id: int) -> list[int]:
-    """Without the grains that people added, which no model has seen."""
+    """The ids of a scan's candidates, without those that people added and no model has seen."""
     query = select(candidates.c.id).join(appearances).where(candidates.c.scan_id == scan_id)
     with store.reading() as connection:
         return list(connection.scalars(query.where(~candidates.c.replaced)))
@@ -103,10 +103,10 @@ def rename_scan(
     teaching: Teaching,
     scan_id: int,
     taxa: Sequence[str],
-    verdicts: Sequence[Verdict],
+    verdicts: Sequence[ModelLabel],
     by: Signature,
 ) -> None:
-    """Only the model's labels change, so a person's still overrides them."""
+    """Replaces a scan's model labels, and keeps the former ones. A person's still overrides."""
     held = select(*candidates.c["id", "model_label", "score"]).filter_by(scan_id=scan_id)
     with store.writing() as connection:
         scan = connection.execute(
@@ -115,7 +115,7 @@ def rename_scan(
         former = {**scan._asdict(), "verdicts": [*map(list, connection.execute(held))]}
         kept = insert(former_names).prefix_with("OR IGNORE")
         connection.execute(kept.values(teaching_id=teaching.id, scan_id=scan_id, **former))
-        _put(connection, scan_id, teaching.identity, taxa, verdicts, by)
+        _write_model_labels(connection, scan_id, teaching.identity, taxa, verdicts, by)
 
 
 def renamed_scans(store: Store, teaching: Teaching) -> list[int]:
@@ -130,16 +130,18 @@ def restore_scan(store: Store, teaching: Teaching, scan_id: int, by: Signature) 
         former = connection.execute(select(former_names).filter_by(**key)).first()
         if former is None:
             raise InputError("That teaching is being taken back already.")
-        _put(connection, scan_id, former.model_identity, former.taxa, former.verdicts, by)
+        _write_model_labels(
+            connection, scan_id, former.model_identity, former.taxa, former.verdicts, by
+        )
         connection.execute(delete(former_names).filter_by(**key))
 
 
-def _put(
+def _write_model_labels(
     connection: Connection,
     scan_id: int,
     identity: str,
     taxa: Sequence[str],
-    verdicts: Sequence[Verdict],
+    verdicts: Sequence[ModelLabel],
     by: Signature,
 ) -> None:
     if rows := [{"grain": grain, "model_label": it, "score": p} for grain, it, p in verdicts]:

@@ -45,7 +45,7 @@ def undo_labels(store: Store, *, by: Signature = UNEXPLAINED) -> Undone:
 
 
 def _last_batch(connection: Connection, who: str) -> list[Row[Any]]:
-    """One call leaves an entry for each slide, and all but the first say whose part they are."""
+    """The entries of a person's last labelling: one a slide, all but the first with `part_of`."""
     query = select(entries).where(entries.c.who == who, entries.c.action.in_(["label", "undo"]))
     undone, batch = set(), []
     with connection.execute(query.order_by(entries.c.id.desc())) as newest_first:
@@ -60,7 +60,7 @@ def _last_batch(connection: Connection, who: str) -> list[Row[Any]]:
 
 
 def _earlier_labels(connection: Connection, entry_id: int) -> dict[int, str | None]:
-    """The copies that a rescan made of the decision are among them."""
+    """The labels that an entry's grains had before it, including a rescan's copies of them."""
     own, earlier = label_decisions, label_decisions.alias()
     before = select(earlier.c.label).where(
         earlier.c.candidate_id == own.c.candidate_id, earlier.c.id < own.c.id

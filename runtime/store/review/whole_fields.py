@@ -42,7 +42,7 @@ class Mark:
     label: str
     is_reviewed: bool
     is_added: bool
-    """By a person. It has no crops and no embedding."""
+    """Whether a person added the grain. It then has no crops and no embedding."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def add_grain(
     size_um: float = USUAL_GRAIN_UM,
     by: Signature = UNEXPLAINED,
 ) -> int:
-    """Returns its id. Where a candidate lies already, that one gets the label instead.
+    """Adds a missed grain and returns its id. A candidate at that place gets the label instead.
 
     To take it away, undo the label or give it back to the model.
     """
@@ -120,14 +120,14 @@ def check_field(
 
 
 def _mark_at(field: WholeField, x_mm: float, y_mm: float) -> int | None:
-    def reach(mark: Mark) -> float:
-        """1 on the outline of the ellipse in its box."""
+    def distance(mark: Mark) -> float:
+        """The point's distance from a mark: 1 on the outline of the ellipse in the mark's box."""
         across = (x_mm - mark.x_mm) / max(mark.width_um, 1)
         down = (y_mm - mark.y_mm) / max(mark.height_um, 1)
         return float(2000 * np.hypot(across, down))
 
-    nearest = min(field.marks, key=reach, default=None)
-    return nearest.id if nearest and reach(nearest) <= 1 else None
+    nearest = min(field.marks, key=distance, default=None)
+    return nearest.id if nearest and distance(nearest) <= 1 else None
 
 
 def _whole_field(connection: Connection, scan_id: int, number: int) -> WholeField:

@@ -58,7 +58,7 @@ def read_appearance(store: Store, candidate_id: int) -> Appearance:
 
 
 def sharpest_crop(store: Store, grain_id: int) -> tuple[Picture, float]:
-    """With its micrometres per pixel."""
+    """A grain's sharpest crop, and its scale in micrometres per pixel."""
     appearance = read_appearance(store, grain_id)
     if not appearance.crops:
         raise InputError(f"No picture of grain {grain_id} is kept.")

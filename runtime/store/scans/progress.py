@@ -16,7 +16,6 @@ from exine.runtime.store.counts.slide_evidence import ScannedArea, scanned_area
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.drums import Drum, drums_where
 from exine.runtime.store.drums.slides import Slide, slides_where
-from exine.runtime.store.journal import JournalEntry
 from exine.runtime.store.scans.rescans import scan_in_force
 from exine.runtime.store.sites import Site
 from exine.runtime.store.tables import (
@@ -25,7 +24,6 @@ from exine.runtime.store.tables import (
     candidates,
     drums,
     fields,
-    journal,
     manual_counts,
     samples,
     scans,
@@ -53,7 +51,7 @@ class SlideMap(NamedTuple):
 
 
 def latest_site(store: Store) -> Site | None:
-    """That of the drum which was logged last, or else the first."""
+    """The site of the drum that was logged last, or else the first site."""
     of_drum = select(drums.c.site_id).order_by(drums.c.id.desc()).limit(1).scalar_subquery()
     query = select(sites).order_by((sites.c.id == of_drum).desc(), sites.c.id)
     with store.reading() as connection:
@@ -81,12 +79,12 @@ def drums_with_an_audit(store: Store, among: list[Drum]) -> dict[int, bool]:
     query = query.select_from(audit_scans.join(scans).join(slides))
     with store.reading() as connection:
         rows = connection.execute(query.where(slides.c.drum_id.in_([it.id for it in among]))).all()
-        tallies = AuditAnswersCache(connection)
-        return {drum_id: tallies.in_force(scan_id) is not None for drum_id, scan_id in rows}
+        answers = AuditAnswersCache(connection)
+        return {drum_id: answers.in_force(scan_id) is not None for drum_id, scan_id in rows}
 
 
 def recent_drums(store: Store, site: Site, count: int, skip: int = 0) -> list[Drum]:
-    """The newest first."""
+    """One page of a site's drums, the newest first."""
     ids = select(drums.c.id).where(drums.c.site_id == site.id).order_by(drums.c.start_s.desc())
     with store.reading() as connection:
         return drums_where(connection, drums.c.id.in_(ids.limit(count).offset(skip)))[::-1]
@@ -102,7 +100,7 @@ def slides_in_holder(store: Store) -> list[SlideProgress]:
 
 
 def slides_to_load(store: Store) -> list[SlideProgress]:
-    """Those in the holder, and the newest of the others, with or without a scan."""
+    """The slides in the holder, and the newest of the others, with or without a scan."""
     newest = select(slides.c.id).order_by(slides.c.id.desc()).limit(_SLIDES_TO_CHOOSE_FROM)
     unscanned = newest.where(~_IS_SCANNED)
     is_offered = slides.c.id.in_(newest) | slides.c.id.in_(unscanned) | slides.c.slot.is_not(None)
@@ -120,7 +118,7 @@ def slide_progress(store: Store, slide: Slide) -> SlideProgress:
 
 
 def slide_map(store: Store, slide: Slide, *, newest: bool) -> SlideMap | None:
-    """Of the scan in force, or of the newest."""
+    """The scanned area and the grains' places, from the scan in force or from the newest."""
     with store.reading() as connection:
         area = scanned_area(connection, slide, newest=newest)
         if area is None:
@@ -131,7 +129,7 @@ def slide_map(store: Store, slide: Slide, *, newest: bool) -> SlideMap | None:
 
 
 def kept_fields(store: Store, slide: Slide) -> list[FieldId]:
-    """Those whose whole picture was kept."""
+    """The slide's fields whose whole picture was kept."""
     query = select(*fields.c["scan_id", "number"]).select_from(fields.join(scans).join(slides))
     query = query.where(slides.c.id == slide.id, scans.c.id == scan_in_force())
     is_whole = fields.c.picture_path.is_not(None) & fields.c.unreadable_because.is_(None)
@@ -151,15 +149,6 @@ def field_file(store: Store, scan_id: int, number: int) -> tuple[Optics, bytes |
         return optics, (store.data_dir / path).read_bytes()
     except FileNotFoundError:
         return optics, None
-
-
-def recent_entries(store: Store, site: Site, count: int, before: int | None) -> list[JournalEntry]:
-    columns = (column for column in journal.c if column.name != "site_id")
-    query = select(*columns).where(journal.c.site_id == site.id).order_by(journal.c.id.desc())
-    if before is not None:
-        query = query.where(journal.c.id < before)
-    with store.reading() as connection:
-        return [JournalEntry(*row) for row in connection.execute(query.limit(count))]
 
 
 def _progress(store: Store, which: ColumnElement[bool]) -> list[SlideProgress]:

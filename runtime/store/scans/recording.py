@@ -26,7 +26,7 @@ _ADD_APPEARANCE = insert(appearances)
 
 
 def record_field(store: Store, scan_id: int, result: FieldResult) -> None:
-    """A retry replaces an unreadable field. A field that was read cannot be recorded again."""
+    """Stores a field. A retry replaces an unreadable one; one that was read is refused."""
     strips = [pictures.encode(candidate.crops) for candidate in result.candidates]
     whole = None if result.fused is None else pictures.encode([result.fused])
     with store.writing() as connection:

@@ -38,7 +38,7 @@ _PROGRESS = select(scans.c.id, scans.c.finished).where(IN_FORCE_FOR_SLIDE)
 
 
 def scan_progress(store: Store, slide_id: int) -> Progress | None:
-    """Of the scan in force."""
+    """The id of a slide's scan in force, and whether it is finished."""
     with store.reading() as connection:
         row = connection.execute(_PROGRESS, {"slide": slide_id}).first()
     return None if row is None else Progress(*row)
@@ -68,7 +68,7 @@ def carry_labels_over(connection: Connection, slide: Slide, scan_id: int) -> Non
 
 
 def _pairs(old: Boxes, new: Boxes) -> list[tuple[int, int]]:
-    """Old with new, one to one, the most alike first. Only boxes that meet in x are compared."""
+    """Pairs old boxes with new, the most alike first. Only boxes that meet in x are compared."""
     order = new[:, 0].argsort()
     lefts_um, widest_um = new[order, 0], box_sizes(new).max(initial=0)
     matches = []
@@ -81,7 +81,7 @@ def _pairs(old: Boxes, new: Boxes) -> list[tuple[int, int]]:
 
 
 def _newest_decisions(connection: Connection, slide: Slide, scan_id: int) -> list[Row[Any]]:
-    """A decision that was undone is among them, so that an older copy of it does not return."""
+    """Earlier scans' labelled grains. Undone labels are included, so no older copy returns."""
     query = (
         select(candidates, func.max(label_decisions.c.journal_id).label("journal_id"))
         .select_from(scans.join(candidates).join(label_decisions))

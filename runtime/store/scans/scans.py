@@ -64,7 +64,7 @@ class CandidateRow:
     width_um: float
     height_um: float
     label: str
-    """A person's if there is one, otherwise the model's."""
+    """A person's label if there is one, otherwise the model's."""
     score: float
     model_label: str
     is_reviewed: bool
@@ -82,7 +82,7 @@ def start_scan(
     taxa: Sequence[str],
     is_simulated: bool = False,
 ) -> int:
-    """`fields[i]` is the area that field i owns. They must not overlap."""
+    """Adds a scan and returns its id. `fields[i]` is the area that field i owns; none overlap."""
     if pattern not in PATTERNS:
         raise InputError(f"{pattern!r} is not a pattern. Choose from {', '.join(PATTERNS)}.")
     rects = np.array(fields, RECT_TYPE).reshape(-1, 4)
@@ -113,7 +113,7 @@ def latest_scan(store: Store, slide_id: int) -> ScanRow | None:
 
 
 def is_scanned(store: Store, slide_id: int) -> bool:
-    """Whether its latest scan is finished."""
+    """Whether the slide's latest scan is finished."""
     query = select(scans.c.finished).where(scans.c.slide_id == slide_id).order_by(scans.c.id.desc())
     with store.reading() as connection:
         return bool(connection.scalar(query.limit(1)))

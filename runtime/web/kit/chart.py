@@ -38,14 +38,14 @@ class Gap(NamedTuple):
 class Chart:
     line: str
     band: str
-    """The limits. Like `line`, an SVG path."""
+    """The area between the confidence limits. Like `line`, it is an SVG path."""
     gaps: list[Gap]
     x_ticks: list[Tick]
     y_ticks: list[Tick]
 
 
 def chart(points: Sequence[Point]) -> Chart:
-    """The points are in order of time, and there is at least one."""
+    """Lays out one or more points, which must be in order of time."""
     start = points[0].start
     levels = _levels(max(point.high or point.value or 0 for point in points))
 
@@ -83,7 +83,7 @@ def _levels(highest: float) -> list[float]:
 
 
 def _time_labels(points: Sequence[Point]) -> list[tuple[datetime, str]]:
-    """At the starts of the coarsest unit of which the period holds a few."""
+    """Labels for the time axis, at the starts of the coarsest unit that the period has a few of."""
     for style in ("%Y", "%b %Y", "%-d %b", "%H:%M"):
         groups = groupby((point.start for point in points), lambda moment: moment.strftime(style))  # noqa: B023
         labels = [(next(moments), text) for text, moments in groups]

@@ -27,11 +27,11 @@ _HEADERS = {
 
 @dataclass
 class RequestGuard:
-    """ASGI middleware."""
+    """ASGI middleware that checks each request, and adds security headers to each response."""
 
     app: ASGIApp
     host_names: Container[str] | None
-    """Those besides loopback's, in lower case. None allows any."""
+    """The allowed host names besides loopback's, in lower case. None allows any."""
     max_body_bytes: int
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -62,7 +62,7 @@ class RequestGuard:
 
 
 async def read_body(request: Request, max_bytes: int) -> bytes:
-    """Every route reads its body through this, since a chunked one states no length."""
+    """Reads a body up to a limit. Every route uses it, since a chunked body states no length."""
     _check_length(request.headers, max_bytes)
     body, chunks = bytearray(), request.stream()
     try:
@@ -76,7 +76,7 @@ async def read_body(request: Request, max_bytes: int) -> bytes:
 
 
 def decompressed(body: bytes, encoding: str, max_bytes: int) -> bytes:
-    """Stops at the limit, however much more the body would give."""
+    """Inflates a gzip body, and stops at the limit, however much more it would give."""
     if encoding.lower() in ("", "identity"):
         return body
     if encoding.lower() != "gzip":

@@ -1,4 +1,4 @@
-"""Passwords, and the sessions of those who gave one."""
+"""Password hashes and login sessions."""
 
 import math
 import secrets
@@ -33,7 +33,7 @@ def hash_password(password: str) -> str:
     if len(password) not in PASSWORD_LENGTHS:
         shortest, longest = PASSWORD_LENGTHS[0], PASSWORD_LENGTHS[-1]
         raise InputError(f"A password needs {shortest} to {longest} characters.")
-    return _HASHER.hash(_as_typed(password))
+    return _HASHER.hash(_normalised(password))
 
 
 class _Session(NamedTuple):
@@ -43,23 +43,26 @@ class _Session(NamedTuple):
 
 
 class Logins:
-    """Sessions live in memory. One ends on logout, restart, or a change of its password."""
+    """Checks passwords, limits failed attempts, and owns the sessions. Any thread may call it.
+
+    Sessions live in memory. One ends on logout, restart, or a change of its password.
+    """
 
     def __init__(self, cookie: str, password_hash_of: Callable[[str], str | None]) -> None:
         """Ports share their cookies, so each application names its own."""
         self._cookie, self._password_hash_of = cookie, password_hash_of
         self._sessions: dict[str, _Session] = {}
         self._failures = MovingWindowRateLimiter(MemoryStorage())
-        self._one_at_a_time = threading.Lock()  # Each check takes 64 MB.
+        self._lock = threading.Lock()  # One password check at a time: each takes 64 MB.
 
     def log_in(self, request: Request, response: Response, name: str, password: str) -> None:
-        """Sets the cookie, or raises 401 or 429."""
+        """Sets the session cookie, or raises 401 or 429."""
         name = " ".join(name.split())
         budgets = [
             (_FAILURES_OF_AN_ADDRESS, request.client.host if request.client else ""),
             (_FAILURES_OF_A_NAME, unicodedata.normalize("NFC", name).casefold()),
         ]
-        with self._one_at_a_time:
+        with self._lock:
             for budget in budgets:
                 if not self._failures.test(*budget):
                     reset_s = self._failures.get_window_stats(*budget).reset_time
@@ -79,7 +82,7 @@ class Logins:
         response.set_cookie(self._cookie, key, SESSION_S, secure=is_secure, httponly=True)
 
     def log_out(self, request: Request, response: Response) -> None:
-        with self._one_at_a_time:
+        with self._lock:
             self._sessions.pop(request.cookies.get(self._cookie, ""), None)
         response.delete_cookie(self._cookie)
 
@@ -93,17 +96,17 @@ class Logins:
 
 def _matches(password_hash: str, password: str) -> bool:
     try:
-        return _HASHER.verify(password_hash, _as_typed(password))
+        return _HASHER.verify(password_hash, _normalised(password))
     except VerificationError:
         return False
 
 
-def _as_typed(password: str) -> bytes:
-    """Keyboards differ in how they compose an accent."""
+def _normalised(password: str) -> bytes:
+    """The password in one Unicode form, since keyboards differ in how they compose an accent."""
     return unicodedata.normalize("NFKC", password).encode(errors="replace")
 
 
 @cache
 def _decoy_hash() -> str:
-    """An unknown name must take as long as a wrong password."""
+    """A hash to check for an unknown name, which must take as long as a wrong password."""
     return _HASHER.hash(secrets.token_bytes())

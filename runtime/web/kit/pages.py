@@ -9,7 +9,7 @@ _KIT = "exine.runtime.web.kit"
 
 
 def templates_of(package: str) -> Jinja2Templates:
-    """Those in the package's `templates` folder, which may extend base.html and use chart.html."""
+    """Loads a package's `templates` folder. They may extend base.html and use chart.html."""
     loader = ChoiceLoader([PackageLoader(package), PackageLoader(_KIT)])
     environment = Environment(
         loader=loader,

@@ -24,11 +24,13 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Listening:
+    """Where a web service listens, and with which certificate."""
+
     port: int
     host: str | None = None
-    """Loopback or, with a certificate, every address."""
+    """The address to bind. By default loopback or, with a certificate, every address."""
     names: Sequence[str] = ()
-    """By which it is reached."""
+    """The host names by which the service is reached."""
     certificate: Path | None = None
     key: Path | None = None
 
@@ -38,14 +40,17 @@ class Listening:
 
     @property
     def host_names(self) -> set[str] | None:
-        """For the Guard. Open to a network and told no name, it answers to any."""
+        """The names for RequestGuard. None, for any, if it is open to a network and has none."""
         if self.names or is_loopback(self.address):
             return {name.lower() for name in (*self.names, self.address)}
         return None
 
 
 class Service(uvicorn.Server):
-    """It has its port from the start, and answers from `run` on."""
+    """A uvicorn server that reports to systemd. It owns its socket, which is bound at once.
+
+    Any one thread may call `run`; only the main thread may call `run_until_signalled`.
+    """
 
     def __init__(self, app: ASGIApp, listening: Listening, notifier: Notifier) -> None:
         if listening.key and not listening.certificate:

@@ -1,4 +1,4 @@
-"""Who gets in: anybody on this computer while there is no user, and otherwise only a user."""
+"""Who may use the pages: anybody on this computer while there is no user, else only a user."""
 
 import socket
 from collections.abc import Sequence
@@ -19,18 +19,17 @@ from exine.runtime.web.kit.serving import Listening
 from exine.runtime.web.pages import users
 from exine.runtime.web.pages.context import NAME_COOKIE, Context
 from exine.runtime.web.pages.forms import PostedForm
-from exine.runtime.web.pages.responses import done, page
+from exine.runtime.web.pages.responses import is_script, page, redirect
 
 _YEAR_S = 365 * 24 * 3600
-_SIGNS_OF_A_PROXY = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
-_ADD_A_USER = "Add one with `exine web user add NAME`."
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 
 router = APIRouter()
 
 
 @dataclass(frozen=True)
-class Reach:
-    """From where the pages can be reached. It holds the Host headers that are not foreign."""
+class AllowedHosts:
+    """The Host headers, besides loopback's, that the pages answer. `in` tests one."""
 
     is_open: bool = False
     names: Sequence[str] = ()
@@ -46,48 +45,48 @@ class Reach:
         return True
 
 
-def reach_of(listening: Listening, data_dir: Path) -> Reach:
-    """A name is a sign of a proxy, which opens loopback to others too."""
+def allowed_hosts(listening: Listening, data_dir: Path) -> AllowedHosts:
+    """Refuses to serve other computers without a user. A host name implies a proxy for them."""
     is_open = not all(map(is_loopback, [listening.address, *listening.names]))
     if is_open and not users.password_hashes(data_dir):
         raise InputError(
             "These pages move the microscope, so other computers get them only with a login, "
-            f"and there is no user yet. {_ADD_A_USER}"
+            "and there is no user yet. Add one with `exine web user add NAME`."
         )
-    return Reach(is_open, listening.names)
+    return AllowedHosts(is_open, listening.names)
 
 
 def logins_of(data_dir: Path) -> Logins:
     return Logins("exine_web", lambda name: users.password_hashes(data_dir).get(name))
 
 
-async def admit(request: Request, here: Context) -> None:
-    """Every route but the login's depends on it."""
+async def require_login(request: Request, context: Context) -> None:
+    """Turns away a request that needs a login and has none. Every route but /login uses it."""
     request.state.user = request.app.state.logins.user_of(request)
-    if request.state.user is None and _needs_login(request, here.data_dir):
-        if request.method == "GET" and request.headers.get("accept") != "application/json":
+    if request.state.user is None and _needs_login(request, context.data_dir):
+        if request.method == "GET" and not is_script(request):
             raise HTTPException(303, headers={"Location": "/login"})
         raise HTTPException(401, "You are not logged in. Load the page again.")
 
 
 @router.get("/login")
-def login_form(request: Request, here: Context) -> Response:
-    if not _needs_login(request, here.data_dir):
-        return done(request, "/")
+def login_form(request: Request, context: Context) -> Response:
+    if not _needs_login(request, context.data_dir):
+        return redirect(request, "/")
     return page(request, "login.html")
 
 
 @router.post("/login")
-def log_in(request: Request, here: Context, form: PostedForm) -> Response:
-    name, response = form.text("name"), done(request, "/")
-    name = users.spelling_of(here.data_dir, name) or name
+def log_in(request: Request, context: Context, form: PostedForm) -> Response:
+    name, response = form.text("name"), redirect(request, "/")
+    name = users.spelling_of(context.data_dir, name) or name
     request.app.state.logins.log_in(request, response, name, form.fields.get("password", ""))
     return response
 
 
 @router.post("/logout")
 def log_out(request: Request) -> Response:
-    response = done(request, "/login")
+    response = redirect(request, "/login")
     request.app.state.logins.log_out(request, response)
     return response
 
@@ -95,11 +94,13 @@ def log_out(request: Request) -> Response:
 @router.post("/name")
 def give_name(request: Request, form: PostedForm) -> Response:
     name = clean_name(form.text("name"))
-    response = done(request, "/", f"Decisions from this browser are kept under the name {name}.")
+    response = redirect(
+        request, "/", f"Decisions from this browser are kept under the name {name}."
+    )
     response.set_cookie(NAME_COOKIE, quote(name), _YEAR_S, httponly=True)
     return response
 
 
 def _needs_login(request: Request, data_dir: Path) -> bool:
-    is_proxied = any(header in request.headers for header in _SIGNS_OF_A_PROXY)
-    return bool(request.app.state.reach.is_open or is_proxied or users.password_hashes(data_dir))
+    is_proxied = any(header in request.headers for header in _PROXY_HEADERS)
+    return bool(request.app.state.hosts.is_open or is_proxied or users.password_hashes(data_dir))

@@ -1,4 +1,4 @@
-"""Puts the station's application together."""
+"""Builds the station's FastAPI application, and turns its errors into responses."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -21,12 +21,11 @@ from exine.runtime.web.kit.serving import Listening, Service
 from exine.runtime.web.pages import access
 from exine.runtime.web.pages.context import AppContext
 from exine.runtime.web.pages.forms import MAX_FORM_BYTES
+from exine.runtime.web.pages.precompute import precomputing
 from exine.runtime.web.pages.responses import refusal
 from exine.runtime.web.pages.routes import (
     audit,
-    drum_changes,
     drums,
-    exports,
     holder,
     reports,
     review,
@@ -35,29 +34,27 @@ from exine.runtime.web.pages.routes import (
     station,
     teach,
 )
-from exine.runtime.web.pages.warming import keeping_warm
 
-_OF_THE_LOG = (station, sites, drums, drum_changes, holder, slides)
-_OF_THE_GRAINS = (review, audit, teach, reports, exports)
-PAGES = [module.router for module in (*_OF_THE_LOG, *_OF_THE_GRAINS)]
+_ROUTES = (station, sites, drums, holder, slides, review, audit, teach, reports)
+PAGES = [module.router for module in _ROUTES]
 
 log = logging.getLogger(__name__)
 
 
-def create_app(workplace: AppContext, reach: access.Reach) -> FastAPI:
+def create_app(context: AppContext, hosts: access.AllowedHosts) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    app.state.workplace, app.state.reach = workplace, reach
-    app.state.logins = access.logins_of(workplace.data_dir)
+    app.state.context, app.state.hosts = context, hosts
+    app.state.logins = access.logins_of(context.data_dir)
     app.include_router(access.router)
     for router in PAGES:
-        app.include_router(router, dependencies=[Depends(access.admit)])
+        app.include_router(router, dependencies=[Depends(access.require_login)])
     mount_kit(app)
     folders = [(f"exine.runtime.{package}", "static") for package in ("web.pages", "printouts")]
     app.mount("/static", StaticFiles(packages=[*folders]))
     for kind in (HTTPException, RequestValidationError, ExineError, OSError):
-        app.add_exception_handler(kind, _refuse)
+        app.add_exception_handler(kind, _error_response)
     app.add_middleware(GZipMiddleware, compresslevel=1)
-    app.add_middleware(RequestGuard, host_names=reach, max_body_bytes=MAX_FORM_BYTES)
+    app.add_middleware(RequestGuard, host_names=hosts, max_body_bytes=MAX_FORM_BYTES)
     return app
 
 
@@ -65,14 +62,14 @@ def create_app(workplace: AppContext, reach: access.Reach) -> FastAPI:
 def web_service(
     data_dir: Path, count_slots: Callable[[], int], listening: Listening, notifier: Notifier
 ) -> Iterator[Service]:
-    reach = access.reach_of(listening, data_dir)
-    if reach.is_open and not listening.certificate and not listening.names:
+    hosts = access.allowed_hosts(listening, data_dir)
+    if hosts.is_open and not listening.certificate and not listening.names:
         log.warning("Without --certificate, passwords cross the network unencrypted.")
-    with closing(AppContext(data_dir, count_slots)) as workplace, keeping_warm(data_dir):
-        yield Service(create_app(workplace, reach), listening, notifier)
+    with closing(AppContext(data_dir, count_slots)) as context, precomputing(data_dir):
+        yield Service(create_app(context, hosts), listening, notifier)
 
 
-async def _refuse(request: Request, error: Exception) -> Response:
+async def _error_response(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         headers = dict(error.headers or {})
         if "Location" in headers:

@@ -1,4 +1,4 @@
-"""What the routes work with. A broken database or configuration keeps no page from saying so."""
+"""The routes' dependencies: the application's context, the store and the chosen site."""
 
 import threading
 from collections.abc import Callable
@@ -22,10 +22,16 @@ Id = Annotated[int, Field(ge=0, lt=2**53)]
 
 
 class AppContext:
+    """What the routes of one web process share. It owns the store and the teaching worker.
+
+    Any of uvicorn's threads may call it. The store is opened at its first use, so the pages can
+    still start and report a broken database or configuration.
+    """
+
     def __init__(self, data_dir: Path, count_slots: Callable[[], int]) -> None:
         """`count_slots` reads the station's configuration, and raises if that is broken."""
         self.data_dir, self.count_slots = data_dir.expanduser().absolute(), count_slots
-        self.teacher = TeachingWorker()
+        self.teaching_worker = TeachingWorker()
         self._store: Store | None = None
         self._opening = threading.Lock()
 
@@ -40,35 +46,35 @@ class AppContext:
             return self._store
 
     def close(self) -> None:
-        self.teacher.stop()
+        self.teaching_worker.stop()
         if self._store:
             self._store.close()
 
 
-def name_of(request: Request) -> str:
-    """The login's name; without logins, the one given in this browser, or the computer's user."""
+def user_name(request: Request) -> str:
+    """Who signs a change: the login, else the name given in this browser, else the system user."""
     user: str | None = getattr(request.state, "user", None)
     return user or Signature(who=unquote(request.cookies.get(NAME_COOKIE, ""))[:100].strip()).name
 
 
-async def _workplace(request: Request) -> AppContext:
-    workplace: AppContext = request.app.state.workplace
-    return workplace
+async def _app_context(request: Request) -> AppContext:
+    context: AppContext = request.app.state.context
+    return context
 
 
-Context = Annotated[AppContext, Depends(_workplace)]
+Context = Annotated[AppContext, Depends(_app_context)]
 
 
-def _store(here: Context) -> Store:
-    if here.is_new:
+def _store(context: Context) -> Store:
+    if context.is_new:
         raise HTTPException(303, headers={"Location": "/sites"})
-    return here.store()
+    return context.store()
 
 
-Db = Annotated[Store, Depends(_store)]
+OpenStore = Annotated[Store, Depends(_store)]
 
 
-def _site(store: Db, site: str = "") -> Site:
+def _site(store: OpenStore, site: str = "") -> Site:
     if found := get_site(store, site) if site else latest_site(store):
         return found
     raise HTTPException(303, headers={"Location": "/sites"})

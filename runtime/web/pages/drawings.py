@@ -14,12 +14,12 @@ from exine.runtime.store.review.whole_fields import Mark, WholeField
 from exine.runtime.store.scans.progress import slide_map
 from exine.runtime.web.kit.chart import Tick
 
-_MOST_DOTS = 3000
+_MAX_DOTS = 3000
 
 
 @dataclass(frozen=True)
 class MapDrawing:
-    """Paths in the slide's millimetres."""
+    """A slide's map. Its strings are SVG paths, in the slide's millimetres."""
 
     width_mm: float
     height_mm: float
@@ -47,7 +47,7 @@ def draw_map(store: Store, slide: Slide, *, newest: bool = False) -> MapDrawing:
     if (found := slide_map(store, slide, newest=newest)) is None:
         return empty
     (_, rects, is_read, is_unreadable), grains_mm = found
-    shown_mm = grains_mm[:: len(grains_mm) // _MOST_DOTS + 1]
+    shown_mm = grains_mm[:: len(grains_mm) // _MAX_DOTS + 1]
     return replace(
         empty,
         waiting=_strips(rects[~is_read & ~is_unreadable]),
@@ -78,7 +78,7 @@ def field_rings(field: WholeField, optics: Optics) -> list[Ring]:
 
 
 def _strips(rects: Floats) -> str:
-    """Fields that abut along the tape are drawn as one."""
+    """An SVG path of N x 4 rectangles. Fields that abut along the tape are drawn as one."""
     if not len(rects):
         return ""
     rects = rects[np.lexsort((rects[:, 0], rects[:, 1]))]

@@ -1,4 +1,4 @@
-"""Values for a table in which each leads to its grains."""
+"""Concentrations for the tables in which each value links to its grains."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Figure(NamedTuple):
 
 
 def figures_of(curves: Curves) -> list[Figure]:
-    """Of the first taxon."""
+    """One figure for each interval of the curves' first taxon."""
     spans = (Span(*map(round, ends_s)) for ends_s in pairwise(curves.edges_s.tolist()))
     numbers = (curves.numbers(0, name) for name in ("value", "low", "high"))
     bases = (BASES[code] for code in curves.cells["basis"][0].tolist())
@@ -29,7 +29,7 @@ def figures_of(curves: Curves) -> list[Figure]:
 
 
 def drum_days(store: Store, drum: Drum) -> dict[str, object]:
-    """The daily means, and in words what they rest on."""
+    """Template values: a drum's daily means, and a sentence on how they were obtained."""
     curves = drum_curves(store, drum, "day")
     return {"days": figures_of(curves), "provenance": provenance(curves)}
 

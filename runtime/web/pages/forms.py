@@ -11,12 +11,14 @@ from exine.core.errors import InputError
 from exine.runtime.store.journal import Signature
 from exine.runtime.store.sites import Site
 from exine.runtime.web.kit.guards import read_body
-from exine.runtime.web.pages.context import name_of
+from exine.runtime.web.pages.context import user_name
 
 MAX_FORM_BYTES = 300_000
 
 
 class Form:
+    """One posted form: its fields as typed, and in `by` who sent it and why."""
+
     def __init__(self, fields: dict[str, str], who: str) -> None:
         self.fields = fields
         self.by = Signature(self.text("why"), who)
@@ -28,17 +30,17 @@ class Form:
         return bool(self.text(name))
 
     def number(self, name: str) -> float:
-        return number_in(self._required(name))
+        return parse_number(self._required(name))
 
     def numbers(self, *names: str) -> list[float]:
-        """Of the fields that are filled in."""
+        """The numbers in those of the named fields that are filled in."""
         return [self.number(name) for name in names if self.text(name)]
 
-    def whole(self, name: str) -> int:
-        return whole_in(self._required(name))
+    def integer(self, name: str) -> int:
+        return parse_integer(self._required(name))
 
     def time(self, name: str, site: Site) -> datetime:
-        """The site's local time. The field `fold` settles one at which the clocks changed."""
+        """A field's time, local to the site. The field `fold` settles one at a clock change."""
         text = self._required(name)
         try:
             moment = datetime.fromisoformat(text)
@@ -49,7 +51,7 @@ class Form:
         return moment
 
     def new_time(self, name: str, site: Site, old_s: float | None) -> datetime | None:
-        """None if it is as the form showed it, which was without the seconds and the offset."""
+        """A field's time, or None if it is unedited: the form shows no seconds and no offset."""
         shown = "" if old_s is None else field_time(old_s, site)
         return None if self.text(name) in ("", shown) else self.time(name, site)
 
@@ -63,8 +65,8 @@ def field_time(seconds: float, site: Site) -> str:
     return f"{site.clock.local(seconds):%Y-%m-%dT%H:%M}"
 
 
-def number_in(text: str) -> float:
-    """Many phones offer only a decimal comma."""
+def parse_number(text: str) -> float:
+    """Reads a finite number. A decimal comma is accepted, as many phones offer no point."""
     try:
         number = float(text.replace(",", "."))
     except ValueError:
@@ -74,7 +76,7 @@ def number_in(text: str) -> float:
     return number
 
 
-def whole_in(text: str) -> int:
+def parse_integer(text: str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) <= 15):
         raise InputError(f"{text[:40]!r} is not a whole number.")
     return int(text)
@@ -82,7 +84,7 @@ def whole_in(text: str) -> int:
 
 async def _form(request: Request) -> Form:
     body = (await read_body(request, MAX_FORM_BYTES)).decode(errors="replace")
-    return Form(dict(parse_qsl(body)), name_of(request))
+    return Form(dict(parse_qsl(body)), user_name(request))
 
 
 PostedForm = Annotated[Form, Depends(_form)]

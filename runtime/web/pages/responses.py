@@ -1,4 +1,4 @@
-"""The ways in which a route answers: with a page, with where to go next, or with a refusal."""
+"""The responses that routes return: a page, a part of one, a redirect, a refusal or a JPEG."""
 
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
@@ -13,10 +13,10 @@ from exine.runtime.printouts.html import amount
 from exine.runtime.station.control.status import STOPPING_FAULTS
 from exine.runtime.store.sites import Site
 from exine.runtime.web.kit.pages import templates_of
-from exine.runtime.web.pages.context import name_of
+from exine.runtime.web.pages.context import user_name
 from exine.runtime.web.pages.forms import field_time
 
-_SAID_COOKIE = "exine_said"
+_NOTICE_COOKIE = "exine_said"
 _LABELS_IN_WORDS = {TOTAL: "All pollen", NOT_POLLEN: "Not pollen"}
 # The errors that a form can settle: the hidden control to reveal, and how to use it.
 _REMEDIES: dict[type, tuple[str, str]] = {
@@ -33,45 +33,49 @@ def url(path: str, **query: object) -> str:
 
 
 def page(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
-    said = unquote(request.cookies.get(_SAID_COOKIE, ""))
-    frame = {"who": name_of(request), "user": getattr(request.state, "user", None), "said": said}
+    notice = unquote(request.cookies.get(_NOTICE_COOKIE, ""))
+    frame = {
+        "who": user_name(request),
+        "user": getattr(request.state, "user", None),
+        "notice": notice,
+    }
     response = _templates.TemplateResponse(request, template, frame | values, status)
-    if said:
-        response.delete_cookie(_SAID_COOKIE)
+    if notice:
+        response.delete_cookie(_NOTICE_COOKIE)
     return response
 
 
-def part(request: Request, template: str, /, **values: Any) -> Response:
-    """For a script to put into a page."""
+def page_part(request: Request, template: str, /, **values: Any) -> Response:
+    """Renders a piece of HTML, which a script puts into a page."""
     return _templates.TemplateResponse(request, template, values)
 
 
-def done(request: Request, to: str, message: str = "") -> Response:
-    """The next page shows the message."""
-    response = JSONResponse({"to": to}) if _is_script(request) else RedirectResponse(to, 303)
+def redirect(request: Request, to: str, message: str = "") -> Response:
+    """Sends the browser on after a form. The next page shows the message."""
+    response = JSONResponse({"to": to}) if is_script(request) else RedirectResponse(to, 303)
     if message:
-        response.set_cookie(_SAID_COOKIE, quote(message[:300]), max_age=30, httponly=True)
+        response.set_cookie(_NOTICE_COOKIE, quote(message[:300]), max_age=30, httponly=True)
     return response
 
 
 def refusal(request: Request, status: int, reason: str | Exception) -> Response:
     """Says why a request failed. A script shows that in the form, which keeps what was typed."""
-    if not _is_script(request):
+    if not is_script(request):
         return page(request, "refusal.html", status, detail=str(reason))
     reveal, remedy = _REMEDIES.get(type(reason), (None, ""))
     return JSONResponse({"detail": f"{reason} {remedy}".rstrip(), "reveal": reveal}, status)
 
 
-def jpeg(data: bytes | None, *, lasts: bool) -> Response:
+def jpeg(data: bytes | None, *, is_immutable: bool) -> Response:
     if not data:
         return Response("The picture is not kept.", 404, media_type="text/plain")
-    keeping = "private, max-age=604800, immutable" if lasts else "no-store"
+    cache_control = "private, max-age=604800, immutable" if is_immutable else "no-store"
     # It is compressed already, which the encoding tells the middleware.
-    headers = {"Cache-Control": keeping, "Content-Encoding": "identity"}
+    headers = {"Cache-Control": cache_control, "Content-Encoding": "identity"}
     return Response(data, media_type="image/jpeg", headers=headers)
 
 
-def _is_script(request: Request) -> bool:
+def is_script(request: Request) -> bool:
     return request.headers.get("accept") == "application/json"
 
 

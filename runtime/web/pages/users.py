@@ -1,4 +1,4 @@
-"""Who may log in. It is a file of its own, so that a broken database locks nobody out."""
+"""The users who may log in. They are kept in a file, so that a broken database locks nobody out."""
 
 import json
 from pathlib import Path
@@ -30,13 +30,13 @@ def password_hashes(data_dir: Path) -> dict[str, str]:
 
 
 def spelling_of(data_dir: Path, name: str) -> str | None:
-    """A name is the same in any case."""
+    """The user's name as stored, whatever case it is typed in; None if there is no such user."""
     known = {each.casefold(): each for each in password_hashes(data_dir)}
     return known.get(" ".join(name.split()).casefold())
 
 
 def set_password(data_dir: Path, name: str, password: str) -> None:
-    """Adds the user if need be."""
+    """Sets a user's password, and adds the user if need be."""
     name = spelling_of(data_dir, name) or clean_name(name)
     _write(data_dir, password_hashes(data_dir) | {name: hash_password(password)})
 

@@ -11,14 +11,14 @@ from exine.runtime.pollen.model import PollenModel, use_model
 from exine.runtime.store.database import Store, StoreError
 from exine.runtime.store.journal import Signature
 from exine.runtime.store.review import teachings
-from exine.runtime.store.review.teachings import Teaching, Verdict
+from exine.runtime.store.review.teachings import ModelLabel, Teaching
 from exine.runtime.store.scans.pictures import sharpest_crop
 from exine.runtime.web.teaching import models
 from exine.runtime.web.teaching.models import OnProgress
 
 
 def draft_of(history: list[Teaching], in_use: str | None) -> Teaching | None:
-    """The newest, while it awaits a decision and what it was compared with is still in use."""
+    """The newest teaching, if it awaits a decision and the model it would replace is in use."""
     newest = history[0] if history else None
     if newest and newest.stage == "taught" and newest.former_identity == in_use != newest.identity:
         return newest
@@ -26,14 +26,14 @@ def draft_of(history: list[Teaching], in_use: str | None) -> Teaching | None:
 
 
 def applied_of(history: list[Teaching]) -> Teaching | None:
-    """The one that the way back undoes."""
+    """The teaching that was applied last, which `take_back` would undo."""
     return next((each for each in history if each.stage == "applied"), None)
 
 
 def apply(
     store: Store, teaching_id: int, since_s: float, by: Signature, on_progress: OnProgress
 ) -> str:
-    """To new scans, and to the drums and samples that ended after `since_s`."""
+    """Applies a teaching to new scans, and to the drums and samples that ended after `since_s`."""
     history, in_use = teachings.list_teachings(store), models.identity_in_use(store.data_dir)
     draft, applied = draft_of(history, in_use), applied_of(history)
     if draft and draft.id == teaching_id:
@@ -53,12 +53,12 @@ def apply(
         use_model(model.bundle.folder, store.data_dir)
     due, skipped = teachings.scans_to_rename(store, teaching.identity, since_s), 0
     for number, scan_id in enumerate(due, 1):
-        doing = f"Naming the grains of slide {number} of {len(due)}"
-        verdicts = _verdicts(store, model, scan_id, doing, on_progress)
-        if verdicts is None:
+        activity = f"Naming the grains of slide {number} of {len(due)}"
+        labels = _model_labels(store, model, scan_id, activity, on_progress)
+        if labels is None:
             skipped += 1
         else:
-            teachings.rename_scan(store, teaching, scan_id, model.taxa, verdicts, by)
+            teachings.rename_scan(store, teaching, scan_id, model.taxa, labels, by)
     note = f" Left as they were, since some of their pictures are gone: {skipped}."
     return (
         f"The new model is in use. Slides named anew: {len(due) - skipped}.{note * bool(skipped)}"
@@ -82,17 +82,17 @@ def take_back(store: Store, teaching_id: int, by: Signature, on_progress: OnProg
     return f"The teaching is taken back. Slides with their former names: {len(renamed)}."
 
 
-def _verdicts(
-    store: Store, model: PollenModel, scan_id: int, doing: str, on_progress: OnProgress
-) -> list[Verdict] | None:
-    """None if a picture is gone: a slide that is named in part would undercount the new taxa."""
-    grain_ids, verdicts = teachings.proposed_candidates(store, scan_id), []
+def _model_labels(
+    store: Store, model: PollenModel, scan_id: int, activity: str, on_progress: OnProgress
+) -> list[ModelLabel] | None:
+    """A scan's new labels, or None if a picture is gone: a part would undercount the new taxa."""
+    grain_ids, labels = teachings.proposed_candidates(store, scan_id), []
     for done, grain_id in enumerate(grain_ids):
-        on_progress(doing, done, len(grain_ids))
+        on_progress(activity, done, len(grain_ids))
         try:
             crop = sharpest_crop(store, grain_id)
         except (InputError, StoreError):
             return None
         verdict = model.name(*crop)
-        verdicts.append((grain_id, verdict.label, verdict.score))
-    return verdicts
+        labels.append((grain_id, verdict.label, verdict.score))
+    return labels

@@ -9,11 +9,11 @@ from exine.runtime.pollen.model import SHIPPED, PollenModel, former_model, model
 from exine.runtime.pollen.settings import TASK
 
 OnProgress = Callable[[str, int, int], None]
-"""What is being done, and how much of how much. It may raise StoppedError."""
+"""A callback that takes the activity, the steps done and their total. It may raise StoppedError."""
 
 
 def identity_in_use(data_dir: Path) -> str | None:
-    """None for the shipped model."""
+    """The identity of the station's installed model, or None for the shipped one."""
     folder = model_in_use(data_dir)
     return None if folder is None else read_bundle(folder, TASK).identity
 
@@ -36,5 +36,5 @@ def folder_of(data_dir: Path, identity: str | None) -> Path:
 
 
 def open_model(data_dir: Path, identity: str | None) -> PollenModel:
-    """On one thread of the CPU, which leaves the GPU and the other cores to the scan."""
+    """Loads a model on one CPU thread, which leaves the GPU and the other cores to the scan."""
     return PollenModel(folder_of(data_dir, identity), device="cpu")

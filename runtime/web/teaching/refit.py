@@ -20,8 +20,8 @@ from exine.runtime.web.teaching import models
 from exine.runtime.web.teaching.models import OnProgress
 
 HELD_OUT_ONE_IN = 5
-LEAST_LESSONS, LEAST_HELD_OUT = 8, 2
-MOST_HELD_OUT = 600
+MIN_TRAINING_GRAINS, MIN_HELD_OUT = 8, 2
+MAX_HELD_OUT = 600
 
 
 class Review(NamedTuple):
@@ -30,12 +30,12 @@ class Review(NamedTuple):
 
 
 def is_held_out(grain_id: int) -> bool:
-    """For good, so that the model of last week has not learnt from this week's test either."""
+    """Whether a grain is for testing. It never changes, so no earlier model has learnt from it."""
     return hashlib.sha256(b"%d" % grain_id).digest()[0] % HELD_OUT_ONE_IN == 0
 
 
 def refit(store: Store, by: Signature, on_progress: OnProgress) -> str:
-    """Leaves a draft, and changes no figure.
+    """Fits a draft model to the reviews, and stores its comparison. No figure changes.
 
     It always starts from the model that no review has touched, so a review that was corrected or
     undone is forgotten.
@@ -50,9 +50,9 @@ def refit(store: Store, by: Signature, on_progress: OnProgress) -> str:
         on_progress("Learning", next(read_so_far), min(len(learnt), MOST_EXAMPLES))
         return sharpest_crop(store, grain_id)
 
-    lessons = [LabelledCrop(each.label, partial(read, each.grain_id)) for each in learnt]
+    crops = [LabelledCrop(each.label, partial(read, each.grain_id)) for each in learnt]
     draft = models.draft_folder(store.data_dir)
-    reports = teach(models.open_model(store.data_dir, base), lessons, draft)
+    reports = teach(models.open_model(store.data_dir, base), crops, draft)
     old, new = models.open_model(store.data_dir, former), PollenModel(draft, device="cpu")
     if new.identity == old.identity:
         return "The model in use has learnt all that these reviews can teach."
@@ -79,23 +79,23 @@ def _split(store: Store) -> tuple[list[Review], list[Review]]:
     ]
     held_out = [each for each in usable if is_held_out(each.grain_id)]
     learnt = [each for each in usable if not is_held_out(each.grain_id)]
-    if len(learnt) < LEAST_LESSONS or len(held_out) < LEAST_HELD_OUT:
+    if len(learnt) < MIN_TRAINING_GRAINS or len(held_out) < MIN_HELD_OUT:
         raise InputError(
             f"{len(usable)} reviewed grains with pictures are too few to learn from and to test "
             "on. Review about 30 of each taxon, and as many that are not pollen."
         )
-    return learnt, held_out[:MOST_HELD_OUT]
+    return learnt, held_out[:MAX_HELD_OUT]
 
 
 def _comparison(learnt: dict[str, int], answers: Sequence[tuple[str, str, str]]) -> dict[str, Any]:
-    """Each answer is the person's label, the old model's and the new one's."""
+    """Scores both models. An answer holds the person's label, the old model's and the new's."""
     tested = Counter(answer[0] for answer in answers)
     sides = {}
     for column, side in ((1, "old"), (2, "new")):
         pairs = [(answer[0], answer[column]) for answer in answers]
         sides[side] = {
-            "right": Counter(truth for truth, said in pairs if truth == said),
-            "false_grains": sum(truth == NOT_POLLEN != said for truth, said in pairs),
-            "lost_grains": sum(said == NOT_POLLEN != truth for truth, said in pairs),
+            "right": Counter(truth for truth, predicted in pairs if truth == predicted),
+            "false_grains": sum(truth == NOT_POLLEN != predicted for truth, predicted in pairs),
+            "lost_grains": sum(predicted == NOT_POLLEN != truth for truth, predicted in pairs),
         }
     return {"learnt": learnt, "tested": tested, **sides}

@@ -13,8 +13,8 @@ _NICENESS = 19
 
 log = logging.getLogger(__name__)
 
-Work = Callable[[OnProgress], str]
-"""Is given a function for its progress, and returns what to tell the user."""
+Job = Callable[[OnProgress], str]
+"""A job. It takes a progress callback, and returns what to tell the user."""
 
 
 @dataclass(frozen=True)
@@ -27,31 +27,36 @@ class JobStatus:
 
 
 class TeachingWorker:
+    """Runs one teaching job at a time, on a thread of its own that yields to the scan.
+
+    Request threads call `start` and `stop`, and read `status`, which is only ever replaced whole.
+    """
+
     def __init__(self) -> None:
         self.status = JobStatus()
         self._starting = threading.Lock()
         self._cancel = threading.Event()
         self._thread: threading.Thread | None = None
 
-    def start(self, work: Work) -> None:
+    def start(self, job: Job) -> None:
         with self._starting:
             if self.status.is_busy:
                 raise InputError("The model is being worked on. Wait for that, or stop it.")
             self._cancel.clear()
             self.status = JobStatus(True, "Starting")
-            self._thread = threading.Thread(target=self._run, args=(work,), name="teaching")
+            self._thread = threading.Thread(target=self._run, args=(job,), name="teaching")
             self._thread.start()
 
     def stop(self) -> None:
-        """Returns once the work has ended."""
+        """Cancels the job, and returns once it has ended."""
         self._cancel.set()
         if self._thread:
             self._thread.join()
 
-    def _run(self, work: Work) -> None:
+    def _run(self, job: Job) -> None:
         try:
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _NICENESS)
-            self.status = JobStatus(text=work(self._advance))
+            self.status = JobStatus(text=job(self._advance))
         except StoppedError as stop:
             self.status = JobStatus(text=str(stop))
         except (ExineError, OSError) as error:
@@ -60,7 +65,7 @@ class TeachingWorker:
             log.exception("Teaching failed")
             self.status = JobStatus(text=f"That failed: {error!r}. See the log.", has_failed=True)
 
-    def _advance(self, doing: str, done: int, total: int) -> None:
+    def _advance(self, activity: str, done: int, total: int) -> None:
         if self._cancel.is_set():
             raise StoppedError("Stopped. What was finished is kept.")
-        self.status = JobStatus(True, doing, done, total)
+        self.status = JobStatus(True, activity, done, total)

@@ -1,10 +1,10 @@
-"""`exine alerts`."""
+"""`exine alerts`: the addresses that get alerts."""
 
 import typer
 
-from exine.cli.ledger_options import open_store
 from exine.cli.options import DEFAULT_DATA_DIR, DataDir
 from exine.cli.services import read_secret
+from exine.cli.store_options import open_store
 from exine.core.errors import ExineError, InputError
 
 app = typer.Typer(help="Choose who is told of faults and finished holders.", no_args_is_help=True)

@@ -1,4 +1,4 @@
-"""`exine audit`."""
+"""`exine audit`: draw a drum's random sample, and answer it."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from exine.cli import decisions
-from exine.cli.ledger_options import Who, open_store, signed
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
 from exine.cli.printing import print_json, print_table
+from exine.cli.store_options import Who, open_store, signed
 
 if TYPE_CHECKING:
     from exine.runtime.store.audit.audits import Audit

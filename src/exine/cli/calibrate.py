@@ -1,12 +1,12 @@
-"""`exine calibrate`."""
+"""`exine calibrate`: measure the microscope."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from exine.cli.asking import AssumeYes, may_ask, position, say
 from exine.cli.options import DEFAULT_CONFIG, DEFAULT_DATA_DIR, AsJson, ConfigFile, DataDir
 from exine.cli.printing import print_json, print_table
+from exine.cli.prompts import AssumeYes, may_ask, parse_position, say
 from exine.core.errors import DeviceError, InputError
 from exine.core.systemd import stop_on_signals
 
@@ -50,7 +50,7 @@ def calibrate(
             raise InputError(f"There is no calibration in {data_dir}. Run `exine calibrate`.")
         _print(saved, as_json)
         return
-    ruling_mm = position(micrometer_at) if micrometer_at else None
+    ruling_mm = parse_position(micrometer_at) if micrometer_at else None
     if may_ask(assume_yes):
         if not keep:
             say(f"Put a slide with particles on it, such as a day's tape, in slot {slot}.")

@@ -1,4 +1,4 @@
-"""`exine check`."""
+"""`exine check`: test each part of a station."""
 
 from typing import Annotated
 
@@ -23,14 +23,14 @@ def check(
     from exine.runtime.station.setup.checks.report import CheckReport, CheckResult
     from exine.runtime.station.setup.checks.station import check_station
 
-    def show(finding: CheckResult) -> None:
-        typer.echo(f"{finding.status:10}{finding.part:13}{finding.detail}", err=as_json)
+    def show(result: CheckResult) -> None:
+        typer.echo(f"{result.status:10}{result.part:13}{result.detail}", err=as_json)
 
     station, report = read_config(config), CheckReport(show)
     with stop_on_signals() as cancel, owning_hardware(data_dir, station.real_stage):
         check_station(station, data_dir, report, slot if move else None, cancel)
     if as_json:
-        checks = [finding._asdict() for finding in report.findings]
+        checks = [result._asdict() for result in report.findings]
         print_json({"checks": checks, "field_s": report.field_s, "slide_s": report.slide_s})
     if report.failed:
         raise DeviceError(f"To mend: {', '.join(report.failed)}.")

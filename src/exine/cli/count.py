@@ -1,25 +1,21 @@
-"""`exine count`."""
+"""`exine count`: count pollen in picture files."""
 
 import json
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from exine.cli.options import AsJson, Device, DeviceChoice, ModelDir, UmPerPx
+from exine.cli.options import AsJson, DeviceChoice, ModelDir, UmPerPx
 from exine.cli.printing import print_table
 
 if TYPE_CHECKING:
     from exine.runtime.pollen.batch import CountedField
 
-
-class StackMethod(str, Enum):
-    FUSED = "fused"
-    EVERY_PLANE = "every-plane"
+StackMethod = Literal["fused", "every-plane"]
 
 
 def count(
@@ -29,9 +25,7 @@ def count(
         bool, typer.Option("--stack", help="Take each folder as the planes of one field.")
     ] = False,
     model: ModelDir = None,
-    method: Annotated[
-        StackMethod, typer.Option(help="How a stack is analysed.")
-    ] = StackMethod.FUSED,
+    method: Annotated[StackMethod, typer.Option(help="How a stack is analysed.")] = "fused",
     nested_nms: Annotated[
         bool, typer.Option("--nested-nms", help="Take a box inside another for the same grain.")
     ] = False,
@@ -39,7 +33,7 @@ def count(
         Path | None, typer.Option(metavar="DIR", help="Save each field there with its boxes.")
     ] = None,
     threads: Annotated[int, typer.Option(min=1, max=256, help="Threads for the model.")] = 1,
-    device: DeviceChoice = Device.AUTO,
+    device: DeviceChoice = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Count the pollen in pictures and focus stacks."""
@@ -49,9 +43,9 @@ def count(
     counter = GrainCounter(
         um_per_px,
         threads=threads,
-        device=device.value,
+        device=device,
         model=model,
-        method=method.value,
+        method=method,
         nested_nms=nested_nms,
     )
     sources = field_sources(paths, folder_is_stack=stack)
@@ -78,7 +72,7 @@ def count(
 
 
 def _print_json(fields: Iterable["CountedField"], errors: list[dict[str, str]]) -> None:
-    """Field by field, so that memory does not grow with the batch."""
+    """Prints the JSON field by field, so that memory does not grow with the batch."""
     print('{"fields": [', end="")
     for index, field in enumerate(fields):
         print("," if index else "", json.dumps(field.record()), sep="\n", end="")
@@ -97,15 +91,15 @@ def _print_table(fields: Iterable["CountedField"], errors: list[dict[str, str]])
                 "planes": field.planes,
                 "grains": len(field.grains),
                 "at edge": sum(grain.at_edge for grain in field.grains),
-                "taxa": _tally(taxa),
+                "taxa": _taxa_text(taxa),
             }
         )
     if len(lines) > 1:
         name = "total, without the errors below" if errors else "total"
-        lines.append({"source": name, "grains": total.total(), "taxa": _tally(total)})
+        lines.append({"source": name, "grains": total.total(), "taxa": _taxa_text(total)})
     if lines:
         print_table(lines)
 
 
-def _tally(taxa: Counter[str]) -> str:
+def _taxa_text(taxa: Counter[str]) -> str:
     return ", ".join(f"{taxon} {number}" for taxon, number in taxa.most_common())

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from exine.cli.ledger_options import SiteName, Who, Why, open_store, signed, time_option
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
 from exine.cli.printing import print_records
+from exine.cli.store_options import SiteName, Who, Why, open_store, signed, time_option
 
 grain_app = typer.Typer(help="List and label the grains of a scan.", no_args_is_help=True)
 hours_app = typer.Typer(help="Withdraw and restore hours.", no_args_is_help=True)

@@ -1,4 +1,4 @@
-"""`exine demo`."""
+"""`exine demo`: scan a slide on the virtual microscope."""
 
 import os
 import sys
@@ -31,7 +31,7 @@ def demo(
     ] = None,
     um_per_px: Annotated[float | None, typer.Option(help="The specimen's scale.")] = None,
     model: ModelDir = None,
-    device: DeviceChoice = Device.AUTO,
+    device: DeviceChoice = "auto",
     plot: Annotated[
         Path | None, typer.Option(help="Where to save the plot.  [default: exine-demo.png]")
     ] = None,
@@ -59,7 +59,7 @@ def demo(
         result = run_demo(
             data_dir or Path(stack.enter_context(TemporaryDirectory())),
             demo_config(seed),
-            load_model(model, device=device.value),
+            load_model(model, device=device),
             specimen=photos,
             cancel=stack.enter_context(resumable()),
             on_progress=stack.enter_context(field_progress("Scanning")),
@@ -89,13 +89,13 @@ def _serve(
     from exine.runtime.station.demo.station import demo_config, run_demo
 
     with TemporaryDirectory() as scratch:
-        data_dir, config = (kept_in or Path(scratch)).expanduser(), demo_config(seed, device.value)
+        data_dir, config = (kept_in or Path(scratch)).expanduser(), demo_config(seed, device)
         serving.check_is_for_demos(data_dir)
         if model:
             use_model(model, data_dir)
         if photos:
             with resumable() as cancel, field_progress("Scanning") as show:
-                loaded = load_model(model, device=device.value)
+                loaded = load_model(model, device=device)
                 run_demo(data_dir, config, loaded, specimen=photos, on_progress=show, cancel=cancel)
         else:
             serving.load_drawn_slide(data_dir, seed)

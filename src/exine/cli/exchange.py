@@ -2,13 +2,14 @@
 
 import sys
 from datetime import date
-from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from exine.cli.ledger_options import (
+from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
+from exine.cli.printing import print_json
+from exine.cli.store_options import (
     FirstDay,
     LastDay,
     SiteName,
@@ -19,8 +20,6 @@ from exine.cli.ledger_options import (
     open_store,
     signed,
 )
-from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
-from exine.cli.printing import print_json
 from exine.core.errors import InputError
 from exine.runtime.counts.statuses import Basis, Step
 from exine.runtime.exchange.formats import Format
@@ -28,19 +27,9 @@ from exine.runtime.exchange.formats import Format
 if TYPE_CHECKING:
     from exine.runtime.exchange.importing import Imported
 
-
-class DateOrder(str, Enum):
-    DMY = "dmy"
-    MDY = "mdy"
-    YMD = "ymd"
-
-
-class Decimal(str, Enum):
-    POINT = "point"
-    COMMA = "comma"
-
-
-_MARKS = {None: None, Decimal.POINT: ".", Decimal.COMMA: ","}
+DateOrder = Literal["dmy", "mdy", "ymd"]
+Decimal = Literal["point", "comma"]
+_DECIMAL_MARKS = {None: None, "point": ".", "comma": ","}
 
 
 def import_(
@@ -78,8 +67,8 @@ def import_(
 
     with file.open("rb") as opened:
         content = opened.read(MAX_BYTES + 1)
-    order = date_order.value if date_order else None
-    hints = Hints(order, _MARKS[decimal], missing or (), table_timezone, stamps_are_ends, basis)
+    mark = _DECIMAL_MARKS[decimal]
+    hints = Hints(date_order, mark, missing or (), table_timezone, stamps_are_ends, basis)
     with Store(data_dir) as store:
         results = import_table(
             store,

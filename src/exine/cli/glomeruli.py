@@ -1,4 +1,4 @@
-"""`exine glomeruli`."""
+"""`exine glomeruli`: detect and score glomeruli in whole-slide images."""
 
 import sys
 from functools import partial
@@ -16,7 +16,7 @@ from exine.cli.glomeruli_options import (
     Scale,
     Threads,
 )
-from exine.cli.options import AsJson, Device, DeviceChoice
+from exine.cli.options import AsJson, DeviceChoice
 from exine.cli.printing import print_json, print_table
 from exine.cli.progress import field_progress
 from exine.core.errors import InputError
@@ -50,7 +50,7 @@ def detect(
     ] = None,
     least_diameter_um: LeastDiameter = None,
     threads: Threads = DEFAULT_THREADS,
-    device: DeviceChoice = Device.AUTO,
+    device: DeviceChoice = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Outline and count the glomeruli. Into a folder, the same command resumes."""
@@ -61,7 +61,7 @@ def detect(
     detector = GlomerulusDetector(
         model,
         threads=threads,
-        device=device.value,
+        device=device,
         least_score=least_score,
         least_diameter_um=least_diameter_um,
     )
@@ -96,7 +96,7 @@ def evaluate(
     ] = None,
     least_diameter_um: LeastDiameter = None,
     threads: Threads = DEFAULT_THREADS,
-    device: DeviceChoice = Device.AUTO,
+    device: DeviceChoice = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Precision, recall and F1 by object, and Dice."""
@@ -107,7 +107,7 @@ def evaluate(
 
     if model and not found:
         detector = GlomerulusDetector(
-            model, threads=threads, device=device.value, least_diameter_um=least_diameter_um
+            model, threads=threads, device=device, least_diameter_um=least_diameter_um
         )
         slides = read_annotated_slides(folder, um_per_px, classes or ())
         thresholds = least_scores or [detector.settings.least_score]

@@ -1,8 +1,7 @@
 """`exine glomeruli train` and `cross-validate`."""
 
-from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -13,18 +12,8 @@ from exine.cli.printing import print_json, print_table
 from exine.core.errors import InputError
 from exine.export.extra import needs_extra
 
-
-class GlomerulusMethod(str, Enum):
-    SEGMENTER = "segmenter"
-    SLIDING_WINDOW = "sliding-window"
-
-
-class Architecture(str, Enum):
-    ALEXNET = "alexnet"
-    GOOGLENET = "googlenet"
-    MOBILENET = "mobilenet"
-
-
+GlomerulusMethod = Literal["segmenter", "sliding-window"]
+Architecture = Literal["alexnet", "googlenet", "mobilenet"]
 Pretrained = Annotated[
     bool,
     typer.Option("--pretrained/--from-scratch", help="Download ImageNet weights to start from."),
@@ -40,7 +29,7 @@ def train(
     classes: Classes = None,
     method: Annotated[
         GlomerulusMethod, typer.Option(help="sliding-window is the paper's Method II.")
-    ] = GlomerulusMethod.SEGMENTER,
+    ] = "segmenter",
     architecture: Annotated[
         Architecture | None, typer.Option(help="Of the sliding window, in place of AlexNet.")
     ] = None,
@@ -61,16 +50,16 @@ def train(
         from exine.export.glomeruli.window_training import train_window
         from exine.runtime.glomeruli.annotations import read_annotated_slides
 
-    if start_from and (method != GlomerulusMethod.SEGMENTER or not pretrained):
+    if start_from and (method != "segmenter" or not pretrained):
         raise InputError("--start-from goes neither with --from-scratch nor with sliding-window.")
-    if architecture and method == GlomerulusMethod.SEGMENTER:
+    if architecture and method == "segmenter":
         raise InputError("--architecture needs --method sliding-window.")
     slides, progress = read_annotated_slides(folder, um_per_px, classes or ()), step_log("Training")
-    if method == GlomerulusMethod.SEGMENTER:
+    if method == "segmenter":
         recipe = SegmenterRecipe(steps, pretrained, start_from, colour_augmentation, seed)
         bundle = train_segmenter(slides, out, recipe, progress)
     else:
-        paper = PaperRecipe((architecture or Architecture.ALEXNET).value, pretrained, steps, seed)
+        paper = PaperRecipe(architecture or "alexnet", pretrained, steps, seed)
         bundle = train_window(slides, out, paper, progress, vary_colour=colour_augmentation)
     print(f"{bundle.card}\nThe model is in {bundle.folder}.")
 
@@ -79,7 +68,7 @@ def cross_validate(
     folder: AnnotatedFolder,
     um_per_px: Scale = None,
     classes: Classes = None,
-    architecture: Architecture = Architecture.ALEXNET,
+    architecture: Architecture = "alexnet",
     pretrained: Pretrained = True,
     folds: Annotated[int, typer.Option(min=2, help="A slide lies in one fold only.")] = 10,
     steps: Steps = None,
@@ -93,7 +82,7 @@ def cross_validate(
         from exine.runtime.glomeruli.annotations import read_annotated_slides
 
     slides = read_annotated_slides(folder, um_per_px, classes or ())
-    recipe = PaperRecipe(architecture.value, pretrained, steps, seed)
+    recipe = PaperRecipe(architecture, pretrained, steps, seed)
     result = cross_validation.cross_validate(slides, folds, recipe, step_log)
     total = result.total
     if as_json:

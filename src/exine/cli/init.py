@@ -1,11 +1,11 @@
-"""`exine init`."""
+"""`exine init`: write a station's first configuration."""
 
 from typing import Annotated
 
 import typer
 
-from exine.cli.asking import AssumeYes, may_ask, position, say
 from exine.cli.options import DEFAULT_CONFIG, ConfigFile
+from exine.cli.prompts import AssumeYes, may_ask, parse_position, say
 from exine.core.errors import InputError
 from exine.core.motion import Xyz
 
@@ -40,7 +40,7 @@ def init(
     if virtual:
         text = VIRTUAL_STATION.read_text()
     else:
-        slots_mm, is_guided = [position(each) for each in slot or ()], may_ask(assume_yes)
+        slots_mm, is_guided = [parse_position(each) for each in slot or ()], may_ask(assume_yes)
         if not (is_guided or (slots_mm and objective)):
             raise InputError(f"Give --objective, and --slot X,Y,Z for each slot: {_SLOT_HELP}.")
         stage, mode = first_config.find_stage(port, say), first_config.find_camera(camera)
@@ -59,5 +59,5 @@ def _ask_for_slots() -> list[Xyz]:
     say(f"Each slot needs X,Y,Z in mm: {_SLOT_HELP}.")
     slots_mm: list[Xyz] = []
     while not slots_mm or typer.confirm("Is there another slot?"):
-        slots_mm.append(typer.prompt(f"Slot {len(slots_mm) + 1}", value_proc=position))
+        slots_mm.append(typer.prompt(f"Slot {len(slots_mm) + 1}", value_proc=parse_position))
     return slots_mm

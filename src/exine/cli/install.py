@@ -1,4 +1,4 @@
-"""`exine install`."""
+"""`exine install`: set up the systemd services."""
 
 import os
 import sys

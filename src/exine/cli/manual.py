@@ -1,12 +1,12 @@
-"""`exine manual`."""
+"""`exine manual`: counts made by eye."""
 
 from typing import Annotated
 
 import typer
 
-from exine.cli.ledger_options import Who, Why, open_store, signed
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
 from exine.cli.printing import print_json, print_table
+from exine.cli.store_options import Who, Why, open_store, signed
 from exine.core.errors import InputError
 
 app = typer.Typer(help="Counts by eye, for when the scanner is down.", no_args_is_help=True)

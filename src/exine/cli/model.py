@@ -1,4 +1,4 @@
-"""`exine model`: what a station needs. None of it uses torch."""
+"""`exine model`: the commands that a station needs. None of them imports torch."""
 
 import shlex
 from contextlib import ExitStack
@@ -8,16 +8,8 @@ from typing import Annotated
 
 import typer
 
-from exine.cli import model_build, model_training
-from exine.cli.options import (
-    DEFAULT_DATA_DIR,
-    AsJson,
-    DataDir,
-    Device,
-    DeviceChoice,
-    ModelDir,
-    UmPerPx,
-)
+from exine.cli import model_training
+from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir, DeviceChoice, ModelDir, UmPerPx
 from exine.cli.printing import print_record, print_records
 from exine.core.errors import InputError
 
@@ -39,7 +31,7 @@ def teach(
     ] = False,
     model: ModelDir = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
-    device: DeviceChoice = Device.AUTO,
+    device: DeviceChoice = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Learn your own taxa and debris, on top of what a model knows."""
@@ -63,7 +55,7 @@ def teach(
             for pair in reference or ():
                 labelled += reference_crops(store, *_slide_and_taxon(pair))
             labelled += reviewed_crops(store) if reviewed else []
-        reports = teaching.teach(PollenModel(model, device=device.value), labelled, out)
+        reports = teaching.teach(PollenModel(model, device=device), labelled, out)
     print_records([report._asdict() for report in reports], as_json)
     if not as_json:
         print("\n`right` counts the crops that get their own label when they are left out.")
@@ -82,14 +74,14 @@ def name(
     crops: Annotated[list[Path], typer.Argument(help="Pictures of one object each, or folders.")],
     um_per_px: UmPerPx,
     model: ModelDir = None,
-    device: DeviceChoice = Device.AUTO,
+    device: DeviceChoice = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Name the object at the centre of each crop."""
     from exine.runtime.pollen.labelled_crops import crops_in, read_crop
     from exine.runtime.pollen.model import PollenModel
 
-    loaded = PollenModel(model, device=device.value)
+    loaded = PollenModel(model, device=device)
     records = []
     for path in crops_in(crops):
         verdict = loaded.name(read_crop(path, um_per_px), um_per_px)
@@ -106,7 +98,7 @@ def evaluate(
     draw: Annotated[
         Path | None, typer.Option(help="Draw here: found in green, false in red, missed in blue.")
     ] = None,
-    device: DeviceChoice = Device.AUTO,
+    device: DeviceChoice = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Score a model against annotated pictures."""
@@ -116,7 +108,7 @@ def evaluate(
     from exine.runtime.pollen.model import load_model
 
     fields = read_fields(folder, um_per_px)
-    scores = evaluation.evaluate(load_model(model, device=device.value), fields, draw)
+    scores = evaluation.evaluate(load_model(model, device=device), fields, draw)
     if as_json:
         print_record(asdict(scores), as_json)
     else:
@@ -138,4 +130,17 @@ def use(
 
 app.command()(model_training.train)
 app.command()(model_training.export)
-app.command()(model_build.build)
+
+
+@app.command()
+def build(
+    model: ModelDir = None,
+    data_dir: DataDir = DEFAULT_DATA_DIR,
+    again: Annotated[bool, typer.Option("--again", help="Replace the stored engines.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Compile the model in use for this computer's GPU, and check it."""
+    from exine.runtime.inference.tensorrt.building import build_engines
+    from exine.runtime.pollen.model import SHIPPED, model_in_use
+
+    print_records(build_engines(model or model_in_use(data_dir) or SHIPPED, again=again), as_json)

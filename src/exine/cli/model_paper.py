@@ -1,26 +1,15 @@
 """`exine model train --method`, for the paper's detectors."""
 
 from collections.abc import Callable
-from enum import Enum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from exine.core.errors import InputError
 
-
-class DetectorMethod(str, Enum):
-    FASTER_RCNN = "faster-rcnn"
-    RETINANET = "retinanet"
-    HOUGH = "hough"
-
-
-class GrainType(str, Enum):
-    A = "A"
-    B = "B"
-
-
+DetectorMethod = Literal["faster-rcnn", "retinanet", "hough"]
+GrainType = Literal["A", "B"]
 MethodChoice = Annotated[
     DetectorMethod | None,
     typer.Option(help="One of the paper's detectors, in place of exine's own."),
@@ -75,12 +64,10 @@ def train_paper(
         read_settings(PaperDetectorRecipe, recipe_file) if recipe_file else PaperDetectorRecipe()
     )
     if grain_type:
-        recipe = recipe.model_copy(update={"type": grain_type.value})
+        recipe = recipe.model_copy(update={"type": grain_type})
     fields = [each for folder in folders for each in read_fields(folder, um_per_px)]
     training, held_out = split_by_slide(fields, hold_out) if hold_out else (fields, [])
-    bundle = train_paper_method(
-        method.value, scaled_fields(training, recipe), recipe, out, progress
-    )
+    bundle = train_paper_method(method, scaled_fields(training, recipe), recipe, out, progress)
     print(f"The model is in {bundle.folder}.")
     if held_out:
         print(f"On the {len(held_out)} pictures held out:\n")

@@ -18,7 +18,7 @@ _LOG_EVERY_S = 30
 
 
 def step_log(title: str) -> Callable[[int, int, float], None]:
-    """A line on standard error now and then."""
+    """Returns a callback that prints a training's progress to standard error now and then."""
     last: list[tuple[float, int]] = []
 
     def show(done: int, total: int, loss: float) -> None:
@@ -75,7 +75,7 @@ def train(
     model_paper.refuse_unused_options(context, method)
     if method:
         given = fields or [], um_per_px, hold_out or [], out
-        model_paper.train_paper(method, grain_type, recipe_file, *given, step_log(method.value))
+        model_paper.train_paper(method, grain_type, recipe_file, *given, step_log(method))
         return
     from exine.cli.model_scores import print_evaluation
     from exine.export.evaluation import evaluate

@@ -1,21 +1,14 @@
 """Options that several commands share."""
 
-from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 DEFAULT_DATA_DIR = Path.home() / ".local/share/exine"
 DEFAULT_CONFIG = Path.home() / ".config/exine/station.toml"
 
-
-class Device(str, Enum):
-    AUTO = "auto"
-    CPU = "cpu"
-    GPU = "gpu"
-
-
+Device = Literal["auto", "cpu", "gpu"]
 DeviceChoice = Annotated[
     Device, typer.Option(help="Where the model runs. auto takes TensorRT if it is installed.")
 ]

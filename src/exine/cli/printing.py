@@ -15,7 +15,7 @@ def print_table(records: Sequence[Mapping[str, Any]]) -> None:
 
 
 def print_json(value: Any) -> None:
-    """It may hold dates, paths and dataclasses."""
+    """Prints one JSON value, which may hold dates, paths and dataclasses."""
     print(json.dumps(value, default=_plain))
 
 

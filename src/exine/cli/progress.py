@@ -1,4 +1,4 @@
-"""What the commands that scan share: a progress bar, and a clean stop."""
+"""A progress bar and a clean stop for the commands that scan."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ _PACE_S = 3600
 
 @contextmanager
 def field_progress(title: str, unit: str = "fields") -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal, and a line at every tenth in a log. Both go to standard error."""
+    """Shows progress on standard error: a bar on a terminal, else a line at every tenth."""
     from rich import progress as bars
     from rich.console import Console
 
@@ -46,7 +46,7 @@ def field_progress(title: str, unit: str = "fields") -> Iterator[Callable[[int, 
 
 @contextmanager
 def resumable() -> Iterator[threading.Event]:
-    """Ctrl-C and SIGTERM set the event, so that the stage is halted and not just abandoned."""
+    """Yields an event that Ctrl-C and SIGTERM set, so that the stage is halted, not abandoned."""
     try:
         with stop_on_signals() as cancel:
             yield cancel

@@ -1,4 +1,4 @@
-"""`exine run`."""
+"""`exine run`: the unattended station service."""
 
 from contextlib import nullcontext
 from typing import Annotated

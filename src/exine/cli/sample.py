@@ -1,10 +1,12 @@
-"""`exine sample`."""
+"""`exine sample`: timed samples."""
 
 from typing import Annotated
 
 import typer
 
-from exine.cli.ledger_options import (
+from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
+from exine.cli.printing import print_record, print_records
+from exine.cli.store_options import (
     MaybeTime,
     OnlySite,
     SiteName,
@@ -15,8 +17,6 @@ from exine.cli.ledger_options import (
     open_store,
     signed,
 )
-from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
-from exine.cli.printing import print_record, print_records
 
 app = typer.Typer(help="Timed samples, as an impactor takes them.", no_args_is_help=True)
 

@@ -1,4 +1,4 @@
-"""`exine scan`."""
+"""`exine scan`: scan the holder's slides once."""
 
 from typing import Annotated
 

@@ -1,19 +1,18 @@
-"""`exine server`."""
+"""`exine server`: serve a network's figures."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from exine.cli import server_accounts, server_sites
+from exine.cli import server_admin
 from exine.cli.options import DEFAULT_DATA_DIR, DataDir
-from exine.cli.server_options import DatabaseUrl
-from exine.cli.services import hands_over, log_to_stderr
+from exine.cli.services import has_subcommand, log_to_stderr
 
 app = typer.Typer()
-app.add_typer(server_accounts.station_app, name="station")
-app.add_typer(server_sites.app, name="site")
-app.add_typer(server_accounts.user_app, name="user")
+app.add_typer(server_admin.station_app, name="station")
+app.add_typer(server_admin.site_app, name="site")
+app.add_typer(server_admin.user_app, name="user")
 
 
 @app.callback(invoke_without_command=True)
@@ -42,11 +41,11 @@ def server(
     key: Annotated[
         Path | None, typer.Option(envvar="EXINE_SERVER_KEY", exists=True, help="Its private key.")
     ] = None,
-    database_url: DatabaseUrl = None,
+    database_url: server_admin.DatabaseUrl = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Collect the figures of a network's stations, and serve them."""
-    if hands_over(context):
+    if has_subcommand(context):
         return
     from exine.core.systemd import Notifier
     from exine.runtime.network.server.app import create_app

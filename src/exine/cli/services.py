@@ -1,4 +1,4 @@
-"""What the commands that run as services share."""
+"""Logging, option checks and secret input for the commands that run as services."""
 
 import logging
 import os
@@ -18,7 +18,7 @@ class _JournalFormatter(logging.Formatter):
 
 
 def log_to_stderr() -> None:
-    """One line a message, without a time, since journald adds its own."""
+    """Logs to standard error without time stamps, since journald adds its own."""
     handler = logging.StreamHandler()
     if "JOURNAL_STREAM" in os.environ and not sys.stderr.isatty():
         handler.setFormatter(_JournalFormatter())
@@ -26,8 +26,8 @@ def log_to_stderr() -> None:
     logging.getLogger("exine").setLevel(logging.INFO)
 
 
-def hands_over(context: typer.Context) -> bool:
-    """For a command that also has subcommands, which would silently miss its options."""
+def has_subcommand(context: typer.Context) -> bool:
+    """Whether a subcommand follows. Options before it are refused, as it would not get them."""
     if context.invoked_subcommand is None:
         return False
     sources = map(context.get_parameter_source, context.params)
@@ -37,7 +37,7 @@ def hands_over(context: typer.Context) -> bool:
 
 
 def read_secret(what: str, *, twice: bool = False) -> str:
-    """Never from an argument, which every user of the machine can see."""
+    """Reads a password or token from standard input: any user could see it in an argument."""
     if sys.stdin.isatty():
         return str(typer.prompt(what, hide_input=True, confirmation_prompt=twice, err=True))
     return sys.stdin.buffer.readline(_LONGEST_SECRET).decode("utf-8-sig", "replace").rstrip("\r\n")

@@ -1,12 +1,12 @@
-"""`exine site`."""
+"""`exine site`: the places where traps stand."""
 
 from typing import Annotated
 
 import typer
 
-from exine.cli.ledger_options import NewName, Who, Why, open_store, signed
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
 from exine.cli.printing import print_record, print_records
+from exine.cli.store_options import NewName, Who, Why, open_store, signed
 
 app = typer.Typer(help="The places where traps stand.", no_args_is_help=True)
 

@@ -1,22 +1,16 @@
-"""`exine slide`."""
+"""`exine slide`: slides of tape, and the holder."""
 
-from enum import Enum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from exine.cli.ledger_options import NewName, OnlySite, Slot, Who, Why, open_store, signed
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
 from exine.cli.printing import print_record, print_records
+from exine.cli.store_options import NewName, OnlySite, Slot, Who, Why, open_store, signed
 
 app = typer.Typer(help="Slides of tape, and the holder.", no_args_is_help=True)
 
-
-class Direction(str, Enum):
-    FORWARD = "forward"
-    REVERSED = "reversed"
-
-
+Direction = Literal["forward", "reversed"]
 _DIRECTION = typer.Option(help="Forward if time runs with the stage's x.")
 _DRUM = typer.Option(help="The drum's name.")
 _PIECE = typer.Option(help="Which 48 mm of the tape, from 0.")
@@ -24,7 +18,7 @@ MaybeDirection = Annotated[Direction | None, _DIRECTION]
 
 
 def _is_reversed(direction: Direction | None) -> bool | None:
-    return None if direction is None else direction is Direction.REVERSED
+    return None if direction is None else direction == "reversed"
 
 
 @app.command()
@@ -32,7 +26,7 @@ def add(
     drum: Annotated[str, _DRUM],
     piece: Annotated[int, _PIECE],
     name: Annotated[str | None, typer.Option(help="By default, the drum and the piece.")] = None,
-    direction: Annotated[Direction, _DIRECTION] = Direction.FORWARD,
+    direction: Annotated[Direction, _DIRECTION] = "forward",
     slot: Slot = None,
     who: Who = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
@@ -42,7 +36,7 @@ def add(
     from exine.runtime.reports.listings import slide_record
     from exine.runtime.store.drums.mounting import add_slide
 
-    is_reversed = direction is Direction.REVERSED
+    is_reversed = direction == "reversed"
     with open_store(data_dir) as store:
         slide = add_slide(
             store, drum, piece, name=name, is_reversed=is_reversed, slot=slot, by=signed(who)

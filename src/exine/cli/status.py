@@ -1,4 +1,4 @@
-"""`exine status` and `exine control`. Nothing slow is imported on their way."""
+"""`exine status` and `exine control`. They import nothing slow, so they answer at once."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any

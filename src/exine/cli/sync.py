@@ -1,4 +1,4 @@
-"""`exine sync`."""
+"""`exine sync`: send figures to the network's server."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from exine.cli.ledger_options import open_store
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
 from exine.cli.printing import print_record
-from exine.cli.services import hands_over, log_to_stderr, read_secret
+from exine.cli.services import has_subcommand, log_to_stderr, read_secret
+from exine.cli.store_options import open_store
 from exine.core.errors import ExineError
 
 app = typer.Typer()
@@ -26,7 +26,7 @@ def sync(
     as_json: AsJson = False,
 ) -> None:
     """Send the figures that have changed to the station's server."""
-    if hands_over(context):
+    if has_subcommand(context):
         return
     from exine.core.systemd import Notifier, stop_on_signals
     from exine.runtime.network.sync import service

@@ -1,4 +1,4 @@
-"""`exine web`."""
+"""`exine web`: serve the station's pages, and manage their users."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +7,7 @@ import typer
 
 from exine.cli.options import DEFAULT_CONFIG, DEFAULT_DATA_DIR, AsJson, ConfigFile, DataDir
 from exine.cli.printing import print_records
-from exine.cli.services import hands_over, log_to_stderr, read_secret
+from exine.cli.services import has_subcommand, log_to_stderr, read_secret
 
 DEFAULT_PORT = 8460
 
@@ -39,7 +39,7 @@ def web(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Serve the station's pages: log, review, audit, teach and report in a browser."""
-    if hands_over(context):
+    if has_subcommand(context):
         return
     from exine.core.systemd import Notifier
     from exine.runtime.station.config import read_config
@@ -48,8 +48,9 @@ def web(
 
     log_to_stderr()
     listening = Listening(port, host, names or (), certificate, key)
-    with web_service(data_dir, lambda: len(read_config(config).slots), listening, Notifier()) as it:
-        it.run_until_signalled()
+    pages = web_service(data_dir, lambda: len(read_config(config).slots), listening, Notifier())
+    with pages as service:
+        service.run_until_signalled()
 
 
 @user_app.command()

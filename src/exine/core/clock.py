@@ -20,7 +20,7 @@ class RealClock:
 
 
 class FastForwardClock:
-    """Stands still until someone sleeps, and then jumps."""
+    """A clock that stands still until someone sleeps, and then jumps."""
 
     def __init__(self) -> None:
         self._now_s = 0.0

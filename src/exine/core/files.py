@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def replace_durably(path: Path, text: str) -> None:
-    """Whole or not at all. Only the folder's owner may read it, even if root wrote it."""
+    """Replaces a file atomically. Only the folder's owner may read it, even if root wrote it."""
     with tempfile.NamedTemporaryFile("wb", dir=path.parent, prefix=".", delete=False) as file:
         draft = Path(file.name)
     try:
@@ -21,7 +21,7 @@ def replace_durably(path: Path, text: str) -> None:
 
 
 def write_synced(path: Path, content: bytes) -> None:
-    """A new file's name is on the disk only once its folder is flushed too."""
+    """Writes and flushes a file. A new file's name lasts only once its folder is flushed too."""
     with path.open("wb") as file:
         file.write(content)
         file.flush()
@@ -29,7 +29,7 @@ def write_synced(path: Path, content: bytes) -> None:
 
 
 def give_to_owner_of(folder: Path, path: Path) -> None:
-    """What is made under sudo must still serve the service's own user."""
+    """Under sudo, gives a file to the folder's owner, so that the service can still use it."""
     if os.geteuid() == 0:
         owner = folder.stat()
         os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
@@ -44,7 +44,7 @@ def flush(path: Path) -> None:
 
 
 def flush_disk(path: Path) -> None:
-    """The whole file system, which is far quicker than thousands of files one by one."""
+    """Flushes the whole file system, which is far quicker than thousands of files one by one."""
     done = subprocess.run(["sync", "-f", path], capture_output=True, text=True, check=False)
     if done.returncode:
         raise OSError(done.stderr.strip())

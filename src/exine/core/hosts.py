@@ -4,7 +4,7 @@ from ipaddress import ip_address
 
 
 def is_loopback(host: str) -> bool:
-    """Judged by the name alone, since a look-up can give another answer the next time."""
+    """Whether a host is this computer, by its name alone: a look-up's answer could change."""
     try:
         return ip_address(host.strip("[]")).is_loopback
     except ValueError:

@@ -15,7 +15,7 @@ class Xyz(NamedTuple):
 
 @dataclass(frozen=True)
 class Trapezoid:
-    """From rest to rest: speed up, cruise, slow down."""
+    """A move's speed profile, from rest to rest: speed up, cruise, slow down."""
 
     length_mm: float
     top_speed_mm_s: float

@@ -2,5 +2,5 @@
 
 
 def as_text(name: str) -> str:
-    """A spreadsheet would run a cell that begins like a formula."""
+    """Quotes a cell that begins like a formula, which a spreadsheet would run."""
     return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name

@@ -1,4 +1,4 @@
-"""What a service owes systemd: the sd_notify protocol, and a clean stop on SIGTERM."""
+"""A service's side of systemd: the sd_notify protocol, and a clean stop on SIGTERM."""
 
 import math
 import os
@@ -14,7 +14,7 @@ _SEND_TIMEOUT_S = 1
 
 
 class Notifier:
-    """Silent outside systemd. Any thread may call it.
+    """Tells systemd a service's state, and does nothing outside systemd. Any thread may call it.
 
     No thread of its own feeds the watchdog, so a service that hangs is restarted.
     """
@@ -31,18 +31,18 @@ class Notifier:
         self._send("READY=1")
 
     def status(self, text: str) -> None:
-        """The line that `systemctl status` shows."""
+        """Sets the line that `systemctl status` shows."""
         self._send(f"STATUS={' '.join(text.split())}")
 
     def advanced(self) -> None:
-        """Call it whenever a piece of work is done, however often."""
+        """Feeds systemd's watchdog. Call it whenever a piece of work is done, however often."""
         now_s = time.monotonic()
         if now_s - self._feed_every_s > self._fed_s:
             self._fed_s = now_s
             self._send("WATCHDOG=1")
 
     def idle(self, stop: threading.Event, duration_s: float) -> None:
-        """Waits, rightly, for that long or until `stop` is set."""
+        """Waits for `duration_s` or until `stop` is set, and feeds the watchdog meanwhile."""
         end_s = time.monotonic() + duration_s
         while (left_s := end_s - time.monotonic()) > 0:
             self.advanced()

@@ -10,49 +10,51 @@ from exine.runtime.store.audit.draw import FieldId
 from exine.runtime.store.drums.drums import get_drum
 from exine.runtime.store.review import gallery, whole_fields
 from exine.runtime.store.scans import progress
-from exine.runtime.web.pages.context import Db, Id
+from exine.runtime.web.pages.context import Id, OpenStore
 from exine.runtime.web.pages.drawings import field_outline, field_rings
 from exine.runtime.web.pages.figures import drum_days
 from exine.runtime.web.pages.forms import PostedForm
-from exine.runtime.web.pages.responses import done, jpeg, page, url
+from exine.runtime.web.pages.responses import jpeg, page, redirect, url
 
-_QUESTIONS_A_PAGE = 60
+_QUESTIONS_PER_PAGE = 60
 
 router = APIRouter()
 
 
 @router.get("/audit")
-def audit_page(request: Request, store: Db, drum: str) -> Response:
+def audit_page(request: Request, store: OpenStore, drum: str) -> Response:
     found, audit = get_drum(store, drum), audits.get_audit(store, drum)
-    asked = audit.unanswered[:_QUESTIONS_A_PAGE] if audit else []
+    questions = audit.unanswered[:_QUESTIONS_PER_PAGE] if audit else []
     return page(
         request,
-        "audit_questions.html" if asked else "audit.html",
+        "audit_questions.html" if questions else "audit.html",
         drum=found,
         site=found.site,
         audit=audit,
-        tiles=gallery.tiles_of(store, asked),
+        tiles=gallery.tiles_of(store, questions),
         taxa=gallery.taxa_in_use(store),
         usual=(audits.CANDIDATES, audits.WHOLE_FIELDS),
-        **(drum_days(store, found) if audit and not asked else {}),
+        **(drum_days(store, found) if audit and not questions else {}),
     )
 
 
 @router.post("/audit/draw")
-def draw(request: Request, store: Db, drum: str, form: PostedForm) -> Response:
-    size, fields = form.whole("candidates"), form.whole("fields")
+def draw(request: Request, store: OpenStore, drum: str, form: PostedForm) -> Response:
+    size, fields = form.integer("candidates"), form.integer("fields")
     audits.draw_audit(store, drum, size=size, whole_fields=fields, by=form.by)
-    return done(request, url("/audit", drum=drum))
+    return redirect(request, url("/audit", drum=drum))
 
 
 @router.get("/field")
-def field_page(request: Request, store: Db, scan: Id, number: Id, drum: str = "") -> Response:
-    """One of a drum's audit or, without `drum`, one of its slide's."""
-    field, here = whole_fields.get_whole_field(store, scan, number), FieldId(scan, number)
+def field_page(
+    request: Request, store: OpenStore, scan: Id, number: Id, drum: str = ""
+) -> Response:
+    """Shows a whole field, as one of a drum's audit or, without `drum`, one of its slide's."""
+    field, current = whole_fields.get_whole_field(store, scan, number), FieldId(scan, number)
     optics, picture = progress.field_file(store, scan, number)
     audit = audits.get_audit(store, drum) if drum else None
     kept = audit.fields if audit else progress.kept_fields(store, field.slide)
-    due = audit.unchecked if audit else [each for each in kept if each > here]
+    unchecked = audit.unchecked if audit else [each for each in kept if each > current]
     return page(
         request,
         "field.html",
@@ -63,21 +65,23 @@ def field_page(request: Request, store: Db, scan: Id, number: Id, drum: str = ""
         outline=field_outline(field, optics),
         rings=field_rings(field, optics),
         drum=drum,
-        place=(kept.index(here) + 1, len(kept)) if here in kept else None,
-        previous=max((each for each in kept if each < here), default=None),
-        following=min((it for it in due if it != here), key=lambda it: it < here, default=None),
+        place=(kept.index(current) + 1, len(kept)) if current in kept else None,
+        previous=max((each for each in kept if each < current), default=None),
+        following=min(
+            (it for it in unchecked if it != current), key=lambda it: it < current, default=None
+        ),
         taxa=gallery.taxa_in_use(store),
     )
 
 
 @router.get("/field/picture")
-def field_picture(store: Db, scan: Id, number: Id) -> Response:
+def field_picture(store: OpenStore, scan: Id, number: Id) -> Response:
     whole_fields.get_whole_field(store, scan, number)
-    return jpeg(progress.field_file(store, scan, number)[1], lasts=False)
+    return jpeg(progress.field_file(store, scan, number)[1], is_immutable=False)
 
 
 @router.post("/field/add")
-def add_grain(store: Db, scan: Id, number: Id, form: PostedForm) -> Response:
+def add_grain(store: OpenStore, scan: Id, number: Id, form: PostedForm) -> Response:
     field = whole_fields.get_whole_field(store, scan, number)
     optics, _ = progress.field_file(store, scan, number)
     at_px = np.array([form.number("x_px"), form.number("y_px")])
@@ -91,7 +95,7 @@ def add_grain(store: Db, scan: Id, number: Id, form: PostedForm) -> Response:
 
 
 @router.post("/field/check")
-def check(store: Db, scan: Id, number: Id, form: PostedForm) -> Response:
+def check(store: OpenStore, scan: Id, number: Id, form: PostedForm) -> Response:
     is_checked = not form.is_ticked("uncheck")
     whole_fields.get_whole_field(store, scan, number)
     if is_checked and progress.field_file(store, scan, number)[1] is None:

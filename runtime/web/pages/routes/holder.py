@@ -1,4 +1,4 @@
-"""Which slide lies in which slot, and which way round."""
+"""The holder's page: which slide lies in which slot, and which way round."""
 
 from contextlib import suppress
 
@@ -11,9 +11,9 @@ from exine.runtime.store.drums import mounting
 from exine.runtime.store.drums.drums import get_drum
 from exine.runtime.store.drums.slides import Slide, get_slide
 from exine.runtime.store.scans import progress
-from exine.runtime.web.pages.context import Context, Db
-from exine.runtime.web.pages.forms import PostedForm, whole_in
-from exine.runtime.web.pages.responses import done, page
+from exine.runtime.web.pages.context import Context, OpenStore
+from exine.runtime.web.pages.forms import PostedForm, parse_integer
+from exine.runtime.web.pages.responses import page, redirect
 
 _SLOTS_OF_A_WEEK = 8
 
@@ -21,11 +21,11 @@ router = APIRouter()
 
 
 @router.get("/holder")
-def holder(request: Request, here: Context, store: Db, drum: str = "") -> Response:
-    """With a drum, its slides that await a scan are proposed for the slots that are free."""
+def holder(request: Request, context: Context, store: OpenStore, drum: str = "") -> Response:
+    """Shows the holder. With a drum, its unscanned slides are proposed for the free slots."""
     loaded, slots = progress.slides_in_holder(store), _SLOTS_OF_A_WEEK
-    with suppress(ExineError, OSError):  # The station's page tells of that.
-        slots = here.count_slots()
+    with suppress(ExineError, OSError):  # The station's page reports that.
+        slots = context.count_slots()
     chosen = {each.slide.slot or 0: each for each in loaded}
     of_drum = progress.slides_of_drums(store, [get_drum(store, drum)]) if drum else []
     due = [each for each in of_drum if not each.is_scanned and each.slide.slot is None]
@@ -43,22 +43,22 @@ def holder(request: Request, here: Context, store: Db, drum: str = "") -> Respon
 
 
 @router.post("/holder")
-def load(request: Request, store: Db, form: PostedForm) -> Response:
-    """The form is the whole holder: a slot that it leaves out is empty."""
-    with transaction(store) as every:
+def load(request: Request, store: OpenStore, form: PostedForm) -> Response:
+    """Logs the whole holder at once: a slot that the form leaves out is empty."""
+    with transaction(store) as atomic:
         wanted: dict[int, tuple[Slide, int]] = {}
         for key, name in form.fields.items():
             if key.startswith("slide_"):
-                slide = get_slide(every, name)
+                slide = get_slide(atomic, name)
                 if slide.id in wanted:
                     raise InputError(f"Slide {slide.name} cannot lie in two slots.")
-                wanted[slide.id] = slide, whole_in(key.removeprefix("slide_"))
-        for each in progress.slides_in_holder(every):
+                wanted[slide.id] = slide, parse_integer(key.removeprefix("slide_"))
+        for each in progress.slides_in_holder(atomic):
             if each.slide.id not in wanted:
-                mounting.load_slide(every, each.slide.name, None, by=form.by)
+                mounting.load_slide(atomic, each.slide.name, None, by=form.by)
         for slide, slot in wanted.values():
             was_reversed = slide.piece.is_reversed if slide.piece else None
             is_reversed = form.text(f"direction_{slot}") == "reversed" if slide.piece else None
             if (slide.slot, was_reversed) != (slot, is_reversed):
-                mounting.load_slide(every, slide.name, slot, is_reversed=is_reversed, by=form.by)
-    return done(request, "/", "The holder is logged. Stay until the first fields are read.")
+                mounting.load_slide(atomic, slide.name, slot, is_reversed=is_reversed, by=form.by)
+    return redirect(request, "/", "The holder is logged. Stay until the first fields are read.")

@@ -12,9 +12,9 @@ from exine.runtime.store.review.decisions import label_grains
 from exine.runtime.store.review.undo import undo_labels
 from exine.runtime.store.scans import progress
 from exine.runtime.store.sites import list_sites
-from exine.runtime.web.pages.context import ChosenSite, Db, Id
-from exine.runtime.web.pages.forms import PostedForm, whole_in
-from exine.runtime.web.pages.responses import jpeg, page, part
+from exine.runtime.web.pages.context import ChosenSite, Id, OpenStore
+from exine.runtime.web.pages.forms import PostedForm, parse_integer
+from exine.runtime.web.pages.responses import jpeg, page, page_part
 
 PAGE_SIZES = (120, 500)
 
@@ -26,7 +26,7 @@ router = APIRouter()
 @router.get("/review")
 def review(
     request: Request,
-    store: Db,
+    store: OpenStore,
     site: ChosenSite,
     start: _Seconds = None,
     end: _Seconds = None,
@@ -35,7 +35,7 @@ def review(
     size: Annotated[int, Query(ge=1, le=PAGE_SIZES[-1])] = PAGE_SIZES[0],
     after: Id | None = None,
 ) -> Response:
-    """Without a period, the latest drum or sample that has a scan."""
+    """The gallery of a period; by default, of the latest drum or sample that has a scan."""
     period = progress.latest_scanned(store, site)
     if start is not None and end is not None:
         period = Span(start, end)
@@ -57,24 +57,26 @@ def review(
 
 
 @router.get("/grain/{grain_id}")
-def grain(request: Request, store: Db, grain_id: Id, blind: bool = False) -> Response:
-    return part(request, "grain.html", story=gallery.grain_story(store, grain_id), is_blind=blind)
+def grain(request: Request, store: OpenStore, grain_id: Id, blind: bool = False) -> Response:
+    return page_part(
+        request, "grain.html", details=gallery.grain_details(store, grain_id), is_blind=blind
+    )
 
 
 @router.get("/grain/{grain_id}/planes")
-def planes(store: Db, grain_id: Id) -> Response:
-    return jpeg(gallery.crop_strip(store, grain_id), lasts=True)
+def planes(store: OpenStore, grain_id: Id) -> Response:
+    return jpeg(gallery.crop_strip(store, grain_id), is_immutable=True)
 
 
 @router.post("/grains/label")
-def relabel(store: Db, form: PostedForm) -> Response:
-    """Without a label, the grains go back to the model."""
-    grain_ids = [whole_in(each) for each in form.text("grains").split()]
+def relabel(store: OpenStore, form: PostedForm) -> Response:
+    """Labels grains. Without a label, they get the model's label back."""
+    grain_ids = [parse_integer(each) for each in form.text("grains").split()]
     label = label_grains(store, grain_ids, form.text("label") or None, by=form.by)
     return JSONResponse({"labels": dict.fromkeys(grain_ids, label)})
 
 
 @router.post("/grains/undo")
-def undo(store: Db, form: PostedForm) -> Response:
+def undo(store: OpenStore, form: PostedForm) -> Response:
     undone = undo_labels(store, by=form.by)
     return JSONResponse({"labels": undone.restored, "undone": undone.label})

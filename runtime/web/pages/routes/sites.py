@@ -8,70 +8,73 @@ from fastapi import APIRouter, Request
 from fastapi.responses import Response
 
 from exine.runtime.reports.listings import with_local_times
-from exine.runtime.store import sites
+from exine.runtime.store import journal, sites
 from exine.runtime.store.review import decisions
-from exine.runtime.store.scans.progress import recent_entries
-from exine.runtime.web.pages.context import ChosenSite, Context, Db, Id
+from exine.runtime.web.pages.context import ChosenSite, Context, Id, OpenStore
 from exine.runtime.web.pages.forms import PostedForm
-from exine.runtime.web.pages.responses import done, page, url
+from exine.runtime.web.pages.responses import page, redirect, url
 
-_ENTRIES = 100
+_ENTRIES_PER_PAGE = 100
 
 router = APIRouter()
 
 
 @router.get("/sites")
-def site_list(request: Request, here: Context) -> Response:
-    known = [] if here.is_new else sites.list_sites(here.store())
-    return page(request, "sites.html", sites=known, zones=_zones(), data_dir=here.data_dir)
+def site_list(request: Request, context: Context) -> Response:
+    known = [] if context.is_new else sites.list_sites(context.store())
+    return page(request, "sites.html", sites=known, zones=_zones(), data_dir=context.data_dir)
 
 
 @router.post("/sites/add")
-def add(request: Request, here: Context, form: PostedForm) -> Response:
+def add(request: Request, context: Context, form: PostedForm) -> Response:
     site = sites.add_site(
-        here.store(create=True),
+        context.store(create=True),
         form.text("name"),
         form.text("timezone"),
-        day_start_hour=form.whole("day_start_hour"),
+        day_start_hour=form.integer("day_start_hour"),
         by=form.by,
     )
-    return done(request, url("/drums", site=site.name), f"Site {site.name} is added.")
+    return redirect(request, url("/drums", site=site.name), f"Site {site.name} is added.")
 
 
 @router.post("/sites/correct")
-def correct(request: Request, store: Db, site: ChosenSite, form: PostedForm) -> Response:
+def correct(request: Request, store: OpenStore, site: ChosenSite, form: PostedForm) -> Response:
     sites.correct_site(
         store,
         site.name,
         new_name=form.text("name"),
         timezone=form.text("timezone"),
-        day_start_hour=form.whole("day_start_hour"),
+        day_start_hour=form.integer("day_start_hour"),
         by=form.by,
     )
-    return done(request, "/sites", "Corrected. Every figure follows.")
+    return redirect(request, "/sites", "Corrected. Every figure follows.")
 
 
 @router.post("/hours")
-def decide_hours(request: Request, store: Db, site: ChosenSite, form: PostedForm) -> Response:
+def decide_hours(
+    request: Request, store: OpenStore, site: ChosenSite, form: PostedForm
+) -> Response:
     is_restored = form.text("decision") == "restore"
     decide = decisions.restore_hours if is_restored else decisions.withdraw_hours
     start, end = form.time("start", site), form.time("end", site)
     decide(store, site.name, start, end, by=form.by)
     first, last = (site.clock.day_of(site.clock.seconds(it)) for it in (start, end))
     to = url("/reports", site=site.name, first=first, last=last, step="2h")
-    return done(request, to, f"The hours are {'restored' if is_restored else 'withdrawn'}.")
+    return redirect(request, to, f"The hours are {'restored' if is_restored else 'withdrawn'}.")
 
 
 @router.get("/history")
-def history(request: Request, store: Db, site: ChosenSite, before: Id | None = None) -> Response:
-    entries = recent_entries(store, site, _ENTRIES, before)
+def history(
+    request: Request, store: OpenStore, site: ChosenSite, before: Id | None = None
+) -> Response:
+    entries = journal.history(store, site.id, last=_ENTRIES_PER_PAGE, before=before)[::-1]
     return page(
         request,
         "history.html",
         site=site,
         sites=sites.list_sites(store),
         entries=[(entry, with_local_times(site, asdict(entry))["details"]) for entry in entries],
-        has_more=len(entries) == _ENTRIES,
+        has_more=len(entries) == _ENTRIES_PER_PAGE,
     )
 
 

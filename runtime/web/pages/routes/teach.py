@@ -1,4 +1,4 @@
-"""Teaching from the reviews. The work runs in the background, and the page follows it."""
+"""The page that teaches the model from reviews. Jobs run in the background, and it polls them."""
 
 from dataclasses import asdict
 from datetime import date, datetime, time, timezone
@@ -10,17 +10,19 @@ from fastapi.responses import JSONResponse, Response
 from exine.core.errors import InputError
 from exine.runtime.store.review import teachings
 from exine.runtime.store.scans import progress
-from exine.runtime.web.pages.context import ChosenSite, Context, Db
+from exine.runtime.web.pages.context import ChosenSite, Context, OpenStore
 from exine.runtime.web.pages.forms import PostedForm
-from exine.runtime.web.pages.responses import done, page
+from exine.runtime.web.pages.responses import page, redirect
 from exine.runtime.web.teaching import applying, models, refit
 
 router = APIRouter()
 
 
 @router.get("/teach")
-def teach_page(request: Request, here: Context, store: Db, site: ChosenSite) -> Response:
-    status = here.teacher.status  # First, so that no page shows finished work without its result.
+def teach_page(request: Request, context: Context, store: OpenStore, site: ChosenSite) -> Response:
+    status = (
+        context.teaching_worker.status
+    )  # First, so that no page shows finished work without its result.
     history, in_use = teachings.list_teachings(store), models.identity_in_use(store.data_dir)
     latest = progress.latest_scanned(store, site)
     return page(
@@ -38,34 +40,38 @@ def teach_page(request: Request, here: Context, store: Db, site: ChosenSite) -> 
 
 
 @router.get("/teach/status")
-async def status(here: Context) -> Response:
-    return JSONResponse(asdict(here.teacher.status))
+async def status(context: Context) -> Response:
+    return JSONResponse(asdict(context.teaching_worker.status))
 
 
 @router.post("/teach/refit")
-def start_refit(request: Request, here: Context, store: Db, form: PostedForm) -> Response:
-    here.teacher.start(partial(refit.refit, store, form.by))
-    return done(request, "/teach")
+def start_refit(request: Request, context: Context, store: OpenStore, form: PostedForm) -> Response:
+    context.teaching_worker.start(partial(refit.refit, store, form.by))
+    return redirect(request, "/teach")
 
 
 @router.post("/teach/apply")
-def apply(request: Request, here: Context, store: Db, form: PostedForm) -> Response:
+def apply(request: Request, context: Context, store: OpenStore, form: PostedForm) -> Response:
     try:
         since = date.fromisoformat(form.text("since"))
     except ValueError:
         raise InputError("Give the day from which stored grains are to be named anew.") from None
     since_s = datetime.combine(since, time(), timezone.utc).timestamp()
-    here.teacher.start(partial(applying.apply, store, form.whole("teaching"), since_s, form.by))
-    return done(request, "/teach")
+    context.teaching_worker.start(
+        partial(applying.apply, store, form.integer("teaching"), since_s, form.by)
+    )
+    return redirect(request, "/teach")
 
 
 @router.post("/teach/back")
-def take_back(request: Request, here: Context, store: Db, form: PostedForm) -> Response:
-    here.teacher.start(partial(applying.take_back, store, form.whole("teaching"), form.by))
-    return done(request, "/teach")
+def take_back(request: Request, context: Context, store: OpenStore, form: PostedForm) -> Response:
+    context.teaching_worker.start(
+        partial(applying.take_back, store, form.integer("teaching"), form.by)
+    )
+    return redirect(request, "/teach")
 
 
 @router.post("/teach/stop")
-def stop(request: Request, here: Context) -> Response:
-    here.teacher.stop()
-    return done(request, "/teach")
+def stop(request: Request, context: Context) -> Response:
+    context.teaching_worker.stop()
+    return redirect(request, "/teach")

@@ -73,14 +73,14 @@ function openGallery(grid, slider) {
     const crop = tile.querySelector(".crop").cloneNode(true);
     $("#enlarged").replaceChildren(crop);
     showCrop(crop);
-    $("#story").inert = true;
+    $("#details").inert = true;
     clearTimeout(storyTimer);
     storyTimer = setTimeout(() => tellStory(tile).catch(complain), STORY_AFTER_MS);
   }
 
   async function tellStory(tile) {
     const html = await (await get(`/grain/${tile.dataset.id}?blind=${isBlind}`)).text();
-    if (tile === selection.cursor) Object.assign($("#story"), { innerHTML: html, inert: false });
+    if (tile === selection.cursor) Object.assign($("#details"), { innerHTML: html, inert: false });
   }
 
   function focus(by = 0) {

@@ -1,4 +1,4 @@
-// Talks to the station, and tells the person what it said.
+// Sends requests to the station, and shows its replies and errors.
 
 const TOAST_MS = 4000;
 let toastTimer;

@@ -2,7 +2,7 @@
 import { complain, get, post, repeat } from "./requests.js";
 
 const $ = (selector) => document.querySelector(selector);
-const hand = $("#hand"), picture = $("#picture"), note = $("#picture-note");
+const jogPad = $("#jog"), picture = $("#picture"), note = $("#picture-note");
 const shown = {};
 
 async function refresh(id) {
@@ -17,7 +17,7 @@ async function refresh(id) {
 
 function follow() {
   const { phase, picture: number, isLive } = $("[data-phase]").dataset;
-  hand.querySelector("fieldset").disabled = !["idle", "paused", "stopped"].includes(phase);
+  jogPad.querySelector("fieldset").disabled = !["idle", "paused", "stopped"].includes(phase);
   picture.hidden = number === "0";
   if (!picture.hidden && number !== shown.picture) {
     picture.src = `/station/picture?number=${(shown.picture = number)}`;
@@ -31,15 +31,15 @@ function follow() {
 }
 
 function move({ dataset: { axis, sign } }) {
-  const [stepMm, stepUm] = hand.elements.step.value.split(" ");
+  const [stepMm, stepUm] = jogPad.elements.step.value.split(" ");
   const [action, step] = axis === "z_um" ? ["focus", stepUm] : ["jog", stepMm];
   post("/station/command", { action, [axis]: sign * step }).catch(complain);
 }
 
-const buttons = [...hand.querySelectorAll("[data-axis]")];
+const buttons = [...jogPad.querySelectorAll("[data-axis]")];
 for (const button of buttons) button.addEventListener("click", () => move(button));
 // Only from within the pad, and never by a held key: scrolling must not move a microscope.
-hand.addEventListener("keydown", (event) => {
+jogPad.addEventListener("keydown", (event) => {
   const button = buttons.find((each) => each.dataset.key === event.key);
   if (!button || event.target.matches("select")) return;
   event.preventDefault();
@@ -48,4 +48,4 @@ hand.addEventListener("keydown", (event) => {
 
 follow();
 repeat(1000, () => refresh("state").then(follow));
-repeat(3000, () => refresh("bench"));
+repeat(3000, () => refresh("holder"));

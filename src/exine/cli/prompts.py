@@ -1,4 +1,4 @@
-"""What the guided commands share."""
+"""Prompts and messages of the guided commands, `exine init` and `exine calibrate`."""
 
 import math
 import sys
@@ -19,7 +19,7 @@ def say(text: str) -> None:
     typer.echo(text, err=True)
 
 
-def position(text: str) -> Xyz:
+def parse_position(text: str) -> Xyz:
     try:
         numbers = [float(number) for number in text.split(",")]
     except ValueError:

@@ -1,4 +1,4 @@
-"""What the commands that keep the ledger share."""
+"""Options and helpers of the commands that read or change the station's store."""
 
 from datetime import date, datetime
 from pathlib import Path
@@ -61,7 +61,7 @@ Who = Annotated[
 
 
 def open_store(data_dir: Path) -> "Store":
-    """Only `site add` makes a new one, so that a mistyped folder is noticed."""
+    """Opens an existing store, and creates none, so that a mistyped folder is noticed."""
     from exine.runtime.store.database import Store
 
     return Store(data_dir, create=False)

@@ -1,4 +1,4 @@
-"""Works out the cached values that pages will ask for, before somebody waits for them."""
+"""Computes, on a background thread, the cached values that the pages will ask for."""
 
 import logging
 import threading
@@ -16,13 +16,13 @@ from exine.runtime.store.sites import list_sites
 
 RHYTHM_DAYS = 92
 _EVERY_S = 600
-_LAST_WORK_S = 1
+_JOIN_TIMEOUT_S = 1
 
 log = logging.getLogger(__name__)
 
 
-def warm(store: Store) -> None:
-    """Every day, and the hours of the usual rhythm."""
+def precompute(store: Store) -> None:
+    """Fills the cache with all daily values, and the hourly ones that the rhythm page shows."""
     warm_cache(store)
     for site in list_sites(store):
         if days := site_days(store, site.name)[1]:
@@ -31,22 +31,22 @@ def warm(store: Store) -> None:
 
 
 @contextmanager
-def keeping_warm(data_dir: Path) -> Iterator[None]:
+def precomputing(data_dir: Path) -> Iterator[None]:
     stop = threading.Event()
 
     def repeat() -> None:
         while not stop.is_set():
             try:
                 with Store(data_dir, create=False) as store:
-                    warm(store)
+                    precompute(store)
             except (ExineError, OSError) as error:
-                log.debug("%s", error)  # The pages tell of it.
+                log.debug("%s", error)  # The station's page reports it.
             stop.wait(_EVERY_S)
 
-    thread = threading.Thread(target=repeat, name="warming", daemon=True)
+    thread = threading.Thread(target=repeat, name="precompute", daemon=True)
     thread.start()
     try:
         yield
     finally:
         stop.set()
-        thread.join(_LAST_WORK_S)
+        thread.join(_JOIN_TIMEOUT_S)
