@@ -10,7 +10,7 @@ class ExineError(Exception):
     `command_hint`, which only the command line prints. Code tells errors apart by class.
     """
 
-    def __init__(self, message: str, *, command_hint: str = "") -> None:
+    def __init__(self, message: str = "", *, command_hint: str = "") -> None:
         super().__init__(message)
         self.command_hint = command_hint
 
