@@ -8,7 +8,7 @@ from sqlalchemy import URL, Connection
 
 from exine.core.errors import InputError
 from exine.runtime.store.engine import Database, StoreError
-from exine.runtime.store.tables import SCHEMA_VERSION
+from exine.runtime.store.triggers import has_current_triggers, install_triggers
 
 __all__ = ["DATABASE_NAME", "Store", "StoreError", "transaction"]
 
@@ -32,7 +32,15 @@ class Store(Database):
             )
         self.data_dir.mkdir(parents=True, exist_ok=True)
         url = URL.create("sqlite", database=str(self.path))
-        super().__init__(url, "exine.runtime.store:migrations", SCHEMA_VERSION)
+        super().__init__(url, "exine.runtime.store.migrations")
+
+    def _bring_up_to_date(self, migrations: str) -> None:
+        super()._bring_up_to_date(migrations)
+        with self.reading() as connection:
+            is_current = has_current_triggers(connection)
+        if not is_current:
+            with self.writing() as connection:
+                install_triggers(connection)
 
 
 class _StoreInTransaction(Store):

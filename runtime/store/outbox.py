@@ -26,11 +26,13 @@ class SiteDay(NamedTuple):
 
 @dataclass(frozen=True)
 class Link:
+    """The one row of `sync_link`: what the station knows of its exchange with the server."""
+
     needs_everything: bool
     """Every day is to be queued again."""
     was_restored: bool
     batch_number: int
-    """The last that was used."""
+    """The number of the last batch that was sent."""
     acknowledged: dict[str, Any] | None
     """The last batch that the server is known to have."""
     unanswered: list[str]
@@ -38,6 +40,10 @@ class Link:
     held_days: int
     last_success_s: int | None
     last_error: str | None
+    method_version: int
+    """The method in which the server has the days that are not queued."""
+    sync_format: int
+    """The format in which it has them."""
 
 
 def read_link(connection: Connection) -> Link:
@@ -52,6 +58,18 @@ def note_restored(store: Store) -> None:
     """Call it when the database was put back from a backup, before the next sync."""
     with store.writing() as connection:
         change_link(connection, was_restored=True)
+
+
+def note_versions(connection: Connection, method_version: int, sync_format: int) -> None:
+    """Has every day sent again if either version differs from that of the last sync.
+
+    Only the process that sends may call it. Otherwise a sender from before an upgrade, which is
+    still running, would empty the queue with its old figures.
+    """
+    link = read_link(connection)
+    if (link.method_version, link.sync_format) != (method_version, sync_format):
+        versions = {"method_version": method_version, "sync_format": sync_format}
+        change_link(connection, needs_everything=True, **versions)
 
 
 def queue_changed_days(connection: Connection) -> None:

@@ -1,6 +1,6 @@
 """The database. Columns that end in `_s` are seconds since 1970 in UTC.
 
-A change here needs a migration, and a new `SCHEMA_VERSION`.
+A change here needs a migration in `migrations/versions/`.
 """
 
 from typing import Any
@@ -23,8 +23,6 @@ from sqlalchemy import (
 )
 from sqlalchemy.schema import SchemaItem
 from sqlalchemy.types import JSON
-
-SCHEMA_VERSION = "0001"
 
 metadata = MetaData(
     naming_convention={
@@ -308,4 +306,6 @@ sync_link = _table(
     _required("held_days", Integer),
     Column("last_success_s", Integer),
     Column("last_error", String),
+    _required("method_version", Integer, server_default="1"),
+    _required("sync_format", Integer, server_default="1"),
 )

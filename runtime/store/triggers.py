@@ -1,8 +1,12 @@
-"""The triggers that queue a period for the server whenever a fact behind its figures changes.
+"""All triggers of the station's database. Most queue a period for the server whenever a fact
+behind its figures changes. They sit in the database so that no code can forget them.
 
-They sit in the database so that no code can forget them. A test fails until a new table is named
-either in AFFECTED or in WITHOUT_FIGURES; its migration then calls `queue_triggers`.
+Triggers are no part of a migration. They are dropped before and after each one, so even those that
+v0001 takes from here have no effect, and opening a store installs those of `all_triggers`. So just
+edit this file. A test fails until a new table is named in AFFECTED or in WITHOUT_FIGURES.
 """
+
+from sqlalchemy import Connection
 
 _DRUM = "coalesce({0}.stop_s, {0}.start_s + 168 * 3600)"
 _EDGE = "drums.start_s + (48 * {row}.piece - drums.start_mark_mm) * 1800"
@@ -71,6 +75,8 @@ AFFECTED = {
 WITHOUT_FIGURES = {"appearances", "journal", "added_grains", "derived_weeks"}
 WITHOUT_FIGURES |= {"changed_spans", "sync_days", "sync_link", "teachings", "former_names"}
 
+APPEND_ONLY = ("journal", "label_decisions", "withdrawals")
+
 _ROWS = {"insert": ["NEW"], "update": ["OLD", "NEW"], "delete": ["OLD"]}
 
 
@@ -116,3 +122,37 @@ QUEUE_EVERYTHING = _queue(
     "UNION SELECT site_id, start_s, end_s FROM imported_series "
     "UNION SELECT site_id, incidents.start_s, end_s FROM incidents JOIN drums ON drums.id = drum_id"
 )
+
+
+def all_triggers() -> list[str]:
+    """The statements that create every trigger."""
+    append_only = [
+        f"CREATE TRIGGER {table}_no_{verb} BEFORE {verb} ON {table} "
+        f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
+        for table in APPEND_ONLY
+        for verb in ("update", "delete")
+    ]
+    queueing = [statement for table in AFFECTED for statement in queue_triggers(table)]
+    return [*append_only, *queueing, SITE_TRIGGER, CACHE_TRIGGER]
+
+
+def has_current_triggers(connection: Connection) -> bool:
+    return set(_stored_triggers(connection).values()) == set(all_triggers())
+
+
+def install_triggers(connection: Connection) -> None:
+    """Replaces the triggers. Facts may have changed unnoticed, so all days count as changed."""
+    drop_triggers(connection)
+    for statement in all_triggers():
+        connection.exec_driver_sql(statement)
+    connection.exec_driver_sql("UPDATE sites SET id = id")  # Fires SITE_TRIGGER.
+
+
+def drop_triggers(connection: Connection) -> None:
+    for name in _stored_triggers(connection):
+        connection.exec_driver_sql(f'DROP TRIGGER "{name}"')
+
+
+def _stored_triggers(connection: Connection) -> dict[str, str]:
+    query = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger'"
+    return {row.name: row.sql for row in connection.exec_driver_sql(query)}

@@ -1,3 +1,4 @@
+import re
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -9,8 +10,9 @@ from sqlalchemy import create_engine
 
 from exine.core.errors import InputError
 from exine.runtime.store.database import Store, StoreError
+from exine.runtime.store.engine import newest_version
 from exine.runtime.store.sites import add_site, list_sites
-from exine.runtime.store.tables import SCHEMA_VERSION, metadata
+from exine.runtime.store.tables import metadata
 
 
 def test_the_migrations_build_the_tables_as_defined(ledger):
@@ -19,7 +21,8 @@ def test_the_migrations_build_the_tables_as_defined(ledger):
             "SELECT name, sql FROM sqlite_master WHERE type != 'trigger'"
         )
         return {
-            name: {line.strip(", \t") for line in sql.splitlines()}
+            # A migration may add a column on another's line, and quote the name of a table.
+            name: {part.strip() for part in re.split("[,()]", sql.replace('"', ""))} - {""}
             for name, sql in rows
             if sql and name != "alembic_version"
         }
@@ -27,7 +30,7 @@ def test_the_migrations_build_the_tables_as_defined(ledger):
     engine = create_engine("sqlite://")
     with ledger.reading() as migrated, engine.begin() as defined:
         context = MigrationContext.configure(migrated)
-        assert context.get_current_revision() == SCHEMA_VERSION
+        assert context.get_current_revision() == newest_version("exine.runtime.store.migrations")
         assert compare_metadata(context, metadata) == []
         metadata.create_all(defined)
         assert definitions(migrated) == definitions(defined)

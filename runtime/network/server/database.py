@@ -9,7 +9,7 @@ from pydantic_core import from_json
 from sqlalchemy import URL, exc, make_url
 
 from exine.core.errors import InputError
-from exine.runtime.network.server.tables import SCHEMA_VERSION
+from exine.runtime.network.sync import versions
 from exine.runtime.store.engine import Database
 
 DATABASE_NAME = "exine-server.sqlite"
@@ -19,17 +19,18 @@ def open_database(
     data_dir: Path, postgres_url: str | None = None, *, create: bool = True
 ) -> Database:
     url = _postgres(postgres_url) if postgres_url else _sqlite(data_dir, create)
-    return Database(url, "exine.runtime.network.server:migrations", SCHEMA_VERSION)
+    return Database(url, "exine.runtime.network.server.migrations")
 
 
 def packed(json: bytes) -> bytes:
-    return zlib.compress(json, 4)
+    """Compresses a protocol.Block's JSON, with the sync format's version as its first key."""
+    return zlib.compress(b'{"format":%d,%b' % (versions.FORMAT, json.removeprefix(b"{")), 4)
 
 
 def unpacked(zlib_json: bytes) -> dict[str, Any]:
-    """A protocol.Block, which was checked when it came."""
-    block: dict[str, Any] = from_json(zlib.decompress(zlib_json))
-    return block
+    """A stored protocol.Block in today's sync format. It was checked when it came."""
+    block = from_json(zlib.decompress(zlib_json))
+    return versions.in_current_format(block, block.pop("format", 1))
 
 
 def _sqlite(folder: Path, create: bool) -> URL:

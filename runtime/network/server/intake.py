@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from exine.runtime.network.server.history import Revision, store_revision
 from exine.runtime.network.server.tables import batches, days, revisions, sites, stations
+from exine.runtime.network.sync import versions
 from exine.runtime.network.sync.protocol import (
     Batch,
     DayRecord,
@@ -63,7 +64,7 @@ def greet(database: Database, station: Row[Any], hello: Hello) -> Welcome:
 
 def receive(database: Database, station: Row[Any], batch: Batch) -> Receipt:
     """A batch that comes twice gets the same receipt, and one out of turn changes nothing."""
-    checked = [_checked(record) for record in batch.records]
+    checked = [_checked(record, batch.format) for record in batch.records]
     with database.writing() as connection:
         if earlier := _batch(connection, station.id, batch.id):
             return Receipt(refusals=earlier.refusals, held_days=_held_days(connection, station.id))
@@ -75,7 +76,8 @@ def receive(database: Database, station: Row[Any], batch: Batch) -> Receipt:
         refusals = [_refusal(each, station.name, site_ids) for each in checked]
         now_s = int(time.time())
         values = {"number": batch.number, "batch_id": batch.id, "refusals": refusals}
-        added = insert(batches).values(station_id=station.id, received_s=now_s, **values)
+        values |= {"method_version": batch.method_version, "received_s": now_s}
+        added = insert(batches).values(station_id=station.id, **values)
         row_id = connection.execute(added.returning(batches.c.id)).scalar_one()
         for revision, refusal in zip(checked, refusals, strict=True):
             if isinstance(revision, Revision) and refusal is None:
@@ -90,7 +92,15 @@ def first_fault(error: ValidationError) -> str:
     return f"{place}: {fault['msg'].removeprefix('Value error, ')[:250]}."
 
 
-def _checked(record: object) -> Revision | str:
+def _checked(record: Any, its_format: int) -> Revision | str:
+    """The record as a revision in today's format, or the reason to refuse it."""
+    if its_format < versions.FORMAT:
+        try:
+            steps = record["steps"].items()
+            converted = {step: versions.in_current_format(it, its_format) for step, it in steps}
+        except (AttributeError, LookupError, TypeError, ValueError):
+            return f"steps: this is not a record of sync format {its_format}."
+        record = record | {"steps": converted}
     try:
         return Revision.of(DayRecord.model_validate(record))
     except ValidationError as error:

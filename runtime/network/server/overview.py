@@ -66,6 +66,8 @@ class RevisionEntry:
     """`in-force`, `held` or `superseded`."""
     total_grains_per_m3: float | None
     basis: str | None
+    method_version: int
+    """Of the method by which the station worked out these figures."""
 
 
 def site_states(connection: Connection, *, is_user: bool) -> list[SiteState]:
@@ -135,7 +137,7 @@ def revisions_of(
     """The newest first."""
     of_day = (days.c.site_id == revisions.c.site_id) & (days.c.day == revisions.c.day)
     query = (
-        select(revisions, batches.c.received_s, stations.c.name)
+        select(revisions, batches.c.received_s, batches.c.method_version, stations.c.name)
         .add_columns(days.c.revision_id, days.c.held_revision_id)
         .select_from(revisions.join(batches).join(stations).join(days, of_day))
         .where(revisions.c.site_id == site.id)
@@ -152,6 +154,7 @@ def revisions_of(
             ),
             total_grains_per_m3=row.total_per_m3,
             basis=row.basis,
+            method_version=row.method_version,
         )
         for row in connection.execute(query.order_by(revisions.c.id.desc()).limit(limit))
     ]

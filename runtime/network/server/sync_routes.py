@@ -8,7 +8,7 @@ from pydantic_core import from_json
 
 from exine.runtime.network.server import intake
 from exine.runtime.network.server.access import Db, Station
-from exine.runtime.network.sync import protocol
+from exine.runtime.network.sync import protocol, versions
 from exine.runtime.network.sync.protocol import Batch, Hello, Receipt, Welcome
 from exine.runtime.web.kit.guards import decompressed, read_body
 
@@ -47,9 +47,8 @@ def _parsed(model: type[StationMessage], request: Request, body: bytes) -> Stati
         values = from_json(text, allow_inf_nan=False)
     except ValueError as error:
         raise HTTPException(400, f"The body is not JSON: {error}.") from None
-    if not isinstance(values, dict) or values.get("format") != protocol.FORMAT:
-        message = f"This server reads sync format {protocol.FORMAT} only. Upgrade the older side."
-        raise HTTPException(400, message)
+    if not isinstance(values, dict) or not versions.is_readable(values.get("format")):
+        raise HTTPException(400, versions.format_refusal())
     try:
         return model.model_validate(values)
     except ValidationError as error:

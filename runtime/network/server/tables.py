@@ -1,4 +1,4 @@
-"""The server's database. A change here needs a migration, and a new `SCHEMA_VERSION`."""
+"""The server's database. A change here needs a migration in `migrations/versions/`."""
 
 from typing import Any
 
@@ -19,8 +19,6 @@ from sqlalchemy import (
 from sqlalchemy.types import JSON
 
 from exine.runtime.store import tables as of_a_station
-
-SCHEMA_VERSION = "0001"
 
 metadata = MetaData(naming_convention=of_a_station.metadata.naming_convention)
 
@@ -76,6 +74,7 @@ batches = Table(
     Column("batch_id", String, nullable=False),
     Column("received_s", BigInteger, nullable=False),
     Column("refusals", JSON, nullable=False),
+    Column("method_version", Integer, nullable=False, server_default="1"),
     Index("ix_batches_batch_id", "batch_id", "station_id", unique=True),
     Index("ix_batches_station_id", "station_id", "id"),
 )

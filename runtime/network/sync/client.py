@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from exine.core.errors import ExineError
+from exine.runtime.network.sync import versions
 from exine.runtime.network.sync.protocol import MAX_BODY_BYTES, MAX_JSON_BYTES
 from exine.runtime.network.sync.settings import SyncSettings
 
@@ -23,11 +24,11 @@ Reply = TypeVar("Reply", bound=BaseModel)
 
 
 class SyncError(ExineError):
-    """It will not pass until a person acts. What is queued stays queued."""
+    """A failure to sync that lasts until a person acts. What is queued stays queued."""
 
 
 class UnavailableError(SyncError):
-    """It may pass by itself."""
+    """A failure to sync that may pass by itself."""
 
     def __init__(self, message: str, retry_after_s: float = 0) -> None:
         super().__init__(message)
@@ -42,7 +43,20 @@ class TooLargeError(SyncError):
     """The server, or a proxy before it, takes only smaller bodies."""
 
 
+class ServerTooOldError(SyncError):
+    """The server cannot read the sync format of this station."""
+
+    def __init__(self, address: str, server_format: int) -> None:
+        super().__init__(
+            f"The server at {address} is too old for this station: it reads sync format "
+            f"{server_format}, and this exine sends format {versions.FORMAT}. Ask its "
+            "administrator to upgrade exine there. Nothing is lost: the days wait in the queue."
+        )
+
+
 class Client(requests.Session):
+    """Posts messages to one server with the station's token. One thread uses it."""
+
     def __init__(self, settings: SyncSettings) -> None:
         super().__init__()
         self._settings = settings
@@ -105,7 +119,9 @@ def _failure(address: str, response: requests.Response, content: bytes) -> SyncE
     except ValidationError:
         moved_to = response.headers.get("Location")
         detail = f"it has moved to {moved_to}" if moved_to else response.reason
-    status = response.status_code
+    status, server_format = response.status_code, versions.format_of_server(detail)
+    if status == HTTPStatus.BAD_REQUEST and server_format and server_format < versions.FORMAT:
+        return ServerTooOldError(address, server_format)
     message = f"{address} answered {status}: {printable(detail)}"
     if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
         return TooLargeError(message)

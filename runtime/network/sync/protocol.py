@@ -23,9 +23,9 @@ from exine.runtime.counts.clock import DAY_S, SiteClock, check_year
 from exine.runtime.counts.intervals import STEP_H
 from exine.runtime.counts.statuses import ANY_OTHER_TAXON, TOTAL, Basis, Flag, Status, Step
 from exine.runtime.counts.values import VALUE_COLUMNS, series_from_rows
+from exine.runtime.network.sync.versions import FORMAT
 from exine.runtime.store.names import clean_name
 
-FORMAT = 1
 HELLO_PATH = "/api/v1/sync/hello"
 BATCH_PATH = "/api/v1/sync/batches"
 
@@ -173,6 +173,8 @@ class Welcome(Message):
 
 class Batch(Position):
     format: int = FORMAT
+    method_version: Whole = 1
+    """Of the method that worked out the records. exine 0.1.0 does not send it."""
     after: BatchId | None
     """It is stored only while this is the server's head."""
     records: list[SkipValidation[DayRecord]] = Field(max_length=MAX_RECORDS)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import groupby
 
-from exine.runtime.network.sync import protocol
+from exine.runtime.counts import method
+from exine.runtime.network.sync import protocol, versions
 from exine.runtime.network.sync.client import (
     Client,
     DivergedError,
@@ -27,6 +28,12 @@ DAYS_PER_BATCH = 28
 
 @dataclass
 class Sender:
+    """Greets the server and sends it the queued days in batches.
+
+    It owns nothing lasting: its state is in the outbox. One thread uses it, in the one process
+    that holds the data folder's `sync.lock`.
+    """
+
     store: Store
     client: Client
     with_simulated: bool = False
@@ -59,10 +66,13 @@ class Sender:
                 self._send(site.id, records)
 
     def _greet(self) -> Welcome:
-        with self.store.reading() as connection:
+        with self.store.writing() as connection:
+            outbox.note_versions(connection, method.METHOD_VERSION, versions.FORMAT)
             link = read_link(connection)
         sites = list_sites(self.store)[: protocol.MAX_SITES]
-        hello = Hello.model_validate({**vars(link), "sites": list(map(vars, sites))})
+        hello = Hello.model_validate(
+            {**vars(link), "format": versions.FORMAT, "sites": list(map(vars, sites))}
+        )
         try:
             welcome = self.client.call(protocol.HELLO_PATH, hello, Welcome)
         except DivergedError:
@@ -102,7 +112,8 @@ class Sender:
             unanswered = [*link.unanswered, position.id][-protocol.MAX_UNANSWERED :]
             change_link(connection, batch_number=position.number, unanswered=unanswered)
         batch = {
-            "format": protocol.FORMAT,
+            "format": versions.FORMAT,
+            "method_version": method.METHOD_VERSION,
             **position.model_dump(),
             "after": link.acknowledged and link.acknowledged["id"],
             "records": records,

@@ -15,6 +15,7 @@ from exine.runtime.station.service.backup import REPLACED_NAME
 from exine.runtime.station.service.persistent_state import Hold, PersistentState
 from exine.runtime.store.database import DATABASE_NAME, Store
 from exine.runtime.store.outbox import note_restored
+from exine.runtime.store.safety_copy import COPIES_FOLDER
 
 _SQLITE_BUSY = 5
 _DRAFT_NAME = ".restoring"
@@ -99,6 +100,7 @@ def _copied(backup: Path, name: str, entry: backup_manifest.BackupFile, draft: P
 def _prepare(draft: Path, backup: Path) -> None:
     with Store(draft, create=False) as store:
         note_restored(store)
+    shutil.rmtree(draft / COPIES_FOLDER, ignore_errors=True)  # The backup itself is that copy.
     with PersistentState(draft).locked() as saved:
         # Other slides may be in the holder by now, and would be counted under the old names.
         why = f"The station was restored from {backup.name}. Check `exine slide list`."

@@ -11,13 +11,14 @@ from importlib.metadata import version
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
+from exine.runtime.counts import method
 from exine.runtime.counts.tape import Span
 from exine.runtime.store.database import Store, StoreError
 from exine.runtime.store.sites import Site, site_by_id
 from exine.runtime.store.tables import derived_weeks
 
 _TABLE = derived_weeks.c
-_RELEASE = version("exine")  # Another one may reckon otherwise.
+_BUILD = version("exine")
 _FILL = update(derived_weeks).where(
     _TABLE.site_id == bindparam("site"),
     _TABLE.start_s == bindparam("week_s"),
@@ -25,15 +26,21 @@ _FILL = update(derived_weeks).where(
 )
 
 
+def _maker() -> str:
+    """Marks a cached week. Another method gives other figures, and another build may pack them
+    differently, so a week with any other mark is worked out anew and replaced."""
+    return f"method {method.METHOD_VERSION}, exine {_BUILD}"
+
+
 def cached_weeks(connection: Connection, site: Site, kind: str, period: Span) -> dict[int, bytes]:
-    """By their start."""
+    """The content of each cached week that starts within the period, by its start."""
     query = select(_TABLE.start_s, _TABLE.content).filter_by(site_id=site.id, kind=kind)
-    query = query.where(_TABLE.made_by == _RELEASE, _TABLE.start_s.between(*period))
+    query = query.where(_TABLE.made_by == _maker(), _TABLE.start_s.between(*period))
     return dict(connection.execute(query).all())
 
 
 def claim_weeks(store: Store, site: Site, kind: str, weeks: Sequence[Span]) -> str:
-    """A full or read-only disk only costs the cache."""
+    """Returns the claim for `fill_weeks`. A full or read-only disk only costs the cache."""
     claim = secrets.token_hex(8)
     same = {"site_id": site.id, "kind": kind, "made_by": claim, "content": b""}
     with suppress(StoreError), store.writing() as connection:
@@ -44,7 +51,7 @@ def claim_weeks(store: Store, site: Site, kind: str, weeks: Sequence[Span]) -> s
 
 
 def fill_weeks(store: Store, site: Site, claim: str, contents: Mapping[int, bytes]) -> None:
-    same = {"site": site.id, "claim": claim, "made_by": _RELEASE}
+    same = {"site": site.id, "claim": claim, "made_by": _maker()}
     rows = [same | {"week_s": start_s, "content": it} for start_s, it in contents.items()]
     with suppress(StoreError), store.writing() as connection:
         connection.execute(_FILL, rows)

@@ -1,6 +1,14 @@
-"""Alembic runs this, inside the transaction that the store opened."""
+"""Alembic runs this, inside the transaction that the store opened.
+
+Migrations run without triggers, and leave none: see store/triggers.py.
+"""
 
 from alembic import context
 
-context.configure(connection=context.config.attributes["connection"])
+from exine.runtime.store.triggers import drop_triggers, install_triggers
+
+connection = context.config.attributes["connection"]
+context.configure(connection=connection, on_version_apply=lambda **_: drop_triggers(connection))
+drop_triggers(connection)
 context.run_migrations()
+install_triggers(connection)
