@@ -120,7 +120,7 @@ class StationConfig(Settings):
 def read_config(path: Path) -> StationConfig:
     if not path.exists():
         raise InputError(
-            f"There is no configuration at {path}.",
-            command_hint="Run `exine init`, or give --config.",
+            f"There is no configuration at {path}. Run `exine init`.",
+            command_hint="If it is elsewhere, give --config.",
         )
     return read_settings(StationConfig, path)

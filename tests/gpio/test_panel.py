@@ -140,7 +140,7 @@ def test_the_endless_wait_for_access_to_a_pwm_has_a_deadline(kernel, monkeypatch
 def test_the_librarys_failures_to_import_are_explained(monkeypatch):
     import_library(monkeypatch, is_writable=False)
     [problem] = header_problems(GpioSettings(**WIRED), None)
-    assert "gpiochip0" in problem.what
+    assert "gpiochip0" in problem.remedy
     assert "gpio group" in problem.remedy
     import_library(monkeypatch, model="TOASTER")
     with pytest.raises(DeviceError, match="JETSON_MODEL_NAME"):
