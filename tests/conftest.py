@@ -55,9 +55,9 @@ def exine(tmp_path):
 
 
 @pytest.fixture
-def ledger(tmp_path):
+def site_store(tmp_path):
     """A store in the `exine` fixture's data folder, with one site in UTC."""
-    from support.ledger import Ledger
+    from support.site_store import SiteStore
 
-    with Ledger(tmp_path / "data") as store:
+    with SiteStore(tmp_path / "data") as store:
         yield store

@@ -9,7 +9,7 @@ from exine.runtime.exchange.exporting import export_table
 from exine.runtime.exchange.importing import import_table
 from exine.runtime.reports.counts import count_intervals
 from exine.runtime.store.review.decisions import label_grains
-from support.ledger import Ledger, scan, sweeps
+from support.site_store import SiteStore, scan, sweeps
 
 TAXA = ("Betula", "Poaceae", "=1+1", "{=2}")
 
@@ -18,15 +18,15 @@ TAXA = ("Betula", "Poaceae", "=1+1", "{=2}")
 def station(tmp_path_factory):
     """Four slides over the night in which an hour comes twice. The third is not scanned."""
     random = np.random.default_rng(0)
-    with Ledger(tmp_path_factory.mktemp("station"), "Europe/Zurich") as ledger:
-        slides = ledger.slides("2026-10-23 23:20", "2026-10-27 22:00", flows_l_min=[9.7])
+    with SiteStore(tmp_path_factory.mktemp("station"), "Europe/Zurich") as site_store:
+        slides = site_store.slides("2026-10-23 23:20", "2026-10-27 22:00", flows_l_min=[9.7])
         for slide in (slides[0], slides[1], slides[3]):
             grains = list(
                 zip(random.uniform(0, 47, 60), random.choice(TAXA, 60).tolist(), strict=True)
             )
-            scan(ledger, slide, grains, sweeps(width_mm=48), taxa=TAXA)
-        label_grains(ledger, range(1, 61), "Betula")
-        yield ledger
+            scan(site_store, slide, grains, sweeps(width_mm=48), taxa=TAXA)
+        label_grains(site_store, range(1, 61), "Betula")
+        yield site_store
 
 
 @pytest.mark.parametrize(
@@ -88,11 +88,13 @@ def test_automatic_values_can_be_left_out(station, layout):
     assert [it.start for it in kept if it.status == "counted"] == reviewed != []
 
 
-def test_a_layout_without_flags_says_in_its_name_that_it_is_simulated(ledger):
+def test_a_layout_without_flags_says_in_its_name_that_it_is_simulated(site_store):
     table = b"date,taxon,value,flags\n2026-04-06,Betula,5,simulated\n"
     for site, content in (("real", table.replace(b"simulated", b"")), ("demo", table)):
-        import_table(ledger, content, site, "UTC")
-    assert [export_table(ledger, it, "aerobiology-daily").file_name for it in ("real", "demo")] == [
+        import_table(site_store, content, site, "UTC")
+    assert [
+        export_table(site_store, it, "aerobiology-daily").file_name for it in ("real", "demo")
+    ] == [
         "real-aerobiology-daily-day.csv",
         "demo-aerobiology-daily-day-SIMULATED.csv",
     ]

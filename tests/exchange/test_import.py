@@ -13,7 +13,7 @@ from exine.runtime.reports.counts import count_intervals
 from exine.runtime.store.journal import history
 from exine.runtime.store.review.decisions import withdraw_hours
 from exine.runtime.store.sites import list_sites
-from support.ledger import BY, at, scan, sweeps
+from support.site_store import BY, at, scan, sweeps
 
 CLEAN = "date,Betula,Poaceae\n2026-04-12,1234.5,NA\n2026-04-13,0,7\n"
 VALUES = {("04-12", "Betula"): 1234.5, ("04-13", "Betula"): 0, ("04-13", "Poaceae"): 7}
@@ -50,12 +50,12 @@ def hours(day, numbers):
         "date,taxon,value\n2026-04-12,Betula,1234.5\n2026-04-13,betula,0\n2026-04-13,Poaceae,7\n",
     ],
 )
-def test_a_table_reads_the_same_however_it_was_saved(ledger, content):
-    load(ledger, content)
-    assert values(ledger) == VALUES
+def test_a_table_reads_the_same_however_it_was_saved(site_store, content):
+    load(site_store, content)
+    assert values(site_store) == VALUES
 
 
-def test_a_workbook_with_real_dates(ledger):
+def test_a_workbook_with_real_dates(site_store):
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"default_date_format": "dd/mm/yy"}) as book:
         book.add_worksheet("cover").write(0, 0, "Pollen")
@@ -63,8 +63,8 @@ def test_a_workbook_with_real_dates(ledger):
         sheet.write_row(2, 1, ["Date", "Betula", "Poaceae"])
         sheet.write_row(3, 1, [date(2026, 4, 12), 1234.5])
         sheet.write_row(4, 1, [datetime.fromisoformat("2026-04-13"), 0, 7])
-    load(ledger, file.getvalue())
-    assert values(ledger) == VALUES
+    load(site_store, file.getvalue())
+    assert values(site_store) == VALUES
 
 
 @pytest.mark.parametrize(
@@ -93,16 +93,16 @@ def test_a_workbook_with_real_dates(ledger):
         (bytes(range(256)), "is a header"),
     ],
 )
-def test_what_is_ambiguous_or_wrong_is_named_and_nothing_is_stored(ledger, text, cause):
+def test_what_is_ambiguous_or_wrong_is_named_and_nothing_is_stored(site_store, text, cause):
     with pytest.raises(InputError, match=cause):
-        load(ledger, text, "new", "Europe/Zurich")
-    assert [site.name for site in list_sites(ledger)] == ["roof"]
+        load(site_store, text, "new", "Europe/Zurich")
+    assert [site.name for site in list_sites(site_store)] == ["roof"]
 
 
-def test_hints_settle_what_a_table_leaves_open(ledger):
+def test_hints_settle_what_a_table_leaves_open(site_store):
     text = "date;Betula\n01/02/2026;1,234\n02/02/2026;-999\n"
-    load(ledger, text, date_order="dmy", decimal=",", missing=["-999"])
-    assert values(ledger) == {("02-01", "Betula"): 1.234}
+    load(site_store, text, date_order="dmy", decimal=",", missing=["-999"])
+    assert values(site_store) == {("02-01", "Betula"): 1.234}
 
 
 @given(st.lists(st.integers(0, 10**9), min_size=1), st.sampled_from([",.", ".,", "'.", " ,"]))
@@ -111,58 +111,63 @@ def test_grouped_numbers_are_read_exactly(hundredths, marks):
     assert read_numbers(cells, None, None, ()) == cells
 
 
-def test_the_hour_that_the_clocks_repeat_goes_by_its_place(ledger):
+def test_the_hour_that_the_clocks_repeat_goes_by_its_place(site_store):
     text = hours("2026-10-25", [0, 1, 2]) + "2026-10-25 02:00,3\n2026-10-25 03:00,4\n"
-    load(ledger, text, "new", "Europe/Zurich")
-    found = values(ledger, "1h", "new")
+    load(site_store, text, "new", "Europe/Zurich")
+    found = values(site_store, "1h", "new")
     assert [found[hour, "total"] for hour in ("02+0200", "02+0100", "03+0100")] == [2, 3, 4]
 
 
-def test_local_midnights_written_in_utc_keep_their_days(ledger):
-    load(ledger, "date,Betula\n2026-03-28T23:00Z,1\n2026-03-29T22:00Z,2\n", "new", "Europe/Zurich")
-    assert values(ledger, site="new") == {("03-29", "Betula"): 1, ("03-30", "Betula"): 2}
+def test_local_midnights_written_in_utc_keep_their_days(site_store):
+    load(
+        site_store,
+        "date,Betula\n2026-03-28T23:00Z,1\n2026-03-29T22:00Z,2\n",
+        "new",
+        "Europe/Zurich",
+    )
+    assert values(site_store, site="new") == {("03-29", "Betula"): 1, ("03-30", "Betula"): 2}
 
 
-def test_a_day_needs_three_quarters_of_its_hours_and_gives_none_of_its_own(ledger):
-    load(ledger, hours("2026-04-12", range(18)))
-    load(ledger, hours("2026-04-13", range(17)))
-    load(ledger, "date,total\n2026-04-14,5\n")
-    days = [(row.status, row.grains_per_m3) for row in ledger.rows("day")]
+def test_a_day_needs_three_quarters_of_its_hours_and_gives_none_of_its_own(site_store):
+    load(site_store, hours("2026-04-12", range(18)))
+    load(site_store, hours("2026-04-13", range(17)))
+    load(site_store, "date,total\n2026-04-14,5\n")
+    days = [(row.status, row.grains_per_m3) for row in site_store.rows("day")]
     assert days == [("counted", 8.5), ("incomplete", None), ("counted", 5)]
-    assert {row.status for row in ledger.rows("1h")[48:]} == {"too-coarse"}
-    assert {row.status for row in ledger.rows("day", "Betula")} == {"taxon-unknown"}
-    withdraw_hours(ledger, "roof", at("2026-04-14 03:00"), at("2026-04-14 04:00"), by=BY)
-    assert ledger.rows("day")[2].status == "withdrawn"
+    assert {row.status for row in site_store.rows("1h")[48:]} == {"too-coarse"}
+    assert {row.status for row in site_store.rows("day", "Betula")} == {"taxon-unknown"}
+    withdraw_hours(site_store, "roof", at("2026-04-14 03:00"), at("2026-04-14 04:00"), by=BY)
+    assert site_store.rows("day")[2].status == "withdrawn"
 
 
-def test_importing_twice_changes_nothing_and_a_contradiction_needs_leave(ledger):
-    load(ledger, CLEAN)
-    entries = history(ledger, 1)
-    (again,) = load(ledger, CLEAN.replace("Betula", "BETULA"))
-    assert (again.added, again.unchanged, history(ledger, 1)) == (0, 3, entries)
+def test_importing_twice_changes_nothing_and_a_contradiction_needs_leave(site_store):
+    load(site_store, CLEAN)
+    entries = history(site_store, 1)
+    (again,) = load(site_store, CLEAN.replace("Betula", "BETULA"))
+    assert (again.added, again.unchanged, history(site_store, 1)) == (0, 3, entries)
     changed = CLEAN.replace("1234.5,NA", "1234.5,1").replace(",7", ",8")
     with pytest.raises(InputError, match=r"first is 7 .* the table has 8"):
-        load(ledger, changed)
-    assert values(ledger) == VALUES
-    assert load(ledger, changed, overwrite=True)[0].replaced == 1
-    assert remove_import(ledger, "roof", date(2026, 4, 12), date(2026, 4, 12), by=BY) == 2
-    assert values(ledger) == {("04-13", "Betula"): 0, ("04-13", "Poaceae"): 8}
+        load(site_store, changed)
+    assert values(site_store) == VALUES
+    assert load(site_store, changed, overwrite=True)[0].replaced == 1
+    assert remove_import(site_store, "roof", date(2026, 4, 12), date(2026, 4, 12), by=BY) == 2
+    assert values(site_store) == {("04-13", "Betula"): 0, ("04-13", "Poaceae"): 8}
 
 
-def test_a_sites_own_values_hold(ledger):
-    (slide,) = ledger.slides("2026-04-13 00:00", "2026-04-14 00:00")
-    scan(ledger, slide, [1.0], sweeps(width_mm=48))
-    (own,) = ledger.rows("day", "Betula")
-    assert load(ledger, CLEAN.replace(",0,", ",99,"))[0].beside_own == 2
-    imported, scanned = ledger.rows("day", "Betula")
+def test_a_sites_own_values_hold(site_store):
+    (slide,) = site_store.slides("2026-04-13 00:00", "2026-04-14 00:00")
+    scan(site_store, slide, [1.0], sweeps(width_mm=48))
+    (own,) = site_store.rows("day", "Betula")
+    assert load(site_store, CLEAN.replace(",0,", ",99,"))[0].beside_own == 2
+    imported, scanned = site_store.rows("day", "Betula")
     assert (imported.flags, scanned) == (("imported",), own)
-    assert ledger.rows("day")[1].count == 1
+    assert site_store.rows("day")[1].count == 1
 
 
-def test_locations_are_never_mixed(ledger):
+def test_locations_are_never_mixed(site_store):
     text = "date,site,Betula\n2026-04-12,north,1\n2026-04-12,south,2\n2026-04-13,North.,3\n"
-    assert [it.site for it in load(ledger, text, "net", "UTC")] == ["net-north", "net-south"]
-    assert load(ledger, text, "South", "UTC")[0].other_locations == ["north"]
-    assert values(ledger, site="South") == {("04-12", "Betula"): 2}
+    assert [it.site for it in load(site_store, text, "net", "UTC")] == ["net-north", "net-south"]
+    assert load(site_store, text, "South", "UTC")[0].other_locations == ["north"]
+    assert values(site_store, site="South") == {("04-12", "Betula"): 2}
     with pytest.raises(InputError, match="is in UTC, not Europe/Rome"):
-        load(ledger, text, "South", "Europe/Rome")
+        load(site_store, text, "South", "Europe/Rome")

@@ -4,13 +4,13 @@ import io
 import pytest
 
 from support.commands import InProcess
-from support.ledger import scan
+from support.site_store import scan
 
 
-def test_table_json_and_csv_agree(ledger):
-    first, _ = ledger.slides(stop="2026-04-08 00:00")
-    scan(ledger, first, [1] * 99 + [(1, "=[bold]1+1")], taxa=["Betula", "=[bold]1+1"])
-    run, line = InProcess(ledger.data_dir), "report counts --site ROOF --step day"
+def test_table_json_and_csv_agree(site_store):
+    first, _ = site_store.slides(stop="2026-04-08 00:00")
+    scan(site_store, first, [1] * 99 + [(1, "=[bold]1+1")], taxa=["Betula", "=[bold]1+1"])
+    run, line = InProcess(site_store.data_dir), "report counts --site ROOF --step day"
     records = run.json(line)["intervals"]
     cells = list(csv.DictReader(io.StringIO(run(f"{line} --csv"))))
     assert [row["taxon"] for row in cells[:4]] == ["total", "'=[bold]1+1", "Betula", "unidentified"]

@@ -11,19 +11,19 @@ from exine.runtime.reports import counts, export, weeks
 from exine.runtime.reports.curves import load_curves
 from exine.runtime.store.review.decisions import withdraw_hours
 from support.commands import InProcess
-from support.ledger import BY, at, bands, scan
+from support.site_store import BY, at, bands, scan
 
 THIRTY_YEARS = {"first_day": date(2000, 1, 1), "last_day": date(2029, 12, 31)}
 
 
 @pytest.fixture
-def mixed(ledger):
-    first, second, _ = ledger.slides("2026-04-06 11:20", "2026-04-09 09:00")
-    scan(ledger, first, [3, 25.2, 25.4, (40, "Alnus")])
-    scan(ledger, second, [2, 26], bands(), pattern="bands")
-    withdraw_hours(ledger, "roof", at("2026-04-06 23:00"), at("2026-04-07 01:00"), by=BY)
-    import_table(ledger, b"date,Betula,Olea\n2026-04-04,5,1\n2026-04-08,7,2\n", "roof", "UTC")
-    return ledger
+def mixed(site_store):
+    first, second, _ = site_store.slides("2026-04-06 11:20", "2026-04-09 09:00")
+    scan(site_store, first, [3, 25.2, 25.4, (40, "Alnus")])
+    scan(site_store, second, [2, 26], bands(), pattern="bands")
+    withdraw_hours(site_store, "roof", at("2026-04-06 23:00"), at("2026-04-07 01:00"), by=BY)
+    import_table(site_store, b"date,Betula,Olea\n2026-04-04,5,1\n2026-04-08,7,2\n", "roof", "UTC")
+    return site_store
 
 
 @pytest.mark.parametrize("step", ["1h", "2h", "3h", "day"])

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from exine.runtime.store.drums.drums import add_drum
 from exine.runtime.store.drums.mounting import add_slide
-from support.ledger import Ledger, at, scan, sweeps
+from support.site_store import SiteStore, at, scan, sweeps
 
 
 @settings(max_examples=30)
@@ -30,17 +30,17 @@ def test_every_grain_and_square_millimetre_counts_once_at_every_step(
     start = at(f"{week} 00:00+00:00") + timedelta(minutes=start_min)
     stop = start + timedelta(minutes=length_min)
     times = []
-    with Ledger(tmp_path_factory.mktemp("data"), zone, day_start_hour) as ledger:
-        drum = add_drum(ledger, "roof", start, stop, start_mark_mm=start_mark_mm)
+    with SiteStore(tmp_path_factory.mktemp("data"), zone, day_start_hour) as site_store:
+        drum = add_drum(site_store, "roof", start, stop, start_mark_mm=start_mark_mm)
         for piece in range(drum.tape.piece_count):
             is_reversed, places_mm = bool(random.integers(2)), random.uniform(0, 48, 20)
-            slide = add_slide(ledger, drum.name, piece, is_reversed=is_reversed)
-            scan(ledger, slide, places_mm.tolist(), sweeps(1, 1.5, random.uniform(5, 20)))
+            slide = add_slide(site_store, drum.name, piece, is_reversed=is_reversed)
+            scan(site_store, slide, places_mm.tolist(), sweeps(1, 1.5, random.uniform(5, 20)))
             along_mm = 48 * piece + (48 - places_mm if is_reversed else places_mm) - start_mark_mm
             times += [start + timedelta(hours=mm / 2) for mm in along_mm]
         exposed = [time for time in times if start <= time < stop]
         for step in ("1h", "2h", "3h", "day"):
-            rows = ledger.rows(step)
+            rows = site_store.rows(step)
             expected = Counter(
                 row.start for row in rows for t in exposed if row.start <= t < row.end
             )
@@ -54,5 +54,5 @@ def test_every_grain_and_square_millimetre_counts_once_at_every_step(
                     assert row.grains_per_m3 == pytest.approx(row.count / row.air_m3, rel=1e-4)
                     assert row.low <= row.grains_per_m3 < row.high
             day = rows[-1].start.date()
-            within = ledger.rows(step, first_day=day, last_day=day)
+            within = site_store.rows(step, first_day=day, last_day=day)
             assert all(row in within for row in rows if row.start in {it.start for it in within})

@@ -3,59 +3,59 @@ import pytest
 from exine.core.geometry import Rect
 from exine.runtime.store.drums.samples import add_sample, correct_sample
 from exine.runtime.store.review.decisions import withdraw_hours
-from support.ledger import BY, at, scan
+from support.site_store import BY, at, scan
 
 QUARTER = [Rect(0, 0, 10, 2)]
 
 
-def sample(ledger, start, end, count=None):
+def sample(site_store, start, end, count=None):
     start, end = (at(f"2026-04-{time}") for time in (start, end))
-    slide = add_sample(ledger, "roof", start, end, air_m3=2, width_mm=10, height_mm=8)
+    slide = add_sample(site_store, "roof", start, end, air_m3=2, width_mm=10, height_mm=8)
     if count is not None:
-        scan(ledger, slide, [9] * count, QUARTER)
+        scan(site_store, slide, [9] * count, QUARTER)
     return slide
 
 
-def test_the_volume_is_scaled_by_the_share_examined(ledger):
-    slide = sample(ledger, "06 10:00", "06 11:00", 10)
+def test_the_volume_is_scaled_by_the_share_examined(site_store):
+    slide = sample(site_store, "06 10:00", "06 11:00", 10)
     assert slide.deposit == (0, 0, 10, 8)
-    (row,) = ledger.rows()
+    (row,) = site_store.rows()
     assert (row.count, row.air_m3, row.grains_per_m3) == (10, 0.5, 20)
     assert (row.flow_basis, row.flags) == ("stated-volume", ())
-    correct_sample(ledger, slide.name, air_m3=4, by=BY)
-    assert ledger.rows()[0].grains_per_m3 == 10
+    correct_sample(site_store, slide.name, air_m3=4, by=BY)
+    assert site_store.rows()[0].grains_per_m3 == 10
 
 
-def test_no_value_is_finer_than_its_sample(ledger):
-    sample(ledger, "06 09:00", "06 12:00", 6)
-    sample(ledger, "06 12:00", "06 13:00")
-    assert [row.status for row in ledger.rows()] == ["too-coarse"] * 3 + ["not-scanned"]
-    assert ledger.found("2h") == {}
-    assert ledger.found("3h") == {"2026-04-06 09:00+00:00": 6}
+def test_no_value_is_finer_than_its_sample(site_store):
+    sample(site_store, "06 09:00", "06 12:00", 6)
+    sample(site_store, "06 12:00", "06 13:00")
+    assert [row.status for row in site_store.rows()] == ["too-coarse"] * 3 + ["not-scanned"]
+    assert site_store.found("2h") == {}
+    assert site_store.found("3h") == {"2026-04-06 09:00+00:00": 6}
 
 
-def test_a_sample_from_noon_to_noon_is_reported_as_itself(ledger):
-    sample(ledger, "06 12:00", "07 12:00", 6)
-    sample(ledger, "07 13:00", "08 12:00", 0)
-    assert {row.grains_per_m3 for row in ledger.rows("day")} == {None}
-    assert [(row.start.hour, row.grains_per_m3) for row in ledger.rows("sample")] == [
+def test_a_sample_from_noon_to_noon_is_reported_as_itself(site_store):
+    sample(site_store, "06 12:00", "07 12:00", 6)
+    sample(site_store, "07 13:00", "08 12:00", 0)
+    assert {row.grains_per_m3 for row in site_store.rows("day")} == {None}
+    assert [(row.start.hour, row.grains_per_m3) for row in site_store.rows("sample")] == [
         (12, 12),
         (13, 0),
     ]
 
 
-def test_a_plate_that_is_changed_two_minutes_late_is_still_hourly(ledger):
-    sample(ledger, "06 10:02", "06 11:02", 10)
-    assert [row.grains_per_m3 for row in ledger.rows()] == [20, None]
+def test_a_plate_that_is_changed_two_minutes_late_is_still_hourly(site_store):
+    sample(site_store, "06 10:02", "06 11:02", 10)
+    assert [row.grains_per_m3 for row in site_store.rows()] == [20, None]
 
 
-def test_a_day_is_the_mean_of_its_samples_by_time(ledger):
-    sample(ledger, "06 00:00", "06 06:00", 40)
-    sample(ledger, "06 06:00", "07 00:00", 8)
-    assert ledger.rows("day")[0].grains_per_m3 == pytest.approx(80 / 4 + 16 * 3 / 4)
+def test_a_day_is_the_mean_of_its_samples_by_time(site_store):
+    sample(site_store, "06 00:00", "06 06:00", 40)
+    sample(site_store, "06 06:00", "07 00:00", 8)
+    assert site_store.rows("day")[0].grains_per_m3 == pytest.approx(80 / 4 + 16 * 3 / 4)
 
 
-def test_withdrawing_a_part_withdraws_the_whole_sample(ledger):
-    sample(ledger, "06 09:00", "06 12:00", 6)
-    withdraw_hours(ledger, "roof", at("2026-04-06 10:00"), at("2026-04-06 10:10"), by=BY)
-    assert [(row.status, row.count) for row in ledger.rows("3h")] == [("withdrawn", None)]
+def test_withdrawing_a_part_withdraws_the_whole_sample(site_store):
+    sample(site_store, "06 09:00", "06 12:00", 6)
+    withdraw_hours(site_store, "roof", at("2026-04-06 10:00"), at("2026-04-06 10:10"), by=BY)
+    assert [(row.status, row.count) for row in site_store.rows("3h")] == [("withdrawn", None)]

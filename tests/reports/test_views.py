@@ -21,16 +21,16 @@ from exine.runtime.store.drums.drums import correct_drum
 from exine.runtime.store.review.decisions import label_grains, withdraw_hours
 from exine.runtime.store.sites import correct_site
 from support.commands import InProcess
-from support.ledger import BY, at, scan, sweeps
+from support.site_store import BY, at, scan, sweeps
 
 FIELDS = sweeps(width_mm=48)
 NAN = np.nan
 
 
-def load_days(ledger, first, means, taxon="Betula", basis="automatic"):
+def load_days(site_store, first, means, taxon="Betula", basis="automatic"):
     days = (date.fromisoformat(first) + timedelta(days=n) for n in range(len(means)))
     text = f"date,{taxon}\n" + "".join(f"{d},{m}\n" for d, m in zip(days, means, strict=True))
-    import_table(ledger, text.encode(), "roof", hints=Hints(basis=basis))
+    import_table(site_store, text.encode(), "roof", hints=Hints(basis=basis))
 
 
 def test_a_season_begins_on_reaching_its_tail_and_ends_on_passing_the_other():
@@ -52,27 +52,27 @@ def test_the_clinical_season_needs_five_days_in_seven_and_their_sum(means, expec
     assert clinical_season(np.array(means, float), ClinicalRule(10, 100)) == expected
 
 
-def test_a_season_tells_none_found_from_nothing_known(ledger):
-    load_days(ledger, "1980-01-01", [1])
-    load_days(ledger, "2024-03-01", [0] * 10)
-    load_days(ledger, "2025-12-30", [10, 20, 30, 40])
-    assert season_report(ledger, "roof", "betula", 2023).season.annual_integral is None
-    empty = season_report(ledger, "roof", "Betula", 2024).season
+def test_a_season_tells_none_found_from_nothing_known(site_store):
+    load_days(site_store, "1980-01-01", [1])
+    load_days(site_store, "2024-03-01", [0] * 10)
+    load_days(site_store, "2025-12-30", [10, 20, 30, 40])
+    assert season_report(site_store, "roof", "betula", 2023).season.annual_integral is None
+    empty = season_report(site_store, "roof", "Betula", 2024).season
     assert (empty.start, empty.annual_integral, empty.days_with_value) == (None, 0, 10)
-    winter = season_report(ledger, "roof", "Betula", 2025, first_month=6).season
+    winter = season_report(site_store, "roof", "Betula", 2025, first_month=6).season
     assert (winter.start, winter.end, winter.peak) == (date(2025, 12, 30), date(2026, 1, 2), 40)
     with pytest.raises(InputError, match=r"no taxon 'Betla'.*Betula"):
-        season_report(ledger, "roof", "Betla", 2025)
+        season_report(site_store, "roof", "Betla", 2025)
 
 
-def test_levels_begin_at_their_limits_and_can_be_edited(ledger):
+def test_levels_begin_at_their_limits_and_can_be_edited(site_store):
     def names(scheme, means):
-        levels = read_schemes(ledger.data_dir).named(scheme).levels("betula", means)
+        levels = read_schemes(site_store.data_dir).named(scheme).levels("betula", means)
         return [level and level.name for level in levels]
 
     assert names(None, [None, 0, 14.9, 15, 1500]) == [None, "none", "low", "moderate", "very high"]
     assert names("rea", [50, 50.1]) == ["moderate", "high"]
-    path = editable_schemes(ledger.data_dir)
+    path = editable_schemes(site_store.data_dir)
     path.write_text(path.read_text().replace("[15, 90,", "[16, 90,"))
     assert names(None, [15]) == ["low"]
     path.write_text(path.read_text().replace("[16, 90,", "[96, 90,"))
@@ -80,11 +80,11 @@ def test_levels_begin_at_their_limits_and_can_be_edited(ledger):
         names(None, [15])
 
 
-def test_a_bulletin_withholds_automatic_values_unless_asked(ledger):
-    load_days(ledger, "2026-04-06", [20, 100, 0, 0, 0], basis="reviewed")
-    load_days(ledger, "2026-04-11", [777, 1])
-    load_days(ledger, "2026-04-06", [0] * 7, "<b>Alnus", "reviewed")
-    public = bulletin(ledger, "roof")
+def test_a_bulletin_withholds_automatic_values_unless_asked(site_store):
+    load_days(site_store, "2026-04-06", [20, 100, 0, 0, 0], basis="reviewed")
+    load_days(site_store, "2026-04-11", [777, 1])
+    load_days(site_store, "2026-04-06", [0] * 7, "<b>Alnus", "reviewed")
+    public = bulletin(site_store, "roof")
     (birch,) = public.taxa
     assert [day.level or day.status for day in birch.days] == [
         *("moderate", "high", "none", "none", "none", "unreviewed", "unreviewed")
@@ -92,72 +92,72 @@ def test_a_bulletin_withholds_automatic_values_unless_asked(ledger):
     assert (birch.mean, public.withheld_days, public.none_found) == (24, 2, ["<b>Alnus"])
     page = document(public)
     assert ("777" in page, "<b>" in page, "&lt;b&gt;Alnus" in page) == (False, False, True)
-    assert "777*" in fragment(bulletin(ledger, "roof", with_automatic=True))
+    assert "777*" in fragment(bulletin(site_store, "roof", with_automatic=True))
 
 
-def test_the_calendar_weighs_years_alike_and_keeps_its_gaps(ledger):
-    load_days(ledger, "2024-04-01", [10] * 10 + [99] * 4)
-    load_days(ledger, "2025-04-01", [30] * 5)
-    (birch,) = pollen_calendar(ledger, "roof").taxa
+def test_the_calendar_weighs_years_alike_and_keeps_its_gaps(site_store):
+    load_days(site_store, "2024-04-01", [10] * 10 + [99] * 4)
+    load_days(site_store, "2025-04-01", [30] * 5)
+    (birch,) = pollen_calendar(site_store, "roof").taxa
     assert (birch.means[9], birch.years[9], birch.means.count(None)) == (20, 2, 35)
 
 
-def test_the_rhythm_weighs_days_alike_and_takes_only_whole_ones(ledger):
+def test_the_rhythm_weighs_days_alike_and_takes_only_whole_ones(site_store):
     peaks = {"06": (13, 2400), "07": (15, 240), "08": (3, 24), "09": (3, 2400)}
     lines = [
         f"2026-04-{d} {h}:00,{n * (h == peak)}" for d, (peak, n) in peaks.items() for h in range(24)
     ]
-    import_table(ledger, "\n".join(["date,total", *lines[:-1]]).encode(), "roof")
-    rhythm = daily_rhythm(ledger, "roof")
+    import_table(site_store, "\n".join(["date,total", *lines[:-1]]).encode(), "roof")
+    rhythm = daily_rhythm(site_store, "roof")
     assert rhythm.days_used == 2
     assert {slot.hour: slot.percent for slot in rhythm.slots if slot.percent} == {13: 50, 15: 50}
 
 
-def test_cached_curves_follow_every_change(ledger):
-    first, second = ledger.slides("2026-04-05 00:00", "2026-04-07 00:00")
+def test_cached_curves_follow_every_change(site_store):
+    first, second = site_store.slides("2026-04-05 00:00", "2026-04-07 00:00")
     earlier = {"start": at("2026-04-04 21:00"), "stop": at("2026-04-06 21:00")}
     seen = []
     for change in [
-        lambda: scan(ledger, first, [1.0, 30.0, 47.0], FIELDS),
-        lambda: label_grains(ledger, [1], "not-pollen"),
-        lambda: label_grains(ledger, [2], "not-pollen"),
-        lambda: add_manual_count(ledger, second.name, {"Betula": [3] * 24}, area_mm2=80),
-        lambda: correct_drum(ledger, first.drum, **earlier, by=BY),
-        lambda: load_days(ledger, "2026-04-07", [5], "total"),
-        lambda: correct_site(ledger, "roof", day_start_hour=2, by=BY),
+        lambda: scan(site_store, first, [1.0, 30.0, 47.0], FIELDS),
+        lambda: label_grains(site_store, [1], "not-pollen"),
+        lambda: label_grains(site_store, [2], "not-pollen"),
+        lambda: add_manual_count(site_store, second.name, {"Betula": [3] * 24}, area_mm2=80),
+        lambda: correct_drum(site_store, first.drum, **earlier, by=BY),
+        lambda: load_days(site_store, "2026-04-07", [5], "total"),
+        lambda: correct_site(site_store, "roof", day_start_hour=2, by=BY),
         lambda: withdraw_hours(
-            ledger, "roof", at("2026-04-05 01:00"), at("2026-04-05 19:00"), by=BY
+            site_store, "roof", at("2026-04-05 01:00"), at("2026-04-05 19:00"), by=BY
         ),
     ]:
         change()
         period = {"first_day": date(2026, 4, 4), "last_day": date(2026, 4, 7)}
-        curves, rows = load_curves(ledger, "roof", **period), ledger.rows("day", **period)
+        curves, rows = load_curves(site_store, "roof", **period), site_store.rows("day", **period)
         assert curves.numbers(0) == [row.grains_per_m3 for row in rows] not in seen
         assert curves.statuses(0) == [row.status for row in rows]
         seen.append(curves.numbers(0))
-        with ledger.reading() as connection:
+        with site_store.reading() as connection:
             assert connection.scalar(select(func.count()).select_from(tables.derived_weeks)) == 2
 
 
-def test_a_change_while_a_week_is_worked_out_leaves_nothing_stale(ledger, monkeypatch):
-    scan(ledger, ledger.slides()[0], [1.0], FIELDS)
+def test_a_change_while_a_week_is_worked_out_leaves_nothing_stale(site_store, monkeypatch):
+    scan(site_store, site_store.slides()[0], [1.0], FIELDS)
     work_out = weeks._work_out
 
     def overtaken(*arguments):
         stale = work_out(*arguments)
-        label_grains(ledger, [1], "not-pollen")
+        label_grains(site_store, [1], "not-pollen")
         return stale
 
     with monkeypatch.context() as patch:
         patch.setattr(weeks, "_work_out", overtaken)
-        assert load_curves(ledger, "roof").values[0, 0] > 0
-    assert load_curves(ledger, "roof").values[0, 0] == 0
+        assert load_curves(site_store, "roof").values[0, 0] > 0
+    assert load_curves(site_store, "roof").values[0, 0] == 0
 
 
-def test_a_week_by_commands(ledger, tmp_path):
-    first, second = ledger.slides(stop="2026-04-08 00:00")
-    scan(ledger, first, np.linspace(0, 47, 30).tolist(), FIELDS)
-    run, page = InProcess(ledger.data_dir), tmp_path / "page.html"
+def test_a_week_by_commands(site_store, tmp_path):
+    first, second = site_store.slides(stop="2026-04-08 00:00")
+    scan(site_store, first, np.linspace(0, 47, 30).tolist(), FIELDS)
+    run, page = InProcess(site_store.data_dir), tmp_path / "page.html"
     assert "audit draw" in run.refusal(f"audit show {first.drum}")
     drawn = run.json(f"audit draw {first.drum} --size 20")["drawn"]
     assert run.json("report bulletin --site roof")["withheld_days"] == 1
@@ -188,15 +188,17 @@ def test_a_week_by_commands(ledger, tmp_path):
     assert [day["basis"] for day in days] == ["automatic", None]
 
 
-def test_a_bulletin_says_none_found_only_of_a_taxon_without_gaps(ledger):
-    load_days(ledger, "2026-04-06", [0], "Alnus", "reviewed")
-    load_days(ledger, "2026-04-06", [0] * 7, "Fagus", "reviewed")
-    week = bulletin(ledger, "roof")
+def test_a_bulletin_says_none_found_only_of_a_taxon_without_gaps(site_store):
+    load_days(site_store, "2026-04-06", [0], "Alnus", "reviewed")
+    load_days(site_store, "2026-04-06", [0] * 7, "Fagus", "reviewed")
+    week = bulletin(site_store, "roof")
     assert week.none_found == ["Fagus"]
     assert [day.grains_per_m3 for day in week.taxa[0].days] == [0] + [None] * 6
 
 
-def test_a_year_without_values_is_not_a_year_without_a_season(ledger):
-    load_days(ledger, "2025-04-06", [0] * 7)
-    empty, missing = (fragment(season_report(ledger, "roof", "Betula", it)) for it in (2025, 2026))
+def test_a_year_without_values_is_not_a_year_without_a_season(site_store):
+    load_days(site_store, "2025-04-06", [0] * 7)
+    empty, missing = (
+        fragment(season_report(site_store, "roof", "Betula", it)) for it in (2025, 2026)
+    )
     assert (empty.count("No season"), missing.count("No season")) == (2, 0)

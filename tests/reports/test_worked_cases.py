@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import chi2
 
 from exine.core.geometry import Rect
-from support.ledger import bands, scan, sweeps
+from support.site_store import bands, scan, sweeps
 
 RANDOM = [Rect(0.096 * i, i % 12, 0.096 * (i + 1), i % 12 + 1.65669925) for i in range(500)]
 # Name: step, pattern, fields, the unreadable among them, grains, flow, area.
@@ -26,20 +26,20 @@ CASES = {
 }
 
 
-def first_row(ledger, name):
+def first_row(site_store, name):
     step, pattern, fields, unreadable, count, flow_l_min, _ = CASES[name]
-    (slide,) = ledger.slides(flows_l_min=[flow_l_min], accept_odd=True)
-    scan(ledger, slide, [1.9] * count, fields, pattern=pattern, unreadable=unreadable)
-    return ledger.rows(step)[0]
+    (slide,) = site_store.slides(flows_l_min=[flow_l_min], accept_odd=True)
+    scan(site_store, slide, [1.9] * count, fields, pattern=pattern, unreadable=unreadable)
+    return site_store.rows(step)[0]
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_against_the_formula(ledger, name):
+def test_against_the_formula(site_store, name):
     count, flow_l_min, area_mm2 = CASES[name][-3:]
     air_m3 = flow_l_min / 1000 * 60 * 24 * area_mm2 / (48 * 14)
     low = chi2.ppf(0.025, 2 * count) / 2 if count else 0
     high = chi2.ppf(0.975, 2 * count + 2) / 2
-    row = first_row(ledger, name)
+    row = first_row(site_store, name)
     assert (row.status, row.count, row.limits) == ("counted", count, "poisson")
     assert (row.area_mm2, row.air_m3) == pytest.approx((area_mm2, air_m3))
     assert (row.grains_per_m3, row.low, row.high) == pytest.approx(
@@ -48,10 +48,10 @@ def test_against_the_formula(ledger, name):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_against_the_worked_table(ledger, real_data, name):
+def test_against_the_worked_table(site_store, real_data, name):
     cases = json.loads((real_data / "counts/concentration-cases.json").read_text())["cases"]
     (case,) = (case for case in cases if case["name"].split()[0] == name)
-    row = first_row(ledger, name)
+    row = first_row(site_store, name)
     assert row.count == case["count"]
     assert (row.area_mm2, row.air_m3) == pytest.approx((case["area_mm2"], case["volume_m3"]))
     assert row.grains_per_m3 == pytest.approx(case["conc"], abs=1e-4)

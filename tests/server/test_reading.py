@@ -8,20 +8,22 @@ from exine.runtime.network.server.visibility import Visibility
 from exine.runtime.store.review.decisions import label_grains
 from exine.runtime.store.sites import correct_site
 from support.commands import InProcess
-from support.ledger import BY
 from support.network import grain_ids, scan, sync
+from support.site_store import BY
 
 
 @pytest.fixture
-def slides(hub, ledger):
+def slides(hub, site_store):
     """A reviewed day, one that is not scanned, an automatic one and a quarter of one."""
-    four = ledger.slides(stop="2026-04-10 00:00")
-    scan(ledger, four[0], [5, 5])
-    scan(ledger, four[2], [5, 5, 9])
-    scan(ledger, four[3], [5], stop_after=1)
-    label_grains(ledger, grain_ids(ledger, four[0]) + grain_ids(ledger, four[2])[1:], "Betula")
-    hub.connect(ledger)
-    sync(ledger)
+    four = site_store.slides(stop="2026-04-10 00:00")
+    scan(site_store, four[0], [5, 5])
+    scan(site_store, four[2], [5, 5, 9])
+    scan(site_store, four[3], [5], stop_after=1)
+    label_grains(
+        site_store, grain_ids(site_store, four[0]) + grain_ids(site_store, four[2])[1:], "Betula"
+    )
+    hub.connect(site_store)
+    sync(site_store)
     return four
 
 
@@ -66,23 +68,23 @@ def test_the_public_sees_only_checked_values(hub, slides):
     assert hub.counts(public=True) == hub.counts()
 
 
-def test_revisions_are_kept(hub, ledger, slides):
-    label_grains(ledger, grain_ids(ledger, slides[0])[:1], "debris")
-    sync(ledger)
+def test_revisions_are_kept(hub, site_store, slides):
+    label_grains(site_store, grain_ids(site_store, slides[0])[:1], "debris")
+    sync(site_store)
     new, old = hub.json("revisions", site="roof", to="2026-04-06")
     assert (new["state"], old["state"]) == ("in-force", "superseded")
     assert [hub.totals(revision=each["revision"]) for each in (new, old)] == [[1], [2]]
     assert hub.get("/api/v1/counts", site="field", revision=old["revision"]).status_code == 400
 
 
-def test_names_stay_text_and_the_csv_is_the_station_s(hub, ledger, slides):
+def test_names_stay_text_and_the_csv_is_the_station_s(hub, site_store, slides):
     name = '=<b>"Süd"/&'
-    correct_site(ledger, "roof", new_name=name, by=BY)
+    correct_site(site_store, "roof", new_name=name, by=BY)
     accounts.change_site(hub.database, "roof", new_name=name)
-    label_grains(ledger, grain_ids(ledger, slides[0]), "@<b>")
-    sync(ledger)
+    label_grains(site_store, grain_ids(site_store, slides[0]), "@<b>")
+    sync(site_store)
     served = hub.get("/api/v1/counts", site=name, step="3h", format="csv")
-    assert served.text == InProcess(ledger.data_dir)(
+    assert served.text == InProcess(site_store.data_dir)(
         f"report counts --site '{name}' --step 3h --csv"
     )
     assert served.text.splitlines()[2].startswith("\"'=<b>")

@@ -26,10 +26,10 @@ def refusal(response):
 
 
 @pytest.fixture
-def record(ledger):
-    scan(ledger, ledger.slides()[0], [5])
-    site = get_site(ledger, "roof")
-    with ledger.reading() as connection:
+def record(site_store):
+    scan(site_store, site_store.slides()[0], [5])
+    site = get_site(site_store, "roof")
+    with site_store.reading() as connection:
         (made,) = day_records(connection, site, [date(2026, 4, 6)], with_simulated=False)
     return to_jsonable_python(made)
 

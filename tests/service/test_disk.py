@@ -15,8 +15,8 @@ from exine.runtime.store.database import StoreError
 from exine.runtime.store.drums import mounting
 from exine.runtime.store.review import decisions
 from exine.runtime.store.scans import pictures, scans
-from support.ledger import begin, candidate, sweeps
 from support.service import Listener, Microscope, Station, until
+from support.site_store import begin, candidate, sweeps
 
 CROP = np.random.default_rng(0).integers(0, 255, (32, 32, 3), np.uint8)
 FIELDS = sweeps(1, 1.8, 1.2)
@@ -77,16 +77,16 @@ def test_a_failed_write_is_tried_again(station, microscope, monkeypatch):
 
 
 @pytest.fixture
-def three_days(ledger):
+def three_days(site_store):
     """Three drums of one slide, with one grain and its picture in each of 40 fields."""
     for day in (6, 7, 8):
-        [slide] = ledger.slides(f"2026-04-0{day} 00:00", f"2026-04-0{day + 1} 00:00")
-        scan_id = begin(ledger, slide, FIELDS)
+        [slide] = site_store.slides(f"2026-04-0{day} 00:00", f"2026-04-0{day + 1} 00:00")
+        scan_id = begin(site_store, slide, FIELDS)
         for index, field in enumerate(FIELDS):
             grain = candidate(index, *field.centre_mm, crops=(CROP,))
-            scans.record_field(ledger, scan_id, FieldResult(index, 0, None, None, (grain,)))
-        scans.finish_scan(ledger, scan_id)
-    return ledger
+            scans.record_field(site_store, scan_id, FieldResult(index, 0, None, None, (grain,)))
+        scans.finish_scan(site_store, scan_id)
+    return site_store
 
 
 def with_pictures(store):

@@ -2,16 +2,16 @@ import pytest
 
 from exine.runtime.store.drums.slides import get_slide
 from support.commands import InProcess
-from support.ledger import scan
+from support.site_store import scan
 
 SAMPLE = "sample add --site roof --width-mm 10 --height-mm 8"
 NEXT_DRUM = "drum add --site roof --start 2026-03-30T12:00"
 
 
 @pytest.fixture
-def run(ledger):
+def run(site_store):
     """With drum W13 in Madrid, cut and loaded."""
-    run = InProcess(ledger.data_dir)
+    run = InProcess(site_store.data_dir)
     run("site correct roof --timezone europe/madrid --why moved")
     run("drum add --site roof --name W13 --start '2026-03-23 12:00' --flow 10.2")
     run("drum stop W13 --at 2026-03-30T11:30 --flow 9.8")
@@ -41,27 +41,27 @@ def test_the_week_s_log(run):
     assert last["details"] == {"start": ["2026-03-23T12:00+01:00", "2026-03-23T12:10+01:00"]}
 
 
-def test_the_holder(run, ledger):
+def test_the_holder(run, site_store):
     run("slide load W13-6 --slot 1 --direction reversed")
     run("slide unload W13-2")
     run(f"{SAMPLE} --start 2026-04-01T10:00 --end 2026-04-01T11:00 --air-m3 2 --name 007 --slot 3")
     names = [slide["name"] for slide in run.json("slide holder")]
     assert names == ["W13-6", "W13-1", "007", "W13-3", "W13-4", "W13-5"]
     assert "007" in run("slide holder")
-    assert get_slide(ledger, "W13-6").deposit == (3, 0, 48, 14)
+    assert get_slide(site_store, "W13-6").deposit == (3, 0, 48, 14)
     assert run.json("sample correct 007 --air-m3 3 --why meter") == run.json("sample list")[0]
     run("drum correct W13 --stop 2026-03-26T12:00 --why 'came off early'")
     assert [slide["name"] for slide in run.json("slide holder")] == ["W13-1", "007"]
 
 
-def test_mistakes_can_be_removed_until_they_are_scanned(run, ledger):
+def test_mistakes_can_be_removed_until_they_are_scanned(run, site_store):
     run(f"{NEXT_DRUM} --stop 2026-03-31T12:00 --name W14 --flow 10")
     run("slide add --drum W14 --piece 0")
     assert "still has slides" in run.refusal("drum remove W14 --why typo")
     run("slide remove W14-0 --why typo")
     run("drum remove W14 --why typo")
     assert [drum["name"] for drum in run.json("drum list --site roof")] == ["W13"]
-    scan(ledger, get_slide(ledger, "W13-0"))
+    scan(site_store, get_slide(site_store, "W13-0"))
     assert "was scanned" in run.refusal("slide remove W13-0 --why typo")
     assert "other way" in run.refusal("slide load W13-0 --slot 1 --direction reversed")
     assert [slide["scan"] for slide in run.json("slide list --drum W13")][:2] == [
@@ -70,12 +70,12 @@ def test_mistakes_can_be_removed_until_they_are_scanned(run, ledger):
     ]
 
 
-def test_decisions_reach_the_report(run, ledger):
+def test_decisions_reach_the_report(run, site_store):
     def counts():
         rows = run.json("report counts --site roof --taxon total --to 2026-03-23")["intervals"]
         return [row["count"] for row in rows[:2]]
 
-    scan(ledger, get_slide(ledger, "W13-0"), [1, 1.5, 3])
+    scan(site_store, get_slide(site_store, "W13-0"), [1, 1.5, 3])
     grain = run.json("grain list --slide W13-0")[0]
     assert grain["time"] == "2026-03-23T12:30+01:00"
     run(f"grain label {grain['id']} --as not-pollen")

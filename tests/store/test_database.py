@@ -15,7 +15,7 @@ from exine.runtime.store.sites import add_site, list_sites
 from exine.runtime.store.tables import metadata
 
 
-def test_the_migrations_build_the_tables_as_defined(ledger):
+def test_the_migrations_build_the_tables_as_defined(site_store):
     def definitions(connection):
         rows = connection.exec_driver_sql(
             "SELECT name, sql FROM sqlite_master WHERE type != 'trigger'"
@@ -28,7 +28,7 @@ def test_the_migrations_build_the_tables_as_defined(ledger):
         }
 
     engine = create_engine("sqlite://")
-    with ledger.reading() as migrated, engine.begin() as defined:
+    with site_store.reading() as migrated, engine.begin() as defined:
         context = MigrationContext.configure(migrated)
         assert context.get_current_revision() == newest_version("exine.runtime.store.migrations")
         assert compare_metadata(context, metadata) == []
@@ -37,24 +37,24 @@ def test_the_migrations_build_the_tables_as_defined(ledger):
     engine.dispose()
 
 
-def test_commits_are_durable_and_keys_are_enforced(ledger):
+def test_commits_are_durable_and_keys_are_enforced(site_store):
     names = ("journal_mode", "synchronous", "foreign_keys")
-    with Store(ledger.data_dir) as store, store.reading() as connection:
+    with Store(site_store.data_dir) as store, store.reading() as connection:
         values = [connection.exec_driver_sql(f"PRAGMA {name}").scalar() for name in names]
     assert values == ["wal", 2, 1]
 
 
 @pytest.mark.parametrize("statement", ["DELETE FROM journal", "UPDATE journal SET who = 'else'"])
-def test_the_journal_is_append_only(ledger, statement):
-    with pytest.raises(StoreError, match="append-only"), ledger.writing() as connection:
+def test_the_journal_is_append_only(site_store, statement):
+    with pytest.raises(StoreError, match="append-only"), site_store.writing() as connection:
         connection.exec_driver_sql(statement)
 
 
-def test_a_newer_database_is_refused(ledger):
-    with closing(sqlite3.connect(ledger.path)) as connection, connection:
+def test_a_newer_database_is_refused(site_store):
+    with closing(sqlite3.connect(site_store.path)) as connection, connection:
         connection.execute("UPDATE alembic_version SET version_num = '9000'")
     with pytest.raises(StoreError, match="newer exine"):
-        Store(ledger.data_dir)
+        Store(site_store.data_dir)
 
 
 def test_a_damaged_database_is_named_and_left_alone(tmp_path):

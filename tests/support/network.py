@@ -21,7 +21,7 @@ from exine.runtime.reports.counts import count_intervals
 from exine.runtime.reports.export import records
 from exine.runtime.store.scans.scans import latest_scan, scan_candidates
 from exine.runtime.web.kit.serving import Listening, Service
-from support import ledger
+from support import site_store
 
 STEPS = ("1h", "2h", "3h", "day")
 POSTGRES = os.environ.get("EXINE_TEST_POSTGRES")
@@ -135,7 +135,7 @@ def sync(store):
 
 def scan(store, slide, grains=(), **options):
     """In four fields, which is quick."""
-    return ledger.scan(store, slide, grains, ledger.sweeps(1, 1.8, 12), **options)
+    return site_store.scan(store, slide, grains, site_store.sweeps(1, 1.8, 12), **options)
 
 
 def grain_ids(store, slide):

@@ -5,16 +5,16 @@ from support.relay import Relay
 
 
 @pytest.fixture
-def relay(hub, ledger):  # noqa: F811
+def relay(hub, site_store):  # noqa: F811
     with Relay(hub.url) as link:
-        hub.connect(ledger, url=link.url)
+        hub.connect(site_store, url=link.url)
         yield link
 
 
 @pytest.fixture
-def slides(ledger):
+def slides(site_store):
     """Three days with 1, 2 and 3 grains."""
-    three = ledger.slides(stop="2026-04-09 00:00")
+    three = site_store.slides(stop="2026-04-09 00:00")
     for number, slide in enumerate(three, 1):
-        scan(ledger, slide, [5] * number)
+        scan(site_store, slide, [5] * number)
     return three

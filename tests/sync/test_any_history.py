@@ -20,8 +20,8 @@ from exine.runtime.store.drums import drum_log, drums, mounting, samples
 from exine.runtime.store.drums.slides import list_slides
 from exine.runtime.store.review import decisions, undo
 from exine.runtime.store.scans.scans import latest_scan
-from support.ledger import BY, at, bands, scan, sweeps
 from support.network import grain_ids, sync
+from support.site_store import BY, at, bands, scan, sweeps
 
 SITES = ("roof", "field")
 ZONES = ("Europe/Madrid", "Pacific/Kiritimati", "America/St_Johns", "Pacific/Pago_Pago")
@@ -150,28 +150,28 @@ class Operator:
                 action()
 
 
-def check_history(hub, ledger, seed, rounds):
-    sites.add_site(ledger, "field", "Europe/Madrid")
-    hub.connect(ledger)
-    operator = Operator(ledger, seed)
+def check_history(hub, site_store, seed, rounds):
+    sites.add_site(site_store, "field", "Europe/Madrid")
+    hub.connect(site_store)
+    operator = Operator(site_store, seed)
     for _ in range(4):
         with suppress(InputError):
             operator.do_add_drum()
     for number in range(rounds):
         operator.work(3)
-        sync(ledger)
-        assert sync_state(ledger).queued_days == 0, sync_state(ledger)
+        sync(site_store)
+        assert sync_state(site_store).queued_days == 0, sync_state(site_store)
         for site in SITES:
-            hub.assert_equals(ledger, site, FIRST, LAST, steps=["day"])
-            hub.assert_equals(ledger, site, steps=[("1h", "2h", "3h")[number % 3]])
+            hub.assert_equals(site_store, site, FIRST, LAST, steps=["day"])
+            hub.assert_equals(site_store, site, steps=[("1h", "2h", "3h")[number % 3]])
             period = {"first_day": FIRST, "last_day": LAST, "taxa": ["total", "Betula"]}
-            cached = load_curves(ledger, site, **period)
-            rows = count_intervals(ledger, site, **period)
+            cached = load_curves(site_store, site, **period)
+            rows = count_intervals(site_store, site, **period)
             for row in range(2):
                 assert cached.numbers(row) == [it.grains_per_m3 for it in rows[row::2]]
-    hub.assert_equals(ledger, "roof", FIRST, LAST, taxa=["olea", "Pinus"])
+    hub.assert_equals(site_store, "roof", FIRST, LAST, taxa=["olea", "Pinus"])
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_server_follows(hub, ledger, seed):
-    check_history(hub, ledger, f"{seed} {hub.postgres_url is None}", rounds=7)
+def test_the_server_follows(hub, site_store, seed):
+    check_history(hub, site_store, f"{seed} {hub.postgres_url is None}", rounds=7)

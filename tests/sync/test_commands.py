@@ -49,8 +49,8 @@ def typed(run, line, text):
     return result.stdout if result.exit_code == 0 else str(result.exception)
 
 
-def test_a_station_and_its_server_as_services(exine, ledger, slides, tmp_path):
-    run, folder = InProcess(ledger.data_dir), tmp_path / "server"
+def test_a_station_and_its_server_as_services(exine, site_store, slides, tmp_path):
+    run, folder = InProcess(site_store.data_dir), tmp_path / "server"
     token = run(f"server station add lab --site roof --data-dir {folder}")
     with (
         Manager() as of_server,
@@ -60,7 +60,7 @@ def test_a_station_and_its_server_as_services(exine, ledger, slides, tmp_path):
         url = server.stderr.readline().split()[-1]
         assert url.startswith("http://127.0.0.1:")
         assert url in typed(run, f"sync connect {url}", f"\ufeff {token.strip()} \r\n")
-        assert (ledger.data_dir / "sync.json").stat().st_mode & 0o777 == 0o600
+        assert (site_store.data_dir / "sync.json").stat().st_mode & 0o777 == 0o600
         with started(exine, of_sync, "sync", "--watch") as station:
             assert "WATCHDOG=1" in of_sync.until("STATUS=In step")
             assert "Another `exine sync`" in run.refusal("sync")
@@ -76,7 +76,7 @@ def test_a_station_and_its_server_as_services(exine, ledger, slides, tmp_path):
     assert token.strip().encode() not in b"".join(map(type(folder).read_bytes, folder.iterdir()))
 
 
-def test_kills_at_random_moments(exine, ledger, slides, tmp_path):
+def test_kills_at_random_moments(exine, site_store, slides, tmp_path):
     """EXINE_TEST_KILLS makes it longer."""
     chance, reached = random.Random(0), threading.Event()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -85,9 +85,11 @@ def test_kills_at_random_moments(exine, ledger, slides, tmp_path):
         Relay(hub.url) as relay,
         subprocess.Popen([sys.executable, "-c", FORKER], env=exine.environment, **pipes) as forker,
     ):
-        hub.connect(ledger, url=relay.url)
+        hub.connect(site_store, url=relay.url)
         for number in range(int(os.environ.get("EXINE_TEST_KILLS", 8))):
-            label_grains(ledger, grain_ids(ledger, chance.choice(slides)), f"taxon {number % 5}")
+            label_grains(
+                site_store, grain_ids(site_store, chance.choice(slides)), f"taxon {number % 5}"
+            )
             relay.mend()
             reached.clear()
             setattr(relay, ("on_hello", "on_batch")[number % 2], lambda it: reached.set() or it())
@@ -97,13 +99,13 @@ def test_kills_at_random_moments(exine, ledger, slides, tmp_path):
             threading.Event().wait(chance.uniform(0, 0.06))
             os.kill(child, 9)
             assert (int(forker.stdout.readline()), was_reached) == (9, True)
-        sync(ledger)
-        hub.assert_equals(ledger)
+        sync(site_store)
+        hub.assert_equals(site_store)
         assert hub.site()["station"]["clone_seen"] is None
 
 
-def test_one_run_says_what_it_did(hub, ledger, slides, tmp_path):
-    run = InProcess(ledger.data_dir)
+def test_one_run_says_what_it_did(hub, site_store, slides, tmp_path):
+    run = InProcess(site_store.data_dir)
     assert "exine sync connect" in run.refusal("sync")
     typed(run, f"sync connect {hub.url}/", TOKEN)
     assert "missing, wrong or revoked" in run.refusal("sync")
@@ -127,25 +129,25 @@ def test_one_run_says_what_it_did(hub, ledger, slides, tmp_path):
         ("https://pollen.example", f"{TOKEN} and more", "not a token"),
     ],
 )
-def test_connect_checks_its_input_and_calls_nobody(ledger, line, token, answer):
-    said = typed(InProcess(ledger.data_dir), f"sync connect {line}", token)
+def test_connect_checks_its_input_and_calls_nobody(site_store, line, token, answer):
+    said = typed(InProcess(site_store.data_dir), f"sync connect {line}", token)
     assert answer in said
     assert TOKEN not in said
 
 
-def test_newer_settings_are_refused(ledger):
+def test_newer_settings_are_refused(site_store):
     settings = {"version": 2, "url": "https://pollen.example", "token": TOKEN}
-    (ledger.data_dir / "sync.json").write_text(json.dumps(settings))
-    assert "Upgrade" in InProcess(ledger.data_dir).refusal("sync")
+    (site_store.data_dir / "sync.json").write_text(json.dumps(settings))
+    assert "Upgrade" in InProcess(site_store.data_dir).refusal("sync")
 
 
-def test_certificates_are_verified(ledger, slides, tmp_path):
+def test_certificates_are_verified(site_store, slides, tmp_path):
     authority, pair, trusted = trustme.CA(), tmp_path / "pair.pem", tmp_path / "authority.pem"
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pair)
     authority.cert_pem.write_to_path(trusted)
     with Hub(tmp_path / "server", host="127.0.0.1", certificate=pair) as hub:
-        hub.connect(ledger)
+        hub.connect(site_store)
         with pytest.raises(UnavailableError, match="No trusted connection"):
-            sync(ledger)
-        hub.connect(ledger, ca_file=trusted)
-        assert sync(ledger) == 3
+            sync(site_store)
+        hub.connect(site_store, ca_file=trusted)
+        assert sync(site_store) == 3

@@ -18,14 +18,14 @@ from support.network import grain_ids, scan, sync
 
 
 @pytest.fixture
-def copy(hub, ledger, slides, tmp_path):
+def copy(hub, site_store, slides, tmp_path):
     """The station's disk as it was after its first sync."""
-    hub.connect(ledger)
-    sync(ledger)
+    hub.connect(site_store)
+    sync(site_store)
     folder = tmp_path / "copy"
     folder.mkdir()
-    (folder / "sync.json").write_bytes((ledger.data_dir / "sync.json").read_bytes())
-    source, target = (sqlite3.connect(path) for path in (ledger.path, folder / DATABASE_NAME))
+    (folder / "sync.json").write_bytes((site_store.data_dir / "sync.json").read_bytes())
+    source, target = (sqlite3.connect(path) for path in (site_store.path, folder / DATABASE_NAME))
     with closing(source), closing(target):
         source.backup(target)
     with Store(folder) as store:
@@ -37,22 +37,22 @@ def reject(store, slide):
     sync(store)
 
 
-def test_a_clone_is_noticed_and_the_original_goes_on(hub, ledger, slides, copy):
-    reject(ledger, slides[0])
+def test_a_clone_is_noticed_and_the_original_goes_on(hub, site_store, slides, copy):
+    reject(site_store, slides[0])
     with pytest.raises(DivergedError, match="clone"):
         reject(copy, slides[1])
     assert hub.site()["station"]["clone_seen"]
     assert "Two machines use the token" in hub.get("/").text
-    reject(ledger, slides[2])
+    reject(site_store, slides[2])
     assert hub.totals() == [0, 2, 0]
     accounts.renew_station_token(hub.database, "lab")
     assert hub.site()["station"]["clone_seen"] is None
 
 
 @pytest.mark.parametrize(("keep", "total"), [(Keep.SERVER, 0), (Keep.STATION, 1)])
-def test_a_restored_station_erases_nothing(hub, ledger, slides, copy, keep, total):
-    scan(ledger, ledger.slides("2026-04-09 00:00", "2026-04-10 00:00")[0], [5] * 4)
-    reject(ledger, slides[0])
+def test_a_restored_station_erases_nothing(hub, site_store, slides, copy, keep, total):
+    scan(site_store, site_store.slides("2026-04-09 00:00", "2026-04-10 00:00")[0], [5] * 4)
+    reject(site_store, slides[0])
     note_restored(copy)
     reject(copy, slides[1])
     assert hub.totals() == [0, 0, 3, 4]
@@ -65,12 +65,12 @@ def test_a_restored_station_erases_nothing(hub, ledger, slides, copy, keep, tota
     assert (hub.totals(), sync_state(copy).held_days) == ([total, 0, 3, 4], 0)
 
 
-def test_a_restored_station_catches_up_by_redoing_its_work(hub, ledger, slides, copy):
+def test_a_restored_station_catches_up_by_redoing_its_work(hub, site_store, slides, copy):
     later = "2026-04-09 00:00", "2026-04-10 00:00"
-    scan(ledger, ledger.slides(*later)[0], [5], stop_after=2)
-    reject(ledger, slides[0])
+    scan(site_store, site_store.slides(*later)[0], [5], stop_after=2)
+    reject(site_store, slides[0])
     note_restored(copy)
-    (slide,) = type(ledger).slides(copy, *later)
+    (slide,) = type(site_store).slides(copy, *later)
     sync(copy)
     assert sync_state(copy).held_days == 2
     scan(copy, slide, [5, 40])
@@ -79,10 +79,10 @@ def test_a_restored_station_catches_up_by_redoing_its_work(hub, ledger, slides, 
     hub.assert_equals(copy)
 
 
-def test_a_restore_after_the_server_was_rebuilt(hub, ledger, slides, copy):
+def test_a_restore_after_the_server_was_rebuilt(hub, site_store, slides, copy):
     hub.rebuild()
-    hub.connect(ledger)
-    reject(ledger, slides[0])
+    hub.connect(site_store)
+    reject(site_store, slides[0])
     hub.connect(copy)
     with pytest.raises(DivergedError):
         sync(copy)
@@ -92,7 +92,7 @@ def test_a_restore_after_the_server_was_rebuilt(hub, ledger, slides, copy):
 
 
 @pytest.mark.parametrize("has_backup", [True, False])
-def test_a_server_that_lost_its_history_catches_up(hub, ledger, slides, copy, has_backup):
+def test_a_server_that_lost_its_history_catches_up(hub, site_store, slides, copy, has_backup):
     kept = (
         tables.metadata.sorted_tables
         if has_backup
@@ -100,21 +100,21 @@ def test_a_server_that_lost_its_history_catches_up(hub, ledger, slides, copy, ha
     )
     with hub.database.reading() as connection:
         backup = {table: connection.execute(select(table)).mappings().all() for table in kept}
-    reject(ledger, slides[0])
+    reject(site_store, slides[0])
     with hub.database.writing() as connection:
         for table in reversed(tables.metadata.sorted_tables):
             connection.execute(table.delete())
         for table, rows in backup.items():
             connection.execute(insert(table), rows)
-    assert sync(ledger) == 3
-    hub.assert_equals(ledger)
+    assert sync(site_store) == 3
+    hub.assert_equals(site_store)
 
 
-def test_a_site_that_is_handed_over_keeps_its_past(hub, ledger, slides, copy):
-    reject(ledger, slides[0])
+def test_a_site_that_is_handed_over_keeps_its_past(hub, site_store, slides, copy):
+    reject(site_store, slides[0])
     token = accounts.add_station(hub.database, "second", [])
     accounts.change_site(hub.database, "roof", station="second")
     hub.connect(copy, token=token)
     sync(copy)
-    reject(ledger, slides[2])
+    reject(site_store, slides[2])
     assert (hub.totals(), hub.site()["held_days"]) == ([0, 2, 3], 1)

@@ -81,8 +81,8 @@ def test_both_files_are_copied_first_and_only_once(released):
         assert copy.stat().st_mode == file.stat().st_mode
 
 
-def test_a_new_database_is_not_copied(ledger):
-    assert not (ledger.data_dir / "before-upgrade").exists()
+def test_a_new_database_is_not_copied(site_store):
+    assert not (site_store.data_dir / "before-upgrade").exists()
 
 
 def test_nothing_is_migrated_without_a_copy(released):
@@ -151,11 +151,11 @@ def test_a_migration_that_breaks_a_reference_is_undone(released, monkeypatch):
     assert rows_in(released.data_dir / "exine.sqlite") == before
 
 
-def test_changed_triggers_need_no_migration(ledger, monkeypatch):
+def test_changed_triggers_need_no_migration(site_store, monkeypatch):
     monkeypatch.setattr(triggers, "APPEND_ONLY", ("drums",))
-    ledger.slides()
+    site_store.slides()
     with (
-        Store(ledger.data_dir) as store,
+        Store(site_store.data_dir) as store,
         pytest.raises(StoreError, match="drums is append-only"),
         store.writing() as connection,
     ):

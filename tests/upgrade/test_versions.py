@@ -67,50 +67,52 @@ def test_an_upgraded_station_and_server_go_on_where_they_were(released, backend)
         hub.assert_equals(store, "Mühle", steps=["day"])
 
 
-def test_a_new_method_version_reaches_the_cache_and_the_server(hub, ledger, monkeypatch):
+def test_a_new_method_version_reaches_the_cache_and_the_server(hub, site_store, monkeypatch):
     for start, flows_l_min in (("2026-04-06", [10]), ("2026-04-07", [])):
-        [slide] = ledger.slides(f"{start} 00:00", f"{start} 23:59", flows_l_min=flows_l_min)
-        scan(ledger, slide, [5] * 20)
-    hub.connect(ledger)
-    sync(ledger)
+        [slide] = site_store.slides(f"{start} 00:00", f"{start} 23:59", flows_l_min=flows_l_min)
+        scan(site_store, slide, [5] * 20)
+    hub.connect(site_store)
+    sync(site_store)
 
     def cached_and_served():
         served = [row["grains_per_m3"] for row in hub.counts(taxon="total")]
-        return load_curves(ledger, "roof", "day", taxa=["total"]).values.ravel().tolist(), served
+        return load_curves(
+            site_store, "roof", "day", taxa=["total"]
+        ).values.ravel().tolist(), served
 
     _, (measured, assumed) = before = cached_and_served()
     # The correction: a drum without a flow reading draws half as much air as was thought.
     monkeypatch.setattr(timeline, "NOMINAL_FLOW_L_MIN", 5.0)
-    assert (sync(ledger), cached_and_served()) == (0, before)
+    assert (sync(site_store), cached_and_served()) == (0, before)
     old_version = method.METHOD_VERSION
     monkeypatch.setattr(method, "METHOD_VERSION", old_version + 1)
-    assert sync(ledger) == 2
+    assert sync(site_store) == 2
     assert cached_and_served() == (pytest.approx([measured, 2 * assumed]),) * 2
     assert [(it["day"], it["method_version"]) for it in hub.json("revisions", site="roof")] == [
         ("2026-04-07", old_version + 1),
         ("2026-04-07", old_version),
         ("2026-04-06", old_version),
     ]
-    assert sync(ledger) == 0
+    assert sync(site_store) == 0
 
 
-def test_a_station_says_that_the_server_is_too_old_and_loses_nothing(hub, ledger, monkeypatch):
-    scan(ledger, ledger.slides()[0], [5])
+def test_a_station_says_that_the_server_is_too_old_and_loses_nothing(hub, site_store, monkeypatch):
+    scan(site_store, site_store.slides()[0], [5])
     of_release = recorded("sync")["refusal_of_a_newer_format"]["answer"]
     of_today = hub.post("hello", json={"format": versions.FORMAT + 1}).json()
     with Relay(hub.url) as relay:
-        hub.connect(ledger, url=relay.url)
-        sync(ledger)
+        hub.connect(site_store, url=relay.url)
+        sync(site_store)
         refusals = [(1, of_release), (versions.FORMAT, of_today)]
         raise_the_format(monkeypatch)
         for its_format, refusal in refusals:
             relay.on_hello = lambda _, refusal=refusal: (400, {}, json.dumps(refusal).encode())
             with pytest.raises(ServerTooOldError, match=f"it reads sync format {its_format},"):
-                sync(ledger)
-        state = sync_state(ledger)
+                sync(site_store)
+        state = sync_state(site_store)
         assert (state.queued_days, "too old" in state.last_error) == (1, True)
         relay.mend()
-        assert (sync(ledger), hub.totals()) == (1, [1])
+        assert (sync(site_store), hub.totals()) == (1, [1])
 
 
 def test_old_blocks_are_converted_once_whether_sent_or_stored(empty_server, monkeypatch):
@@ -135,10 +137,10 @@ def test_old_blocks_are_converted_once_whether_sent_or_stored(empty_server, monk
     assert added_flags() == {1}
 
 
-def test_what_a_released_server_cannot_read_needs_a_new_format(ledger):
-    scan(ledger, ledger.slides()[0], [5])
-    with ledger.reading() as connection:
-        site, days = list_sites(ledger)[0], [date(2026, 4, 6)]
+def test_what_a_released_server_cannot_read_needs_a_new_format(site_store):
+    scan(site_store, site_store.slides()[0], [5])
+    with site_store.reading() as connection:
+        site, days = list_sites(site_store)[0], [date(2026, 4, 6)]
         [record] = from_json(to_json(day_records(connection, site, days, with_simulated=False)))
     words = {member.value for kind in (Status, Flag, Basis) for member in kind}
 

@@ -4,6 +4,6 @@ from support.pages import serving
 
 
 @pytest.fixture
-def web(ledger):
-    with serving(ledger.data_dir) as client:
+def web(site_store):
+    with serving(site_store.data_dir) as client:
         yield client

@@ -13,18 +13,20 @@ from exine.runtime.web.pages import users
 from exine.runtime.web.pages.access import allowed_hosts
 from exine.runtime.web.pages.app import PAGES
 from support.commands import InProcess
-from support.ledger import at
 from support.pages import SCRIPT, Client, links, scan_drawn, serving
+from support.site_store import at
 
 ODD = "<i>\"a' & b/?#%"
 PASSWORD = "a long password"
 ROUTES = [(it.path.replace("{grain_id}", "1"), *it.methods) for each in PAGES for it in each.routes]
 
 
-def test_names_stay_text_and_every_link_leads_to_a_page_of_this_station(web, ledger):
-    sites.add_site(ledger, ODD, "UTC")
-    drum = drums.add_drum(ledger, ODD, at("2026-04-06"), at("2026-04-07"), name=ODD)
-    grains = scan_drawn(ledger, cut_drum(ledger, drum.name, first_slot=1)[0], ["Betula"] * 3)
+def test_names_stay_text_and_every_link_leads_to_a_page_of_this_station(web, site_store):
+    sites.add_site(site_store, ODD, "UTC")
+    drum = drums.add_drum(site_store, ODD, at("2026-04-06"), at("2026-04-07"), name=ODD)
+    grains = scan_drawn(
+        site_store, cut_drum(site_store, drum.name, first_slot=1)[0], ["Betula"] * 3
+    )
     web.submit("/name", name=ODD)
     web.label(grains, ODD)
     due, seen = ["/", f"/grain/{grains[0]}", "/station/state", "/station/holder"], set()
@@ -43,8 +45,8 @@ def test_names_stay_text_and_every_link_leads_to_a_page_of_this_station(web, led
     assert len(seen) > 35
 
 
-def test_no_route_fails_on_odd_values(web, ledger):
-    scan_drawn(ledger, ledger.slides(name="W")[0], ["Betula"])
+def test_no_route_fails_on_odd_values(web, site_store):
+    scan_drawn(site_store, site_store.slides(name="W")[0], ["Betula"])
     asked = "start end label size after skip before first last year month percent hours number"
     typed = "grains grain start stop end flow since teaching x_px y_px x_mm candidates fields"
     typed += " stretches area_mm2 piece day_start_hour action slide_1 incident_start incident_end"
@@ -81,10 +83,10 @@ def test_no_other_address_without_a_user(tmp_path, listening):
     assert ("192.0.2.7" in hosts, "example.org" in hosts) == (True, False)
 
 
-def test_with_a_user_everything_needs_the_login_and_is_signed_with_it(ledger):
-    users.set_password(ledger.data_dir, "Ana", PASSWORD)
-    assert (ledger.data_dir / "web-users.json").stat().st_mode & 0o077 == 0
-    with serving(ledger.data_dir, names=["lab.example"]) as web:
+def test_with_a_user_everything_needs_the_login_and_is_signed_with_it(site_store):
+    users.set_password(site_store.data_dir, "Ana", PASSWORD)
+    assert (site_store.data_dir / "web-users.json").stat().st_mode & 0o077 == 0
+    with serving(site_store.data_dir, names=["lab.example"]) as web:
         for path, method in ROUTES:
             assert web.request(method, path, headers=SCRIPT).status_code == 401, path
         assert web.get("/", allow_redirects=False).headers["location"] == "/login"
@@ -92,8 +94,8 @@ def test_with_a_user_everything_needs_the_login_and_is_signed_with_it(ledger):
         web.submit("/login", name="ana", password=PASSWORD)
         web.submit("/name", name="Somebody else")
         web.submit("/drums/change", start="2026-04-06T12:00")
-        assert journal.history(ledger, 1)[-1].who == "Ana"
-        InProcess(ledger.data_dir)("web user remove ANA")
+        assert journal.history(site_store, 1)[-1].who == "Ana"
+        InProcess(site_store.data_dir)("web user remove ANA")
         assert web.get("/drums", headers=SCRIPT).status_code == 401
 
 
@@ -114,9 +116,9 @@ def test_the_page_stays_up_to_say_what_is_broken(tmp_path):
         assert "No stage. Plug it in." in web.text("/station/state")
 
 
-def test_the_demo_keeps_out_of_a_real_station(ledger):
-    command = f"demo --serve --port 0 --data-dir {ledger.data_dir}"
-    assert "own data" in InProcess(ledger.data_dir).refusal(command)
+def test_the_demo_keeps_out_of_a_real_station(site_store):
+    command = f"demo --serve --port 0 --data-dir {site_store.data_dir}"
+    assert "own data" in InProcess(site_store.data_dir).refusal(command)
 
 
 @pytest.mark.parametrize("command", ["web", "demo --serve"])

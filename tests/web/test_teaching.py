@@ -11,8 +11,8 @@ from exine.runtime.store.review import teachings
 from exine.runtime.store.review.decisions import label_grains
 from exine.runtime.store.scans import scans
 from exine.runtime.web.teaching import applying, refit
-from support.ledger import BY, Ledger
 from support.pages import scan_drawn, serving
+from support.site_store import BY, SiteStore
 
 KINDS = ["Betula", "Poaceae", "not-pollen"]
 REVIEWED, UNSEEN = KINDS * 11, KINDS * 4
@@ -33,7 +33,7 @@ def named_rightly(store):
 @pytest.fixture(scope="module")
 def taught_folder(tmp_path_factory):
     """The first slide is reviewed, and the second is not."""
-    with Ledger(tmp_path_factory.mktemp("taught")) as store:
+    with SiteStore(tmp_path_factory.mktemp("taught")) as store:
         first, second = store.slides(stop="2026-04-08 00:00", name="W")
         grains = scan_drawn(store, first, REVIEWED)
         scan_drawn(store, second, UNSEEN)

@@ -66,7 +66,7 @@ def scan(store, slide, grains=(), fields=None, *, unreadable=(), stop_after=None
     return scan_id
 
 
-class Ledger(Store):
+class SiteStore(Store):
     """A store with one site, `roof`."""
 
     def __init__(self, data_dir, zone="UTC", day_start_hour=0):
