@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from exine.calibration.rig import MeasurementError
-from exine.firmware_bridge.virtual.faults import with_hidden_faults
+from exine.firmware_bridge.virtual.microscope import with_hidden_faults
 from exine.runtime.pollen.model import load_model
 from exine.runtime.station.config import StationConfig
 from exine.runtime.station.demo.station import demo_config, run_demo

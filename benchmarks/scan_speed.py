@@ -47,7 +47,7 @@ def field_cost(store, planes, build):
         stack = reader.new_stack()
         for plane in planes:
             stack.add(plane)
-        seen = reader.read(stack, HEIGHTS_UM, fields[index].centre_mm, keep_picture=False)
+        seen = reader.analyse(stack, HEIGHTS_UM, fields[index].centre_mm, keep_picture=False)
         claimed = tally.claim(index, seen.candidates)
         scans.record_field(store, scan_id, FieldResult(index, 0, 0, None, claimed))
 

@@ -9,7 +9,7 @@ from exine.core.clock import FastForwardClock
 from exine.core.coco import read_coco
 from exine.firmware_bridge.virtual.camera import CameraBuild, VirtualCamera
 from exine.firmware_bridge.virtual.photo_slide import relit
-from exine.firmware_bridge.virtual.sprite import CLEAR, SlideSprite
+from exine.firmware_bridge.virtual.slide import CLEAR, SlideSprite
 from exine.runtime.pollen.reading import read_picture
 
 PHOTO_UM_PER_PX = 0.21

@@ -1,4 +1,4 @@
-"""The play of each axis: how far one target lies apart when reached from either side."""
+"""Measures each axis's backlash: how far one target lies apart when reached from either side."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ _MOST_SPREAD_UM = 4.0
 _CURVE_REACH_UM = 16.0
 _CURVE_STEP_UM = 2.0
 # The share of a focus curve's height, from its top, that places it.
-_CROWN_SHARE = 0.5
+_PEAK_SHARE = 0.5
 
 
 class FocusCurve(NamedTuple):
@@ -32,8 +32,8 @@ class FocusCurve(NamedTuple):
                 "raise stage.backlash_z_um if its play is over 40 um."
             )
         fine_um = np.linspace(self.z_um[0], self.z_um[-1], 2000)
-        crown = np.maximum(np.interp(fine_um, self.z_um, self.crispness) - level, 0)
-        return float(np.average(fine_um, weights=crown))
+        peak = np.maximum(np.interp(fine_um, self.z_um, self.crispness) - level, 0)
+        return float(np.average(fine_um, weights=peak))
 
 
 def lateral_backlash_um(rig: Rig, target: Target, optics: Optics, axis: int) -> float:
@@ -49,26 +49,24 @@ def lateral_backlash_um(rig: Rig, target: Target, optics: Optics, axis: int) -> 
             f"The backlash of {name} varies by {spread_um:.1f} um from one try to the next. "
             "Check the nut and the coupling."
         )
-    play_um, trials = _as_play(float(np.mean(down_um - up_um))), range(1, _TRIALS + 1)
+    backlash_um, trials = _as_backlash(float(np.mean(down_um - up_um))), range(1, _TRIALS + 1)
     points = {"arriving up": (trials, up_um), "arriving down": (trials, down_um)}
-    rig.charts.append(
-        EvidenceChart("backlash", f"{name}: {play_um} um", "Try", "Place (um)", points)
-    )
-    return play_um
+    title = f"{name}: {backlash_um} um"
+    rig.charts.append(EvidenceChart("backlash", title, "Try", "Place (um)", points))
+    return backlash_um
 
 
 def z_backlash_um(rig: Rig, target: Target) -> tuple[float, FocusCurve]:
-    """Also returns the focus curve of the way up."""
+    """The backlash of z, and the focus curve of the way up."""
     rising = _focus_curve(rig, target.position_mm, 1, _CURVE_REACH_UM)
     floor = max(rising.crispness[0], rising.crispness[-1])
-    level = floor + (1 - _CROWN_SHARE) * (rising.crispness.max() - floor)
+    level = floor + (1 - _PEAK_SHARE) * (rising.crispness.max() - floor)
     falling = _focus_curve(rig, target.position_mm, -1, 1000 * rig.z_run_up_mm, level)
-    play_um = _as_play(rising.middle_um(level) - falling.middle_um(level))
+    backlash_um = _as_backlash(rising.middle_um(level) - falling.middle_um(level))
     lines = {"going up": tuple(rising), "going down": tuple(falling)}
-    rig.charts.append(
-        EvidenceChart("backlash", f"z: {play_um} um", "z (um)", "Sharpness", lines=lines)
-    )
-    return play_um, rising
+    title = f"z: {backlash_um} um"
+    rig.charts.append(EvidenceChart("backlash", title, "z (um)", "Sharpness", lines=lines))
+    return backlash_um, rising
 
 
 def _focus_curve(
@@ -90,7 +88,7 @@ def _focus_curve(
     return FocusCurve(np.array(z_um[::heading]), np.array(values[::heading]))
 
 
-def _as_play(measured_um: float) -> float:
+def _as_backlash(measured_um: float) -> float:
     if measured_um < -_MOST_SPREAD_UM / 2:
         raise MeasurementError(
             f"The stage overshoots by {-measured_um:.1f} um when it reverses. Turn off the "

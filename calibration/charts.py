@@ -28,9 +28,8 @@ def save_charts(charts: Sequence[EvidenceChart], folder: Path) -> None:
     for name in {chart.name for chart in charts}:
         panels = [chart for chart in charts if chart.name == name]
         figure = Figure(figsize=(5 * len(panels), 4), dpi=100, layout="constrained")
-        for axes, chart in zip(
-            figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
-        ):
+        [row] = figure.subplots(1, len(panels), squeeze=False)
+        for axes, chart in zip(row, panels, strict=True):
             if chart.picture is not None:
                 axes.imshow(chart.picture)
             for label, (x, y) in chart.points.items():

@@ -21,20 +21,20 @@ class FlatField:
         self.flat = flat
         bright = np.percentile(flat[::8, ::8], 90, axis=(0, 1))
         is_blind = (flat < _BLIND_SHARE * bright).any(axis=2)
-        self._blind = self._seeing = np.argwhere(is_blind).T
+        self._blind = self._nearest_lit = np.argwhere(is_blind).T
         self.blind_width_px = 0.0
         """The width of the largest patch of the sensor that gets next to no light."""
         if is_blind.any():
             from scipy.ndimage import distance_transform_edt
 
             depth_px, nearest = distance_transform_edt(is_blind, return_indices=True)
-            self._seeing = nearest[:, is_blind]
+            self._nearest_lit = nearest[:, is_blind]
             self.blind_width_px = 2 * float(depth_px.max())
 
     def corrected(self, picture: Picture, *, in_place: bool = False) -> Picture:
         """Blind pixels take the value of the nearest that sees."""
         even: Picture = cv2.divide(picture, self.flat, picture if in_place else None, GLASS_LEVEL)
-        even[tuple(self._blind)] = even[tuple(self._seeing)]
+        even[tuple(self._blind)] = even[tuple(self._nearest_lit)]
         return even
 
     def specks_px(self) -> Floats:

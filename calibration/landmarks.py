@@ -37,7 +37,7 @@ def detail(grey: Picture, blank: Picture) -> Floats:
     return np.asarray(cv2.GaussianBlur(passed, (0, 0), _NOISE_BLUR_PX) - background)
 
 
-def likeness(first: Floats, second: Floats) -> float:
+def correlation(first: Floats, second: Floats) -> float:
     """The correlation of two pictures of one size. It is 0 if either is blank."""
     first, second = first - first.mean(), second - second.mean()
     return float(np.vdot(first, second) / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-12))
@@ -76,7 +76,9 @@ class Landmark:
             x, y = peaks[np.linalg.norm(peaks + first_px - near_px, axis=1).argmin()]
         if score < _SAME_SCORE or x in (0, scores.shape[1] - 1) or y in (0, len(scores) - 1):
             return None
-        corner = _summit(scores[y - 1 : y + 2, x - 1 : x + 2].astype(float)) + np.array([x, y])
+        corner = _subpixel_peak(scores[y - 1 : y + 2, x - 1 : x + 2].astype(float)) + np.array(
+            [x, y]
+        )
         return Match(corner + first_px, score)
 
     def is_unique_in(self, view: Floats) -> bool:
@@ -86,7 +88,7 @@ class Landmark:
         return bool(scores.max() < _LOOKALIKE_SCORE)
 
 
-def _summit(scores: Floats) -> Floats:
+def _subpixel_peak(scores: Floats) -> Floats:
     """The top of the paraboloid through 3 x 3 scores, from their middle."""
     slope = np.array([scores[1, 2] - scores[1, 0], scores[2, 1] - scores[0, 1]]) / 2
     twist = (scores[2, 2] + scores[0, 0] - scores[0, 2] - scores[2, 0]) / 4

@@ -66,7 +66,7 @@ def set_white_balance(rig: Rig, control: Control) -> int | None:
 
 
 def check_light(rig: Rig) -> Floats:
-    """Returns the colour of clear glass."""
+    """Refuses dim, saturated or flickering light, and returns the colour of clear glass."""
     colour = glass_rgb(rig.still())
     if colour.max() > _USABLE_LEVELS[1]:
         raise MeasurementError("The picture is overexposed. Dim the lamp, or lower camera.gain.")
@@ -86,7 +86,7 @@ def check_light(rig: Rig) -> Floats:
 
 
 def measure_flat_field(rig: Rig, place_mm: Xyz) -> FlatField:
-    """What stays put while the slide moves belongs to the instrument."""
+    """The median of defocused pictures: what stays while the slide moves is the instrument's."""
     pictures = []
     for near_mm in spiral(place_mm, (_FLAT_PITCH_MM, _FLAT_PITCH_MM), 2)[:_FLAT_PLACES]:
         rig.move(defocused(rig, near_mm))
@@ -108,7 +108,7 @@ def change_of_light(saved: FlatField, blank: Picture) -> float:
 
 
 def present_flat_field(rig: Rig, place_mm: Xyz, saved: FlatField) -> FlatField:
-    """The saved one, unless one picture shows that dust has come, gone or moved since."""
+    """The saved flat field, or a new one if dust has come, gone or moved since."""
     rig.move(defocused(rig, place_mm))
     blank = rig.still()
     # A failed lamp or an opaque patch is for the scanner to tell apart.

@@ -44,7 +44,7 @@ class MeasuredSlot(Settings):
 
 
 class Calibration(Settings):
-    """None stands for what this instrument cannot measure, or was not asked to."""
+    """A calibration's results. None is what the instrument cannot measure, or was not asked to."""
 
     version: int = CALIBRATION_VERSION
     measured_at: AwareDatetime
@@ -83,8 +83,8 @@ def fingerprint(flat: Picture) -> str:
     return hashlib.sha256(flat.tobytes()).hexdigest()
 
 
-def read_latest(shelf: Path) -> SavedCalibration | None:
-    if not (folders := _numbered(shelf)):
+def read_latest(history_dir: Path) -> SavedCalibration | None:
+    if not (folders := _numbered(history_dir)):
         return None
     path = folders[max(folders)] / _VALUES
     try:
@@ -98,13 +98,15 @@ def read_latest(shelf: Path) -> SavedCalibration | None:
 
 
 def save(
-    shelf: Path, calibration: Calibration, flat: FlatField, charts: Sequence[EvidenceChart]
+    history_dir: Path, calibration: Calibration, flat: FlatField, charts: Sequence[EvidenceChart]
 ) -> SavedCalibration:
-    shelf.mkdir(parents=True, exist_ok=True)
+    history_dir.mkdir(parents=True, exist_ok=True)
     # Numbered, since a Jetson without a battery may wake up in the past.
-    number = max(_numbered(shelf), default=0) + 1
-    folder = shelf / f"{number:04}_{calibration.measured_at.astimezone(timezone.utc):%Y-%m-%d}"
-    with TemporaryDirectory(prefix=".", dir=shelf) as scratch:
+    number = max(_numbered(history_dir), default=0) + 1
+    folder = (
+        history_dir / f"{number:04}_{calibration.measured_at.astimezone(timezone.utc):%Y-%m-%d}"
+    )
+    with TemporaryDirectory(prefix=".", dir=history_dir) as scratch:
         draft = Path(scratch, "draft")
         draft.mkdir()
         save_charts(charts, draft)
@@ -118,5 +120,7 @@ def save(
     return SavedCalibration(calibration, folder)
 
 
-def _numbered(shelf: Path) -> dict[int, Path]:
-    return {int(folder.name[:4]): folder for folder in sorted(shelf.glob("[0-9]" * 4 + "_*/"))}
+def _numbered(history_dir: Path) -> dict[int, Path]:
+    return {
+        int(folder.name[:4]): folder for folder in sorted(history_dir.glob("[0-9]" * 4 + "_*/"))
+    }

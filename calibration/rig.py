@@ -38,6 +38,8 @@ class Frame(NamedTuple):
 
 @dataclass
 class Rig:
+    """The devices as calibration uses them, on the hardware thread. Owns the evidence charts."""
+
     positioner: Positioner
     camera: Camera
     settings: CameraSettings
@@ -48,7 +50,7 @@ class Rig:
     charts: list[EvidenceChart] = field(default_factory=list)
 
     @property
-    def patience_s(self) -> float:
+    def rest_wait_s(self) -> float:
         """After this long a frame is taken to show the stage at rest. `timing` verifies it."""
         guessed_ms = max(self.settings.frame_delay_ms, 0) + self.positioner.settings.settle_xy_ms
         return _SPARE_WAIT_S + guessed_ms / 1000
@@ -82,7 +84,7 @@ class Rig:
 
     def still(self) -> Picture:
         """A frame exposed well after all that has been done so far."""
-        wanted_s = self.clock.now_s() + self.patience_s
+        wanted_s = self.clock.now_s() + self.rest_wait_s
         if not self.settings.is_free_running:
             self.clock.sleep_until(wanted_s)
         for _ in self._stamps(wanted_s):

@@ -21,7 +21,7 @@ _MOST_STRETCH = 0.01
 
 
 def measure_optics(rig: Rig, target: Target) -> tuple[Optics, Target]:
-    """Also returns the target brought to the middle of the picture."""
+    """Fits scale and rotation, and returns the target brought to the picture's middle."""
     side_px = min(rig.settings.width_px, rig.settings.height_px)
     start_px = _seen(rig, target, np.zeros(2))[1]
     px_per_mm = np.column_stack([_response(rig, target, start_px, axis) for axis in range(2)])

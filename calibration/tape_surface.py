@@ -22,15 +22,19 @@ _NONE = np.empty((0, 3))
 
 class Height(NamedTuple):
     z_um: float
-    doubt_um: float
+    sigma_um: float
     """A standard deviation."""
 
     def allows(self, z_um: float) -> bool:
-        return abs(z_um - self.z_um) < 4 * math.hypot(self.doubt_um, _SCATTER_UM)
+        return abs(z_um - self.z_um) < 4 * math.hypot(self.sigma_um, _SCATTER_UM)
 
 
 class TapeSurface:
-    """Gaussian-process regression on the nearest sightings, so each estimate knows its doubt."""
+    """Estimates the tape's height by Gaussian-process regression on the nearest sightings.
+
+    With K their covariance (n x n), k theirs with the place (n) and z0 the nearest height: w = (K +
+    scatter^2 I)^-1 k, z = z0 + w.(heights - z0), variance = prior - w.k.
+    """
 
     def __init__(self, expected_z_um: float) -> None:
         self._expected_z_um = expected_z_um

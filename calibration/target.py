@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 
 from exine.calibration.landmarks import Landmark, reduction
-from exine.calibration.layers import peaks_inside, summits
+from exine.calibration.layers import peak_tiles, peaks_inside, sharpness_map, tile_size_px
 from exine.calibration.rig import MeasurementError, Rig, spiral
-from exine.calibration.sharpness import sharpness_map, tile_size_px
 from exine.core.arrays import Floats
 from exine.core.motion import Xyz
 from exine.firmware_bridge.stacks import Plane
@@ -50,7 +49,7 @@ def sharp_spots(planes: Sequence[Plane], um_per_px: float) -> Floats:
         return np.empty((0, 3))
     tile_px = tile_size_px(um_per_px)
     sharpness = np.stack([sharpness_map(plane.picture, tile_px) for plane in planes])
-    rows, columns = np.nonzero(summits(sharpness))
+    rows, columns = np.nonzero(peak_tiles(sharpness))
     profiles = sharpness[:, rows, columns]
     z_um = np.array([plane.z_um for plane in planes])[profiles.argmax(axis=0)]
     spots = np.column_stack([(columns + 0.5) * tile_px, (rows + 0.5) * tile_px, z_um])
@@ -59,13 +58,13 @@ def sharp_spots(planes: Sequence[Plane], um_per_px: float) -> Floats:
 
 
 def crispness(view: Floats) -> float:
-    """Of the middle half of a view."""
+    """The sharpness of a view's middle: the norm of its Laplacian."""
     top, left = (length // 5 for length in view.shape)
     return float(cv2.norm(cv2.Laplacian(view[top:-top, left:-left], cv2.CV_32F)))
 
 
 def focus_near(rig: Rig, place_mm: Xyz) -> Xyz | None:
-    """By still pictures, so that a wrong frame delay cannot mislead it."""
+    """Autofocuses by still pictures, so that a wrong frame delay cannot mislead it."""
     for _ in range(_REFOCUSINGS):
         offsets_mm = np.arange(-_FOCUS_STEPS, _FOCUS_STEPS + 1) * _FOCUS_STEP_MM
         places = [rig.within_travel(place_mm._replace(z=place_mm.z + by)) for by in offsets_mm]
@@ -83,9 +82,8 @@ def focus_near(rig: Rig, place_mm: Xyz) -> Xyz | None:
 def find_target(rig: Rig, around_mm: Xyz, reach_um: float) -> Target:
     size_px = np.array([rig.settings.width_px, rig.settings.height_px])
     for place_mm in spiral(around_mm, (_PITCH_MM, _PITCH_MM), _RINGS):
-        spots = sharp_spots(
-            rig.stack(place_mm, reach_um, SURVEY_SPACING_UM), rig.settings.um_per_px
-        )
+        planes = rig.stack(place_mm, reach_um, SURVEY_SPACING_UM)
+        spots = sharp_spots(planes, rig.settings.um_per_px)
         central = spots[(np.abs(spots[:, :2] / size_px - 0.5) < 0.5 - _MARGIN).all(axis=1)]
         if len(central) and (sharp_mm := focus_near(rig, place_mm._replace(z=central[0, 2] / 1e3))):
             rig.go(sharp_mm)

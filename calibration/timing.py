@@ -26,7 +26,7 @@ _Z_MOVE_MM = 0.004
 
 
 def measure_frame_delay_ms(rig: Rig, target: Target, optics: Optics) -> float | None:
-    """From where each frame shows x during a steady move. None where no sweep can use it."""
+    """The frame delay, by tracking x during a steady move. None where no sweep can use it."""
     traits, period_s = rig.positioner.stage.traits, 1 / rig.settings.frames_per_s
     if traits.slowest_sweep_mm_s is None or not rig.settings.is_free_running:
         return None
@@ -40,11 +40,10 @@ def measure_frame_delay_ms(rig: Rig, target: Target, optics: Optics) -> float | 
     passes = []
     for _ in range(_TRIALS):
         rig.go(start_mm)
-        track_px = [
-            target.offset_px(rig, rig.view(), np.linalg.solve(optics.px_to_mm, half_mm[:2]))
-        ]
+        expected_px = np.linalg.solve(optics.px_to_mm, half_mm[:2])
+        track_px = [target.offset_px(rig, rig.view(), expected_px)]
         began_s = rig.positioner.start_move(end_mm, speed_mm_s)
-        frames = rig.film(began_s + move.duration_s + rig.patience_s / 2)
+        frames = rig.film(began_s + move.duration_s + rig.rest_wait_s / 2)
         rig.positioner.wait()
         for frame in frames:
             track_px.append(target.offset_px(rig, rig.detail(frame.grey), track_px[-1]))
@@ -82,7 +81,7 @@ def lateral_settling_ms(rig: Rig, target: Target, optics: Optics, delay_ms: floa
 
 
 def z_settling_ms(rig: Rig, target: Target, curve: FocusCurve, delay_ms: float) -> float:
-    """On the steepest flank of the focus curve, where sharpness reads height."""
+    """z's settling time, on the focus curve's steepest flank, where sharpness gives height."""
     slopes = np.diff(curve.crispness) / np.maximum(np.diff(curve.z_um), _AT_REST_UM)
     steepest = int(slopes.argmax())
     flank_mm = target.position_mm._replace(z=curve.z_um[steepest : steepest + 2].mean() / 1000)
@@ -109,7 +108,7 @@ def _settling_ms(
         # Each try meets the camera's beat elsewhere, so that together they sample finely.
         rig.clock.sleep_until(rig.clock.now_s() + period_s * trial / len(moves_mm))
         arrived_s = rig.move(end_mm)
-        frames = rig.film(arrived_s + rig.patience_s)
+        frames = rig.film(arrived_s + rig.rest_wait_s)
         rest_um = place_um(rig.view())
         for stamp_s, grey in frames:
             if (since_ms := 1000 * (stamp_s - arrived_s) - delay_ms) >= 0:
@@ -123,19 +122,13 @@ def _settling_ms(
     calm = unsettled[-1] + 1 if len(unsettled) else 0
     if calm >= late:
         raise MeasurementError(
-            f"The picture still moves {rig.patience_s:.1f} s after a move of {name}. Check for "
+            f"The picture still moves {rig.rest_wait_s:.1f} s after a move of {name}. Check for "
             "vibration. If the stage or camera is just slow, raise stage.settle_xy_ms or "
             "camera.frame_delay_ms, and calibration waits longer."
         )
     settling_ms = float(math.ceil(_SETTLING_MARGIN * times_ms[calm]))
-    rig.charts.append(
-        EvidenceChart(
-            "settling",
-            f"{name}: {settling_ms:g} ms",
-            "Since arrival (ms)",
-            "From rest (um)",
-            {"frames": (times_ms, off_um)},
-            {"at rest": (times_ms[[0, -1]], [rest_within_um] * 2)},
-        )
-    )
+    title, labels = f"{name}: {settling_ms:g} ms", ("Since arrival (ms)", "From rest (um)")
+    points = {"frames": (times_ms, off_um)}
+    lines = {"at rest": (times_ms[[0, -1]], [rest_within_um] * 2)}
+    rig.charts.append(EvidenceChart("settling", title, *labels, points, lines))
     return settling_ms

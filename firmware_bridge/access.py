@@ -9,7 +9,7 @@ from typing import NamedTuple
 from exine.core.errors import DeviceError
 from exine.firmware_bridge.discovery import DEV, stable_name
 from exine.firmware_bridge.gpio.header import pinmux_warnings
-from exine.firmware_bridge.gpio.settings import GpioSettings, StepDirSettings
+from exine.firmware_bridge.settings import GpioSettings, StepDirSettings
 
 _PINMUX_REMEDY = "Set it with jetson-io or a device-tree overlay"
 
@@ -22,7 +22,7 @@ class Problem(NamedTuple):
 
 
 def device_problem(device: str, dev: Path = DEV) -> Problem | None:
-    """Of a serial port or a V4L2 camera. It opens nothing."""
+    """What keeps this user from a serial port or a V4L2 camera. It opens nothing."""
     path = Path(device)
     if not path.exists():
         return Problem(
@@ -56,10 +56,10 @@ def header_problems(gpio: GpioSettings, step_dir: StepDirSettings | None) -> lis
     if not (outputs or inputs or dimmed):
         return []
     try:
-        said = pinmux_warnings(outputs, inputs)
+        warned = pinmux_warnings(outputs, inputs)
     except DeviceError as error:
         return [Problem("The header's pins cannot be used.", str(error))]
-    commands = {pin: re.search("sudo busybox devmem .*", text) for pin, text in said.items()}
+    commands = {pin: re.search("sudo busybox devmem .*", text) for pin, text in warned.items()}
     problems = [
         Problem(
             f"The multiplexer has header pin {pin} the wrong way round, so it does nothing.",
@@ -68,7 +68,7 @@ def header_problems(gpio: GpioSettings, step_dir: StepDirSettings | None) -> lis
         for pin, command in commands.items()
         if command
     ]
-    if len(problems) < len(said):
+    if len(problems) < len(warned):
         remedy = f"Check once as root, or with a meter. If a pin stays still: {_PINMUX_REMEDY}."
         problems.append(Problem("The pin multiplexer could not be read.", remedy, is_fatal=False))
     return problems

@@ -10,18 +10,23 @@ from exine.firmware_bridge.cameras.micromanager import MicroManagerCamera
 from exine.firmware_bridge.cameras.v4l2 import V4l2Camera
 from exine.firmware_bridge.gpio.header import Header
 from exine.firmware_bridge.gpio.panel import GpioPanel
-from exine.firmware_bridge.gpio.settings import GpioSettings
-from exine.firmware_bridge.guard import WaitGuard
-from exine.firmware_bridge.interfaces import Camera, Stage
+from exine.firmware_bridge.interfaces import Camera, Stage, WaitGuard
 from exine.firmware_bridge.micromanager import open_core
-from exine.firmware_bridge.settings import CameraSettings, MicroManagerSettings, StageSettings
+from exine.firmware_bridge.settings import (
+    CameraSettings,
+    GpioSettings,
+    MicroManagerSettings,
+    StageSettings,
+)
+from exine.firmware_bridge.stages.gcode_stage import GcodeStage
+from exine.firmware_bridge.stages.grbl import GrblStage
+from exine.firmware_bridge.stages.marlin import MarlinStage
 from exine.firmware_bridge.stages.micromanager import MicroManagerStage
-from exine.firmware_bridge.stages.serial_stages import open_serial_stage
 from exine.firmware_bridge.stages.step_dir import StepDirStage
 
 
 class Devices:
-    """Closes all that it opened, last first. Opening moves nothing and lights nothing."""
+    """Owns the devices that it opens, and closes them last first. Nothing moves or lights up."""
 
     def __init__(self, micromanager: MicroManagerSettings | None = None) -> None:
         self._micromanager = micromanager
@@ -61,3 +66,12 @@ class Devices:
     def _core(self) -> Any:
         assert self._micromanager
         return self._opened.enter_context(open_core(self._micromanager))
+
+
+def open_serial_stage(
+    driver: str, port: str, baud: int | None, clock: Clock, guard: WaitGuard
+) -> GcodeStage:
+    """Opens a serial stage without moving it. The controller tells which GRBL it is."""
+    if driver == "marlin":
+        return MarlinStage(port, baud or 250_000, clock, guard)
+    return GrblStage(port, baud or 115_200, clock, guard)

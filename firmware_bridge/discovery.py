@@ -8,10 +8,9 @@ import cv2
 
 from exine.core.clock import RealClock
 from exine.firmware_bridge.cameras.v4l2 import open_capture
-from exine.firmware_bridge.guard import WaitGuard
-from exine.firmware_bridge.interfaces import StageTraits
+from exine.firmware_bridge.devices import open_serial_stage
+from exine.firmware_bridge.interfaces import StageTraits, WaitGuard
 from exine.firmware_bridge.stages.gcode_stage import NotThisControllerError
-from exine.firmware_bridge.stages.serial_stages import open_serial_stage
 
 DEV = Path("/dev")
 _GUESSES = (("grbl", 115_200), ("marlin", 250_000), ("marlin", 115_200))
@@ -65,7 +64,7 @@ def identify_controller(port: str) -> Controller | None:
 
 
 def largest_mode(device: str) -> CameraMode:
-    """Of a V4L2 camera, at its highest rate: it takes the nearest to what it is asked for."""
+    """A V4L2 camera's largest, fastest mode: it takes the nearest to what it is asked for."""
     capture = open_capture(device)
     try:
         mode = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FPS

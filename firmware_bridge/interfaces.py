@@ -1,9 +1,11 @@
 """What the scanner needs from a stage and a camera. Every failure is a DeviceError."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from exine.core.arrays import Picture
+from exine.core.errors import DeviceError, StoppedError
 from exine.core.motion import Dynamics, Xyz
 
 
@@ -27,8 +29,23 @@ class Arrival(NamedTuple):
     """On the injected clock; never before the motion ended."""
 
 
+@dataclass
+class WaitGuard:
+    """What may interrupt a wait for a device: a request to stop, or a tripped interlock."""
+
+    cancel: threading.Event = field(default_factory=threading.Event)
+    tripped_because: str | None = None
+    """Set from any thread. It holds until it is cleared, even if its cause has gone."""
+
+    def check(self) -> None:
+        if self.tripped_because:
+            raise DeviceError(self.tripped_because)
+        if self.cancel.is_set():
+            raise StoppedError("Stopped.")
+
+
 class Stage(Protocol):
-    """Positions are the controller's machine coordinates."""
+    """A stage driver, in machine coordinates. The hardware thread makes all calls but `halt`."""
 
     traits: StageTraits
 
@@ -57,7 +74,7 @@ class Stage(Protocol):
 
 
 class Camera(Protocol):
-    """Buffered frames may be old, so users go by their timestamps."""
+    """A camera driver, for the hardware thread. Buffered frames may be old: go by timestamps."""
 
     def grab(self) -> float:
         """Waits for the next frame, and returns its timestamp on the injected clock."""

@@ -14,7 +14,11 @@ _UNKNOWN = Xyz(math.nan, math.nan, math.nan)
 
 
 class Positioner:
-    """Also takes up the backlash of x and y. That of z is left to one direction of approach."""
+    """Makes every move of a stage, and takes up the backlash of x and y.
+
+    That of z is left to one direction of approach. It owns the commanded position, which a fault
+    makes unknown until the next homing. Only the hardware thread calls it.
+    """
 
     def __init__(self, stage: Stage, settings: StageSettings, slides: Sequence[Rect] = ()) -> None:
         """`slides` are in stage coordinates. Between them, the holder may stand higher."""

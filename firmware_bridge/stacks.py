@@ -1,4 +1,4 @@
-"""Two ways to take a stack of planes. Both go upwards, away from the slide."""
+"""Three ways to take a stack of planes. All go upwards, away from the slide."""
 
 import math
 from abc import ABC, abstractmethod
@@ -37,6 +37,8 @@ class Plane(NamedTuple):
 
 
 class StackTaker(ABC):
+    """Times the stage against the camera, on the hardware thread. It borrows both devices."""
+
     def __init__(
         self, positioner: Positioner, camera: Camera, settings: CameraSettings, clock: Clock
     ) -> None:
@@ -79,7 +81,7 @@ class StackTaker(ABC):
 
 
 class SweepTaker(StackTaker):
-    """z rises steadily, and a frame's height follows from its timestamp."""
+    """Takes a stack while z rises steadily. A frame's height follows from its timestamp."""
 
     def speed_mm_s(self, spacing_um: float) -> float:
         """One plane a frame, or one every few frames where z is too slow for that."""
@@ -137,7 +139,7 @@ class _Rest(NamedTuple):
 
 
 class StepTaker(StackTaker):
-    """Move, settle, expose. The stage moves on while the frame is still on its way."""
+    """Takes a stack by move, settle, expose. The stage moves on while a frame is on its way."""
 
     def ends_mm(self, request: StackRequest) -> tuple[Xyz, Xyz]:
         return request.at(-self._backlash_um / request.spacing_um), request.at(request.planes - 1)
@@ -176,6 +178,8 @@ class StepTaker(StackTaker):
 
 
 class OnDemandTaker(StepTaker):
+    """Takes a stack in steps with a camera that exposes a frame only when asked."""
+
     def take(self, request: StackRequest, following: StackRequest | None) -> Iterator[Plane]:
         settled_s = self._positioner.wait() + self._settle_s
         for plane in range(request.planes):

@@ -18,7 +18,7 @@ _SAMPLE_STRIDE_PX = 16
 
 
 def check_size(name: str, width_px: int, height_px: int, settings: CameraSettings) -> None:
-    """Cameras take the nearest mode that they have, without a word."""
+    """Refuses a wrong picture size: cameras silently take the nearest mode that they have."""
     if (width_px, height_px) != (settings.width_px, settings.height_px):
         raise DeviceError(
             f"{name} gives {width_px} x {height_px} pixels, and the configuration says "
@@ -35,7 +35,7 @@ def check_exposure(name: str, taken_ms: float | None, settings: CameraSettings) 
 
 
 class FreezeWatch:
-    """A sensor's noise makes every frame differ, unless it is clipped to one colour."""
+    """Detects a frozen camera: noise makes live frames differ, unless they are of one colour."""
 
     def __init__(self, name: str) -> None:
         self._name = name

@@ -16,6 +16,8 @@ _WARM_UP_FRAMES = 10
 
 
 class CsiCamera:
+    """The `Camera` for CSI. Owns the video source; the hardware thread calls it."""
+
     def __init__(self, settings: CameraSettings) -> None:
         self._settings, self._name = settings, f"The camera {settings.device}"
         self._utils, self._freeze = _library(), FreezeWatch(self._name)

@@ -14,6 +14,8 @@ from exine.firmware_bridge.settings import CameraSettings
 
 
 class MicroManagerCamera:
+    """The `Camera` for Micro-Manager. Borrows the core; the hardware thread calls it."""
+
     def __init__(self, core: Any, settings: CameraSettings) -> None:
         self._core = core
         if not core.getCameraDevice():

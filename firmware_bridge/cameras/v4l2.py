@@ -8,12 +8,7 @@ import numpy as np
 
 from exine.core.arrays import Picture
 from exine.core.errors import DeviceError
-from exine.firmware_bridge.cameras.checks import (
-    ON_ANOTHER_CLOCK,
-    FreezeWatch,
-    check_exposure,
-    check_size,
-)
+from exine.firmware_bridge.cameras import checks
 from exine.firmware_bridge.settings import CameraSettings
 
 _ABSENT = -1
@@ -39,10 +34,12 @@ def open_capture(device: str) -> cv2.VideoCapture:
 
 
 class V4l2Camera:
+    """The `Camera` for V4L2. Owns the OpenCV capture; the hardware thread calls it."""
+
     def __init__(self, settings: CameraSettings) -> None:
         self._name = f"The camera {settings.device}"
         self._shape = settings.height_px, settings.width_px, 3
-        self._freeze = FreezeWatch(self._name)
+        self._freeze = checks.FreezeWatch(self._name)
         self._capture = open_capture(settings.device)
         try:
             self._set_mode(settings)
@@ -98,7 +95,7 @@ class V4l2Camera:
         self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, settings.width_px)
         height_px = self._set(cv2.CAP_PROP_FRAME_HEIGHT, settings.height_px) or 0
         width_px = self._capture.get(cv2.CAP_PROP_FRAME_WIDTH)
-        check_size(self._name, round(width_px), round(height_px), settings)
+        checks.check_size(self._name, round(width_px), round(height_px), settings)
         rate = self._set(cv2.CAP_PROP_FPS, settings.frames_per_s)
         is_off = rate and abs(rate / settings.frames_per_s - 1) > _RATE_TOLERANCE
         if is_off and settings.is_free_running:
@@ -109,7 +106,7 @@ class V4l2Camera:
 
     def _check_clock(self, stamped_s: float) -> None:
         if abs(time.monotonic() - stamped_s) > 2 * _SILENCE_S:
-            raise DeviceError(f"{self._name} {ON_ANOTHER_CLOCK}")
+            raise DeviceError(f"{self._name} {checks.ON_ANOTHER_CLOCK}")
 
     def _lock_controls(self, settings: CameraSettings) -> None:
         # Some cameras take manual only when they come from automatic.
@@ -121,7 +118,7 @@ class V4l2Camera:
         for what, (control, value) in wanted.items():
             if self._set(control, value) not in (value, None):
                 raise DeviceError(f"{self._name} does not take {what}, so it cannot be used.")
-        check_exposure(self._name, self.set_exposure_ms(settings.exposure_ms), settings)
+        checks.check_exposure(self._name, self.set_exposure_ms(settings.exposure_ms), settings)
         optional = {"white_balance_k": cv2.CAP_PROP_WB_TEMPERATURE, "gain": cv2.CAP_PROP_GAIN}
         for name, control in optional.items():
             value = getattr(settings, name)

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from concurrent.futures import TimeoutError as OverdueError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 from exine.core.errors import DeviceError
@@ -77,8 +77,8 @@ class Header:
 
 def pinmux_warnings(outputs_off_high: dict[int, bool], inputs: list[int]) -> dict[int, str]:
     """What the library says of each pin's multiplexer. The pins must be free; outputs stay off."""
-    header, said = Header(checks_pinmux=True), {}
-    try:
+    warned = {}
+    with closing(Header(checks_pinmux=True)) as header:
         for pin in [*outputs_off_high, *inputs]:
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always")
@@ -87,10 +87,8 @@ def pinmux_warnings(outputs_off_high: dict[int, bool], inputs: list[int]) -> dic
                 else:
                     header.output(pin, active_low=outputs_off_high[pin])
             if caught:
-                said[pin] = str(caught[0].message)
-    finally:
-        header.close()
-    return said
+                warned[pin] = str(caught[0].message)
+    return warned
 
 
 def _library() -> Any:
@@ -109,7 +107,7 @@ def _library() -> Any:
 
 
 def _within(within_s: float, work: Callable[[], Any]) -> Any:
-    """The library waits without limit for access to a PWM's files."""
+    """Runs `work` with a deadline: the library waits without limit for a PWM's files."""
     outcome: Future[Any] = Future()
 
     def run() -> None:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 from exine.core.errors import DeviceError, InputError
 from exine.firmware_bridge.gpio.header import Header
-from exine.firmware_bridge.gpio.settings import GpioSettings
+from exine.firmware_bridge.settings import GpioSettings
 
 _DOOR_POLL_S = 0.01
 _PULSE_S = 0.0001
@@ -15,6 +15,8 @@ _DOOR_IS_OPEN = "The door is open, so the stage may not move. Close it, or check
 
 
 class GpioPanel:
+    """Switches the lamps and trigger for the hardware thread, and owns the door's thread."""
+
     def __init__(self, settings: GpioSettings, header: Callable[[], Header]) -> None:
         """`header` is called only if a pin is named."""
         self.settings = settings

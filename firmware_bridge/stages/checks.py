@@ -12,6 +12,11 @@ Z_SWITCH_IS_TRIGGERED = (
 )
 
 
+def check_homing(name: str, obstacle: str | None) -> None:
+    if obstacle:
+        raise DeviceError(f"{name} cannot home: {obstacle}.")
+
+
 def check_target(name: str, target_mm: Xyz, speed_mm_s: float | None) -> None:
     if not all(map(math.isfinite, target_mm)):
         raise DeviceError(f"{name} cannot move to {shown(target_mm)}.")

@@ -5,8 +5,7 @@ from abc import abstractmethod
 from exine.core.clock import Clock
 from exine.core.errors import DeviceError
 from exine.core.motion import Xyz
-from exine.firmware_bridge.guard import WaitGuard
-from exine.firmware_bridge.interfaces import Stage, StageTraits
+from exine.firmware_bridge.interfaces import Stage, WaitGuard
 from exine.firmware_bridge.stages.serial_link import SerialLink
 
 REPLY_S = 3.0
@@ -17,9 +16,8 @@ class NotThisControllerError(DeviceError):
 
 
 class GcodeStage(Stage):
-    """Never writes the controller's stored settings."""
+    """Base of the serial drivers. Owns the port, and never writes the controller's settings."""
 
-    traits: StageTraits
     driver: str
     """The `stage.driver` that names this controller's firmware."""
     firmware: str
@@ -62,10 +60,6 @@ class GcodeStage(Stage):
     @property
     def _motion_deadline_s(self) -> float:
         return REPLY_S + 1.5 * self._queued_s
-
-    def _check_homing(self) -> None:
-        if obstacle := self.homing_obstacle():
-            raise DeviceError(f"{self._name} cannot home: {obstacle}.")
 
     def _axis_words(self, target_mm: Xyz) -> str:
         axes = zip("XYZ", target_mm, self._target_mm, strict=True)

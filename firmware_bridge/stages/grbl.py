@@ -6,7 +6,12 @@ from exine.core.errors import DeviceError
 from exine.core.motion import Xyz
 from exine.firmware_bridge.interfaces import Arrival
 from exine.firmware_bridge.stages import grbl_protocol as protocol
-from exine.firmware_bridge.stages.checks import Z_SWITCH_IS_TRIGGERED, check_arrival, check_target
+from exine.firmware_bridge.stages.checks import (
+    Z_SWITCH_IS_TRIGGERED,
+    check_arrival,
+    check_homing,
+    check_target,
+)
 from exine.firmware_bridge.stages.gcode_stage import REPLY_S, GcodeStage, NotThisControllerError
 from exine.firmware_bridge.stages.grbl_dialects import read_setup
 
@@ -20,6 +25,8 @@ _PRINTED_MM = 0.001
 
 
 class GrblStage(GcodeStage):
+    """The `Stage` for the GRBL family. Owns the port; other threads may only `halt` it."""
+
     _is_deaf_to_holds = False
     """While homing and after a limit's alarm, only a reset has any effect."""
     _modes_are_set = False
@@ -35,7 +42,7 @@ class GrblStage(GcodeStage):
         return None
 
     def home(self) -> None:
-        self._check_homing()
+        check_homing(self._name, self.homing_obstacle())
         self._is_deaf_to_holds = True
         self._command("$H", self._setup.homing_s)
         # Homing runs the stored startup lines, which may choose inches.

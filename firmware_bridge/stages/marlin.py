@@ -7,7 +7,12 @@ import re
 from exine.core.errors import DeviceError
 from exine.core.motion import Dynamics, Xyz
 from exine.firmware_bridge.interfaces import Arrival, StageTraits
-from exine.firmware_bridge.stages.checks import Z_SWITCH_IS_TRIGGERED, check_arrival, check_target
+from exine.firmware_bridge.stages.checks import (
+    Z_SWITCH_IS_TRIGGERED,
+    check_arrival,
+    check_homing,
+    check_target,
+)
 from exine.firmware_bridge.stages.gcode_stage import REPLY_S, GcodeStage, NotThisControllerError
 
 LEAST_MOVE_STEPS = 6
@@ -21,6 +26,8 @@ _markers = itertools.count(1)
 
 
 class MarlinStage(GcodeStage):
+    """The `Stage` for Marlin. Owns the port; other threads may only `halt` it."""
+
     driver = "marlin"
     _x_direction = 1.0
 
@@ -34,7 +41,7 @@ class MarlinStage(GcodeStage):
         return Z_SWITCH_IS_TRIGGERED if switches["z_max"] != "open" else None
 
     def home(self) -> None:
-        self._check_homing()
+        check_homing(self._name, self.homing_obstacle())
         low_mm, high_mm = self._limits_mm
         within_s = 30 + 1.5 * (sum(high_mm) - sum(low_mm)) / _HOMING_MM_S
         # A plain G28 homes z last. R0 keeps z still while x and y home.

@@ -6,11 +6,10 @@ from typing import Any
 
 from exine.core.errors import DeviceError
 from exine.core.motion import Dynamics, Xyz
-from exine.firmware_bridge.guard import WaitGuard
-from exine.firmware_bridge.interfaces import Arrival, StageTraits
+from exine.firmware_bridge.interfaces import Arrival, StageTraits, WaitGuard
 from exine.firmware_bridge.micromanager import explained
 from exine.firmware_bridge.settings import MicroManagerSettings
-from exine.firmware_bridge.stages.checks import check_arrival, check_target
+from exine.firmware_bridge.stages.checks import check_arrival, check_homing, check_target
 
 _NAME = "The Micro-Manager stage"
 _POLL_S, _REPLY_S, _HOMING_S = 0.002, 5.0, 180.0
@@ -20,6 +19,8 @@ _XY_TOLERANCE_MM, _Z_TOLERANCE_MM = 0.002, 0.0005
 
 
 class MicroManagerStage:
+    """The `Stage` for Micro-Manager. Borrows the core; other threads may only `halt` it."""
+
     def __init__(
         self,
         core: Any,
@@ -61,8 +62,7 @@ class MicroManagerStage:
         return None
 
     def home(self) -> None:
-        if obstacle := self.homing_obstacle():
-            raise DeviceError(f"{_NAME} cannot home: {obstacle}.")
+        check_homing(_NAME, self.homing_obstacle())
         self._target_mm = self._position_mm()
         self.start_move(self._target_mm._replace(z=self._z_travel_mm[1]))
         self.wait()

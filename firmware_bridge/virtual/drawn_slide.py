@@ -1,4 +1,4 @@
-"""A day of trap tape drawn from a seed, one small cell at a time, as the camera comes to it."""
+"""Slides that are drawn: a day of trap tape, cell by cell from a seed, and a micrometer."""
 
 import math
 from functools import lru_cache
@@ -9,14 +9,16 @@ from pydantic import Field
 from exine.core.geometry import DEPOSIT_WIDTH_MM, PIECE_LENGTH_MM, Rect
 from exine.core.settings import Settings
 from exine.firmware_bridge.virtual.particles import SIZES_UM, draw_particle
-from exine.firmware_bridge.virtual.slide import Particle, VirtualTape
-from exine.firmware_bridge.virtual.sprite import SlideSprite, as_sprite_pixels
+from exine.firmware_bridge.virtual.slide import Particle, SlideSprite, VirtualTape, as_sprite_pixels
 
 _CELL_MM = 0.5
 _DEPOSIT = Rect(0, 0, PIECE_LENGTH_MM, DEPOSIT_WIDTH_MM)
 _CLUMP_REACH_MM = 0.25
 _BLUR_REACH_MM = 0.03
 _SPRITE_UM_PER_PX = 0.25
+_RULING_UM_PER_PX = 0.5
+_DIVISION_PX, _LINE_PX, _DIVISIONS = 20, 4, 100
+_LONGEST_PX = 300
 
 
 class SlideRecipe(Settings):
@@ -103,10 +105,8 @@ def _clump(first: Particle, rng: np.random.Generator) -> list[Particle]:
     for _ in range(rng.integers(1, 5)):
         anchor, turn = grains[rng.integers(min(len(grains), 2))], rng.uniform(0, math.tau)
         reach_mm = first.size_um / 1000 * rng.uniform(0.9, 1.05)
-        x_mm, y_mm = (
-            anchor.x_mm + reach_mm * math.cos(turn),
-            anchor.y_mm + reach_mm * math.sin(turn),
-        )
+        x_mm = anchor.x_mm + reach_mm * math.cos(turn)
+        y_mm = anchor.y_mm + reach_mm * math.sin(turn)
         z_um = first.z_um + rng.uniform(-2, 2)
         grains.append(Particle("grain", x_mm, y_mm, z_um, first.size_um, _new_seed(rng)))
     return grains
@@ -121,3 +121,22 @@ def _sprite_of(particle: Particle) -> SlideSprite:
     drawn = draw_particle(particle.kind, particle.size_um, _SPRITE_UM_PER_PX, particle.seed)
     pixels = as_sprite_pixels(drawn)
     return SlideSprite(pixels, _SPRITE_UM_PER_PX, particle.x_mm, particle.y_mm, particle.z_um)
+
+
+class RuledSlide:
+    """A stage micrometer: one millimetre in a hundred divisions, on a clean slide."""
+
+    def __init__(self, aside_mm: tuple[float, float] = (0.9, -0.4), z_um: float = -30) -> None:
+        """`aside_mm` is from the middle of where a deposit would lie."""
+        passed = np.ones((_LONGEST_PX, _DIVISIONS * _DIVISION_PX + _LINE_PX, 3), np.float32)
+        for every, length_px in ((1, _LONGEST_PX // 2), (5, _LONGEST_PX * 3 // 4), (10, None)):
+            for left in range(0, passed.shape[1], every * _DIVISION_PX):
+                passed[:length_px, left : left + _LINE_PX] = 0.05
+        x_mm, y_mm = PIECE_LENGTH_MM / 2 + aside_mm[0], DEPOSIT_WIDTH_MM / 2 + aside_mm[1]
+        self._ruling = SlideSprite(as_sprite_pixels(passed), _RULING_UM_PER_PX, x_mm, y_mm, z_um)
+
+    def sprites_near(self, area: Rect) -> list[SlideSprite]:
+        return [self._ruling]
+
+    def grains_in(self, area: Rect) -> list[Particle]:
+        return []

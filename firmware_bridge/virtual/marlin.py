@@ -94,15 +94,10 @@ class MarlinFirmware(VirtualController):
         }.get(command)
 
     def _move(self, wanted_mm: dict[str, float]) -> None:
-        axes = zip("xyz", self._planned_mm._replace(**wanted_mm), strict=True)
-        self._planned_mm = Xyz(
-            *(
-                min(max(at, self._low_mm[index]), self._high_mm[index])
-                if axis in self._homed
-                else at
-                for index, (axis, at) in enumerate(axes)
-            )
-        )
+        planned_mm = self._planned_mm._replace(**wanted_mm)
+        axes = zip("xyz", planned_mm, self._low_mm, self._high_mm, strict=True)
+        clamped_mm = {a: min(max(at, low), high) for a, at, low, high in axes if a in self._homed}
+        self._planned_mm = planned_mm._replace(**clamped_mm)
         steps_per_mm = self._build.steps_per_mm
         counts = [round(at * n) for at, n in zip(self._planned_mm, steps_per_mm, strict=True)]
         changes = [abs(new - old) for new, old in zip(counts, self._counts(), strict=True)]

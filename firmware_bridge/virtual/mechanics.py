@@ -40,11 +40,11 @@ class _Move:
 
 
 class Mechanics:
-    """Positions are from the limit switches, which lie at 0 on each axis; travel is negative."""
+    """The virtual stage's motion. Each axis has its limit switch at 0, and negative travel."""
 
     def __init__(self, start_mm: Xyz, travel_mm: Xyz, backlash_mm: Xyz, settle_s: Xyz) -> None:
         self.switch_scatter_mm = 0.0
-        self._switch_luck = random.Random(0)
+        self._switch_rng = random.Random(0)
         self.travel_mm = travel_mm
         self.lowest_z_mm = start_mm.z
         self._backlash_mm, self._settle_s = backlash_mm, settle_s
@@ -62,7 +62,7 @@ class Mechanics:
 
     def switches_trip_mm(self) -> Xyz:
         """Those of x and y trip a little early, and never quite alike."""
-        x_mm, y_mm = (self._switch_luck.uniform(0, self.switch_scatter_mm) for _ in "xy")
+        x_mm, y_mm = (self._switch_rng.uniform(0, self.switch_scatter_mm) for _ in "xy")
         return Xyz(-x_mm, -y_mm, 0.0)
 
     def unfinished(self, at_s: float) -> list[tuple[Xyz, Trapezoid, float]]:

@@ -10,16 +10,14 @@ from exine.core.clock import Clock, FastForwardClock, RealClock
 from exine.core.geometry import Rect
 from exine.core.motion import Dynamics, Xyz
 from exine.core.settings import Settings
-from exine.firmware_bridge.virtual.camera import CameraBuild, VirtualCamera
+from exine.firmware_bridge.virtual.camera import CameraBuild, Speck, VirtualCamera
 from exine.firmware_bridge.virtual.controller import VirtualController
-from exine.firmware_bridge.virtual.drawn_slide import DrawnSlide, SlideRecipe
-from exine.firmware_bridge.virtual.grbl.dialects import DIALECTS
+from exine.firmware_bridge.virtual.drawn_slide import DrawnSlide, RuledSlide, SlideRecipe
+from exine.firmware_bridge.virtual.grbl.dialects import DIALECTS, per_axis
 from exine.firmware_bridge.virtual.grbl.firmware import GrblFirmware
-from exine.firmware_bridge.virtual.grbl.settings import per_axis
 from exine.firmware_bridge.virtual.marlin import MarlinBuild, MarlinFirmware
 from exine.firmware_bridge.virtual.mechanics import Mechanics
 from exine.firmware_bridge.virtual.pty_port import PtyPort
-from exine.firmware_bridge.virtual.ruled_slide import RuledSlide
 from exine.firmware_bridge.virtual.slide import VirtualSlide
 
 
@@ -74,6 +72,42 @@ class VirtualSettings(Settings):
     micrometer_slot: int | None = None
     holder_offset_mm: Xyz = Xyz(0, 0, 0)
     """How far the slots really are from where the configuration puts them."""
+
+
+def with_hidden_faults(sound: VirtualSettings, seed: int) -> VirtualSettings:
+    """An instrument that differs from its configuration in every way that calibration finds."""
+    rng = np.random.default_rng(seed)
+
+    def between(low: float, high: float) -> float:
+        return float(rng.uniform(low, high))
+
+    glow = between(0.4, 1.8)
+    camera = {
+        "um_per_px": sound.camera.um_per_px * between(0.75, 1.3),
+        "rotation_deg": 90 * int(rng.integers(-1, 3)) + between(-5, 5),
+        "mirrored": bool(rng.integers(2)),
+        "frame_delay_ms": between(5, 150),
+        "lamp_rgb": tuple(glow * between(170, 230) for _ in "rgb"),
+        "vignetting": between(0.05, 0.4),
+        "noise_levels": between(1, 4),
+        "dust": tuple(
+            Speck(across=between(0, 1), down=between(0, 1), size_um=between(3, 20), seed=number)
+            for number in range(rng.integers(2, 9))
+        ),
+    }
+    stage = {
+        "backlash_um": Xyz(between(0, 25), between(0, 25), between(0, 10)),
+        "settle_xy_ms": between(30, 200),
+        "settle_z_ms": between(10, 80),
+        "homing_error_um": between(0, 30),
+    }
+    return sound.model_copy(
+        update={
+            "camera": sound.camera.model_copy(update=camera),
+            "stage": sound.stage.model_copy(update=stage),
+            "slide": sound.slide.model_copy(update={"seed": seed}),
+        }
+    )
 
 
 class VirtualMicroscope:

@@ -13,8 +13,7 @@ from exine.core.boxes import box_centres, box_sizes
 from exine.core.coco import AnnotatedPicture
 from exine.core.errors import InputError
 from exine.core.geometry import DEPOSIT_WIDTH_MM, PIECE_LENGTH_MM, Rect
-from exine.firmware_bridge.virtual.slide import Particle, VirtualTape
-from exine.firmware_bridge.virtual.sprite import CLEAR, SlideSprite
+from exine.firmware_bridge.virtual.slide import CLEAR, Particle, SlideSprite, VirtualTape
 
 _GAP_MM = 0.4
 _MOST_COLUMNS = 24

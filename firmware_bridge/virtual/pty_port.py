@@ -14,7 +14,7 @@ _IDLE_POLL_S = 0.02
 
 
 class PtyPort:
-    """Its methods, besides `close`, are faults that a test may cause from any thread."""
+    """Owns the pty and the controller's thread. Its methods cause faults, from any thread."""
 
     def __init__(self, firmware: VirtualController, clock: Clock) -> None:
         self._firmware, self._clock = firmware, clock

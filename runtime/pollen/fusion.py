@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from exine.calibration.sharpness import sharpness_map, tile_size_px
+from exine.calibration.layers import sharpness_map, tile_size_px
 from exine.core.arrays import Box, Floats, Picture
 
 # A tile leaves the common plane only for a gain that noise cannot give, so glass stays seamless.

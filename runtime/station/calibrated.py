@@ -19,8 +19,8 @@ class Calibrated(NamedTuple):
     saved: SavedCalibration | None
 
 
-def calibration_shelf(data_dir: Path, config: StationConfig) -> Path:
-    """A demo or a trial in a real station's folder must not touch its calibration."""
+def calibration_dir(data_dir: Path, config: StationConfig) -> Path:
+    """The folder of calibrations. A virtual station's is apart, to spare a real one's."""
     return data_dir / ("calibration-virtual" if config.virtual else "calibration")
 
 
@@ -38,9 +38,9 @@ def setup_of(instrument: Instrument) -> OpticalSetup:
 
 
 def calibrated(instrument: Instrument, data_dir: Path) -> Calibrated:
-    """Every scan passes through here. Raises unless the instrument's measures can be trusted."""
+    """Applies the calibration, as every scan must. Raises unless it can be trusted."""
     config = instrument.config
-    saved = read_latest(calibration_shelf(data_dir, config))
+    saved = read_latest(calibration_dir(data_dir, config))
     if saved is None:
         if not (config.virtual or config.allow_uncalibrated):
             raise InputError(

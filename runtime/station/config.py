@@ -8,10 +8,10 @@ from exine.core.errors import InputError
 from exine.core.geometry import DEPOSIT_WIDTH_MM, PIECE_LENGTH_MM, Rect
 from exine.core.motion import Xyz
 from exine.core.settings import Settings, read_settings
-from exine.firmware_bridge.gpio.settings import GpioSettings
 from exine.firmware_bridge.settings import (
     SERIAL_DRIVERS,
     CameraSettings,
+    GpioSettings,
     MicroManagerSettings,
     StageSettings,
 )

@@ -13,8 +13,7 @@ from exine.core.errors import DeviceError, InputError
 from exine.firmware_bridge.cameras.wrappers import GuardedCamera, TriggeredCamera
 from exine.firmware_bridge.devices import Devices
 from exine.firmware_bridge.gpio.panel import GpioPanel
-from exine.firmware_bridge.guard import WaitGuard
-from exine.firmware_bridge.interfaces import Camera, ExposureControl, WhiteBalanceControl
+from exine.firmware_bridge.interfaces import Camera, ExposureControl, WaitGuard, WhiteBalanceControl
 from exine.firmware_bridge.positioner import Positioner
 from exine.firmware_bridge.stacks import OnDemandTaker, StackTaker, StepTaker, SweepTaker
 from exine.firmware_bridge.stages.gcode_stage import GcodeStage
@@ -27,6 +26,12 @@ _WARM_UP_POLL_S = 0.05
 
 @dataclass(frozen=True)
 class Instrument:
+    """The open microscope: stage, camera and lamp, with the configuration that they work by.
+
+    `open_instrument` owns the devices and closes them. One thread, the hardware thread, uses them;
+    another may only set `cancel`, halt the stage or darken the lamp.
+    """
+
     config: StationConfig
     positioner: Positioner
     camera: Camera
@@ -51,7 +56,7 @@ class Instrument:
         return None
 
     def stack_taker(self, scan: ScanSettings) -> StackTaker:
-        """Raises if the stage is not fit for these planes."""
+        """Chooses how to take stacks. Raises if the stage is not fit for these planes."""
         traits = self.positioner.stage.traits
         finest_um = 1000 * traits.least_move_steps / traits.steps_per_mm.z
         if finest_um > scan.plane_spacing_um:
@@ -126,7 +131,7 @@ def open_instrument(
     cancel: threading.Event | None = None,
     virtual: VirtualMicroscope | None = None,
 ) -> Iterator[Instrument]:
-    """Nothing moves yet. A `virtual` microscope that is passed in stays open, like a real one."""
+    """Opens the devices, and moves nothing. A `virtual` microscope that is passed in stays open."""
     guard, stage_settings = WaitGuard(cancel or threading.Event()), config.stage
     with ExitStack() as opened:
         if config.virtual and not virtual:

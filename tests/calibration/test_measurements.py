@@ -9,7 +9,7 @@ from exine.calibration.micrometer import find_ruling
 from exine.calibration.rig import MeasurementError
 from exine.core.motion import Xyz
 from exine.firmware_bridge.settings import CameraSettings
-from exine.firmware_bridge.virtual.faults import with_hidden_faults
+from exine.firmware_bridge.virtual.microscope import with_hidden_faults
 from exine.runtime.station.instrument import open_instrument
 from exine.runtime.station.setup.calibrating import Request, calibrate
 from support.bench import small_config

@@ -11,7 +11,7 @@ from exine.core.motion import Xyz
 from exine.firmware_bridge.access import header_problems
 from exine.firmware_bridge.gpio import header
 from exine.firmware_bridge.gpio.panel import GpioPanel
-from exine.firmware_bridge.gpio.settings import GpioSettings
+from exine.firmware_bridge.settings import GpioSettings
 from exine.runtime.station.instrument import open_instrument
 from support.bench import small_config
 from support.header import PWM_PIN, Kernel, import_library

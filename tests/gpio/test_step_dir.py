@@ -10,9 +10,8 @@ from exine.core.errors import DeviceError, InputError
 from exine.core.motion import Xyz
 from exine.core.settings import validated
 from exine.firmware_bridge.devices import Devices
-from exine.firmware_bridge.gpio.settings import Drive
-from exine.firmware_bridge.guard import WaitGuard
-from exine.firmware_bridge.settings import StageSettings
+from exine.firmware_bridge.interfaces import WaitGuard
+from exine.firmware_bridge.settings import Drive, StageSettings
 from support.header import STEP_DIR, Drives, Kernel
 
 TRAVEL = {"x_travel_mm": (-80, -1), "y_travel_mm": (-5, -1), "z_travel_mm": (-3, -1)}

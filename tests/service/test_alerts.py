@@ -43,7 +43,7 @@ class Days:
         self.alerts.send()
 
     def faults(self):
-        self.housekeeping.do()
+        self.housekeeping.run_once()
         with self.persistent.locked() as saved:
             return [*saved.faults]
 
@@ -115,7 +115,7 @@ def test_restarts_do_not_put_off_the_fault_of_counts_that_wait(station, days):
         assert days.faults() == faults
 
 
-def test_a_damaged_memory_pauses_the_station(station):
+def test_a_damaged_persistent_state_pauses_the_station(station):
     (station.data_dir / "control").mkdir()
     (station.data_dir / "control/memory.json").write_bytes(b"\0\xff")
     with PersistentState(station.data_dir).locked() as saved:

@@ -24,18 +24,18 @@ def backup(station, command):
     for name in ("pictures/1/0-1.crops", "calibration/0001_2026-04-01/calibration.json"):
         (station.data_dir / name).parent.mkdir(parents=True)
         (station.data_dir / name).write_text(name)
-    shelf = station.folder / "shelf"
-    return shelf / command.json(f"backup {shelf} --config {station.config}")["folder"]
+    backups = station.folder / "backups"
+    return backups / command.json(f"backup {backups} --config {station.config}")["folder"]
 
 
 def test_a_backup_from_mid_scan_resumes_to_the_true_total(station, microscope, command):
-    shelf = station.folder / "shelf"
-    microscope.at_frame[85] = lambda: command(f"backup {shelf}")
+    backups = station.folder / "backups"
+    microscope.at_frame[85] = lambda: command(f"backup {backups}")
     with station.running(microscope):
         station.wait_until_finished()
-        assert "Stop the services" in command.refusal(f"restore {shelf} --replace")
+        assert "Stop the services" in command.refusal(f"restore {backups} --replace")
     shutil.rmtree(station.data_dir)
-    command(f"restore {shelf}")
+    command(f"restore {backups}")
     assert 0 < station.fields_stored() < 7
     with station.store() as store, store.reading() as connection:
         assert outbox.read_link(connection).was_restored
@@ -46,7 +46,7 @@ def test_a_backup_from_mid_scan_resumes_to_the_true_total(station, microscope, c
         assert "restored" in station.wait_for("paused").detail
         station.send("start")
         station.wait_until_finished()
-    counted, planted = station.tally(microscope, "S1")
+    counted, planted = station.counted_and_planted(microscope, "S1")
     assert counted == planted
 
 
@@ -131,6 +131,6 @@ def test_a_failed_backup_is_a_fault_until_one_succeeds(station, microscope, comm
     with station.running(microscope):
         assert command.run(f"backup {station.folder}/unplugged/exine").exit_code
         assert "unplugged" in until(station.faults)["backup"]
-        command(f"backup {station.folder}/shelf")
+        command(f"backup {station.folder}/backups")
         until(lambda: not station.faults())
     assert not last_failure(station.data_dir)

@@ -43,7 +43,7 @@ def test_a_hold_lasts_over_a_restart_and_costs_no_grain(station, microscope, act
         assert (station.state.phase, microscope.frames) == (phase, frames)
         station.send("start")
         station.wait_until_finished()
-    counted, planted = station.tally(microscope, "S1")
+    counted, planted = station.counted_and_planted(microscope, "S1")
     assert counted == planted
 
 
@@ -116,7 +116,7 @@ def test_the_stage_is_driven_to_a_grain_and_jogged_from_there(station, microscop
 def test_a_command_that_nobody_takes_is_taken_back(tmp_path, monkeypatch):
     with pytest.raises(RefusedError, match="not running"):
         commands.send(tmp_path, Command("jog", x_mm=1))
-    commands.open_letterbox(tmp_path)
+    commands.clear_commands(tmp_path)
     publish_state(tmp_path, StationStatus("idle", run_id="a", pid=os.getpid()))
     monkeypatch.setattr(commands, "FRESH_FOR_S", 0.05)
     with pytest.raises(RefusedError, match="taken back"):
@@ -125,7 +125,7 @@ def test_a_command_that_nobody_takes_is_taken_back(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("run_id", "age_s", "command", "is_obeyed"),
+    ("run_id", "age_s", "command", "is_executed"),
     [
         ("this", 0, asdict(Command("jog", x_mm=1)), True),
         ("this", 4, asdict(Command("jog", x_mm=1)), False),
@@ -135,14 +135,14 @@ def test_a_command_that_nobody_takes_is_taken_back(tmp_path, monkeypatch):
         ("this", 0, {"action": "dance"}, False),
     ],
 )
-def test_the_letter_of_a_sender_that_died(tmp_path, run_id, age_s, command, is_obeyed):
-    commands.open_letterbox(tmp_path)
-    letter, obeyed = tmp_path / "control/commands/9.command", []
+def test_the_command_of_a_sender_that_died(tmp_path, run_id, age_s, command, is_executed):
+    commands.clear_commands(tmp_path)
+    request, executed = tmp_path / "control/commands/9.command", []
     sent_s = time.monotonic() - age_s
-    letter.write_text(json.dumps({"run_id": run_id, "sent_s": sent_s, "command": command}))
+    request.write_text(json.dumps({"run_id": run_id, "sent_s": sent_s, "command": command}))
     for _ in range(2):
-        commands.answer_commands(tmp_path, "this", obeyed.append)
-    assert len(obeyed) == is_obeyed
+        commands.answer_commands(tmp_path, "this", executed.append)
+    assert len(executed) == is_executed
 
 
 @pytest.mark.parametrize("move", [{"x_mm": float("nan")}, {"y_mm": 26}, {"z_um": -float("inf")}])
@@ -160,8 +160,8 @@ def test_a_silent_service_reads_as_not_running(tmp_path, monkeypatch):
     assert (state.phase, state.waiting, state.faults) == ("not-running", ["S1"], [fault])
 
 
-def test_a_half_written_slate_is_not_believed(tmp_path):
-    path = tmp_path / "slate"
+def test_a_half_written_status_file_is_not_believed(tmp_path):
+    path = tmp_path / "status"
     write_status_file(path, b"a long record", 100)
     write_status_file(path, b"short", 100)
     assert read_status_file(path) == b"short"

@@ -49,7 +49,7 @@ def test_a_disk_that_fills_at_a_stroke_pauses_the_scan(small_disk):
             assert station.wait_for("paused").free_bytes < 1e6
             litter.unlink()
             until(lambda: listener.heard("finished"))
-        counted, planted = station.tally(microscope, "S1")
+        counted, planted = station.counted_and_planted(microscope, "S1")
     assert counted == planted
     assert len(listener.heard("Over: The disk has under")) == 1
 
@@ -72,7 +72,7 @@ def test_a_failed_write_is_tried_again(station, microscope, monkeypatch):
         assert "No space" in until(station.faults)["store"]
         station.send("start")
         station.wait_until_finished()
-    counted, planted = station.tally(microscope, "S1")
+    counted, planted = station.counted_and_planted(microscope, "S1")
     assert counted == planted
 
 

@@ -13,7 +13,7 @@ IN_MID_SCAN = 85
 
 def assert_exact(station, microscope, *names):
     for name in names or ["S1"]:
-        counted, planted = station.tally(microscope, name)
+        counted, planted = station.counted_and_planted(microscope, name)
         assert counted == planted > 0
 
 

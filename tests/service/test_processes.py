@@ -19,7 +19,7 @@ from support.service import until
 def finish(station, microscope):
     with station.running(microscope):
         assert not station.wait_until_finished().faults
-    counted, planted = station.tally(microscope, "S1")
+    counted, planted = station.counted_and_planted(microscope, "S1")
     assert counted == planted > 0
 
 

@@ -9,9 +9,9 @@ def test_kills_while_scanning_reviewing_and_syncing(tmp_path):
         killings = Killings(tmp_path, hub, seed=0, hours=0.5)
         for kill in (killings.kill_scanning, killings.kill_reviewing, killings.kill_syncing):
             kill()
-        tallies = killings.check()
-    assert len(tallies) == 2
-    assert all(counted == planted for counted, planted in tallies)
+        totals = killings.check()
+    assert len(totals) == 2
+    assert all(counted == planted for counted, planted in totals)
 
 
 def test_faults_leave_no_thread_or_file_behind(tmp_path):

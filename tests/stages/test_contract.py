@@ -17,7 +17,7 @@ from exine.core.clock import FastForwardClock, RealClock
 from exine.core.errors import DeviceError, StoppedError
 from exine.core.motion import Xyz
 from exine.firmware_bridge.devices import Devices
-from exine.firmware_bridge.guard import WaitGuard
+from exine.firmware_bridge.interfaces import WaitGuard
 from exine.firmware_bridge.settings import StageSettings
 from support.header import STEP_DIR, Drives, Kernel
 from support.micromanager import demo_settings

@@ -10,7 +10,7 @@ from exine.core.motion import Xyz
 from exine.firmware_bridge.stages import gcode_stage, grbl
 from exine.firmware_bridge.stages.grbl_dialects import read_setup
 from exine.firmware_bridge.stages.grbl_protocol import parse_settings, parse_status
-from exine.firmware_bridge.virtual.grbl.settings import FACTORY_SETTINGS, listed
+from exine.firmware_bridge.virtual.grbl.dialects import FACTORY_SETTINGS, listed
 from support.stages import GRBL_FAMILY, open_rig, record_writes
 
 each_dialect = pytest.mark.parametrize("driver", GRBL_FAMILY)

@@ -6,7 +6,7 @@ from exine.core.clock import RealClock
 from exine.core.errors import DeviceError
 from exine.core.motion import Xyz
 from exine.firmware_bridge.devices import Devices
-from exine.firmware_bridge.guard import WaitGuard
+from exine.firmware_bridge.interfaces import WaitGuard
 from exine.firmware_bridge.settings import StageSettings
 from support.micromanager import demo_settings
 

@@ -5,7 +5,7 @@ import numpy as np
 from exine.core.clock import FastForwardClock
 from exine.firmware_bridge.virtual.camera import CameraBuild, VirtualCamera
 from exine.firmware_bridge.virtual.particles import draw_particle
-from exine.firmware_bridge.virtual.sprite import SlideSprite, as_sprite_pixels
+from exine.firmware_bridge.virtual.slide import SlideSprite, as_sprite_pixels
 
 
 def drawn_stack(grains, *, heights_um=range(-20, 21, 2), **camera):

@@ -20,7 +20,7 @@ from types import SimpleNamespace
 from exine.core.errors import DeviceError
 from exine.core.systemd import Notifier, stop_on_signals
 from exine.firmware_bridge.gpio.panel import GpioPanel
-from exine.firmware_bridge.gpio.settings import GpioSettings
+from exine.firmware_bridge.settings import GpioSettings
 from exine.runtime.station.config import read_config
 from exine.runtime.station.control.commands import Command, send
 from exine.runtime.station.control.ownership import owning_station
@@ -235,7 +235,7 @@ class Station:
         with closing(sqlite3.connect(self.data_dir / DATABASE_NAME, timeout=30)) as connection:
             return connection.execute(query).fetchone()[0]
 
-    def tally(self, microscope, name):
+    def counted_and_planted(self, microscope, name):
         """The grains counted on a finished slide, and those truly in its whole plan.
 
         One within 2 um of the examined area's outline may rightly fall on either side, and is in

@@ -42,7 +42,7 @@ class Killings:
     def __init__(self, folder, hub, seed, hours):
         self.station, self.hub, self._hours = Station(folder, hours=hours), hub, hours
         self.microscope, self._random = Microscope(self.station), random.Random(seed)
-        self.kills, self.tallies = Counter(), []
+        self.kills, self.totals = Counter(), []
         self._saved = PROCESSES.RawValue("i", 0)
         self.finish()
         with self.station.store() as store:
@@ -54,8 +54,8 @@ class Killings:
         """At any time from its start, or soon after it has stored one more field."""
         station, stored = self.station, self.station.fields_stored()
         if self._is_scanned():
-            self._tally()
-            station.load(len(self.tallies) + 1, 1, self._hours)
+            self._add_total()
+            station.load(len(self.totals) + 1, 1, self._hours)
         process = station.start_process()
         until(lambda: station.state.pid == process.pid)
         if self._random.random() < 0.7:
@@ -89,7 +89,7 @@ class Killings:
     def check(self):
         """Returns the grains counted and planted, slide by slide. The server must agree."""
         self.finish()
-        self._tally()
+        self._add_total()
         self.microscope.virtual.close()
         with self.station.store() as store:
             with store.reading() as connection:
@@ -98,7 +98,7 @@ class Killings:
             assert all(pictures.read_appearance(store, each).crops for each in grain_ids)
             sync.sync_once(store)
             self.hub.assert_equals(store)
-        return self.tallies
+        return self.totals
 
     def _kill(self, process, doing, within_s):
         time.sleep(self._random.uniform(0, within_s))
@@ -108,14 +108,16 @@ class Killings:
         self.kills[doing] += 1
 
     def _is_scanned(self):
-        return self.station.scalar("SELECT count(*) FROM scans WHERE finished") > len(self.tallies)
+        return self.station.scalar("SELECT count(*) FROM scans WHERE finished") > len(self.totals)
 
-    def _tally(self):
-        self.tallies.append(self.station.tally(self.microscope, f"S{len(self.tallies) + 1}"))
+    def _add_total(self):
+        self.totals.append(
+            self.station.counted_and_planted(self.microscope, f"S{len(self.totals) + 1}")
+        )
 
 
 def season(folder, weeks, seed, days=7):
-    """One service, two faults a drum. Yields each drum's faults, tallies and resources."""
+    """One service, two faults a drum. Yields each drum's faults, totals and resources."""
     station = Station(folder, 0, scan='pattern = "random"\nshare = 0.00009', slots=days)
     microscope, chance = Microscope(station), random.Random(seed)
     virtual = microscope.virtual
@@ -137,7 +139,11 @@ def season(folder, weeks, seed, days=7):
                 for timer in mending:
                     timer.join()
                 assert not microscope.at_frame
-                yield faults, [station.tally(microscope, name) for name in names], _resources()
+                yield (
+                    faults,
+                    [station.counted_and_planted(microscope, name) for name in names],
+                    _resources(),
+                )
 
 
 def _causing(fault, mending, lasts_s):

@@ -4,9 +4,9 @@ from contextlib import ExitStack, closing, contextmanager
 
 from exine.core.clock import FastForwardClock
 from exine.core.motion import Dynamics, Xyz
-from exine.firmware_bridge.guard import WaitGuard
+from exine.firmware_bridge.devices import open_serial_stage
+from exine.firmware_bridge.interfaces import WaitGuard
 from exine.firmware_bridge.stages.serial_link import SerialLink
-from exine.firmware_bridge.stages.serial_stages import open_serial_stage
 from exine.firmware_bridge.virtual.grbl.dialects import DIALECTS
 from exine.firmware_bridge.virtual.grbl.firmware import GrblFirmware
 from exine.firmware_bridge.virtual.marlin import MarlinBuild, MarlinFirmware

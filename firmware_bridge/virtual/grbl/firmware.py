@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 from exine.core.clock import Clock
 from exine.firmware_bridge.virtual.controller import VirtualController
-from exine.firmware_bridge.virtual.grbl.dialects import DIALECTS, Dialect
+from exine.firmware_bridge.virtual.grbl.dialects import DIALECTS, FACTORY_SETTINGS, Dialect
 from exine.firmware_bridge.virtual.grbl.interpreter import GrblInterpreter, HomingFailedError
 from exine.firmware_bridge.virtual.grbl.machine import GrblMachine
-from exine.firmware_bridge.virtual.grbl.settings import FACTORY_SETTINGS
 from exine.firmware_bridge.virtual.mechanics import Mechanics
 
 _OFFSETS, _OVERRIDES = "WCO:0.000,0.000,0.000", "Ov:100,100,100"
@@ -95,9 +94,8 @@ class GrblFirmware(VirtualController):
         self.interpreter = GrblInterpreter(self.machine, self.dialect, self._clock, self)
         self.interpreter.is_locked = is_locked
         self._received, self._line, self._report_asked_by = "", None, ""
-        self._reports_until_offsets = self._reports_until_overrides = 0
-        if self.dialect.is_hal:
-            self._reports_until_offsets = 1
+        self._reports_until_offsets = 1 if self.dialect.is_hal else 0
+        self._reports_until_overrides = 0
         self.say(f"\r\n{self.dialect.banner}")
         if is_locked:
             self.say("[MSG:'$H'|'$X' to unlock]")

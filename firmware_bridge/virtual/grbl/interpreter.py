@@ -1,22 +1,64 @@
-"""Carries out GRBL's command lines. Each is a generator that yields the moments it waits for."""
+"""Parses and runs GRBL's command lines. Each is a generator of the moments that it waits for."""
 
 import math
 import re
 from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from exine.core.clock import Clock
 from exine.core.motion import Xyz
 from exine.firmware_bridge.virtual.controller import VirtualController
-from exine.firmware_bridge.virtual.grbl.dialects import Dialect
-from exine.firmware_bridge.virtual.grbl.gcode import GcodeBlock, GcodeError, parse_block, tidy
+from exine.firmware_bridge.virtual.grbl.dialects import Dialect, listed, named
 from exine.firmware_bridge.virtual.grbl.machine import GrblMachine
-from exine.firmware_bridge.virtual.grbl.settings import listed, named
 
 _DWELL_STEP_S = 0.05
 _HOLD_POLL_S = 0.01
 _ALARM_PAUSE_S = 0.5
+_LINE_BUFFER = 80
+_WORD = re.compile(r"([A-Z])([-+]?(?:\d+\.?\d*|\.\d+))?")
+_KNOWN = {"G": {0, 1, 4, 17, 20, 21, 53, 54, 90, 91, 94}, "M": {3, 4, 5, 8, 9}}
+
+
+class GcodeError(Exception):
+    def __init__(self, number: int) -> None:
+        super().__init__(f"error:{number}")
+
+
+@dataclass
+class GcodeBlock:
+    commands: set[str] = field(default_factory=set)
+    values: dict[str, float] = field(default_factory=dict)
+
+
+def tidy(line: str) -> str:
+    """The line without comments and spaces, in capitals."""
+    line = re.sub(r"\(.*?(\)|$)|;.*|\s", "", line).upper()
+    if len(line) >= _LINE_BUFFER:
+        raise GcodeError(11)
+    return line
+
+
+def parse_block(line: str) -> GcodeBlock:
+    block, at = GcodeBlock(), 0
+    while at < len(line):
+        word = _WORD.match(line, at)
+        if not word or not word[2]:
+            raise GcodeError(2 if word else 1)
+        letter, value, at = word[1], float(word[2]), word.end()
+        if letter in _KNOWN:
+            # The firmware keeps the number in one byte, so M400 looks like a fraction to it.
+            if value > 255:
+                raise GcodeError(23)
+            if value not in _KNOWN[letter]:
+                raise GcodeError(20)
+            block.commands.add(f"{letter}{value:g}")
+        elif letter in "XYZFPS":
+            block.values[letter] = value
+        else:
+            raise GcodeError(20)
+    return block
 
 
 class HomingFailedError(Exception):
@@ -24,7 +66,7 @@ class HomingFailedError(Exception):
 
 
 class GrblInterpreter:
-    """Lives from one reset to the next."""
+    """The virtual GRBL's parser and modal state, which last from one reset to the next."""
 
     def __init__(
         self, machine: GrblMachine, dialect: Dialect, clock: Clock, board: VirtualController
@@ -177,12 +219,10 @@ class GrblInterpreter:
     def _target_mm(self, block: GcodeBlock, modes: dict[str, str]) -> Xyz:
         unit_mm = 25.4 if modes["units"] == "G20" else 1
         is_relative = modes["distance"] == "G91" and "G53" not in block.commands
-        return Xyz(
-            *(
-                # The firmware adds in single precision.
-                float(np.float32(block.values[axis] * unit_mm + is_relative * at))
-                if axis in block.values
-                else at
-                for axis, at in zip("XYZ", self._programmed_mm, strict=True)
-            )
-        )
+        target_mm = {
+            # The firmware adds in single precision.
+            axis.lower(): float(np.float32(block.values[axis] * unit_mm + is_relative * at))
+            for axis, at in zip("XYZ", self._programmed_mm, strict=True)
+            if axis in block.values
+        }
+        return self._programmed_mm._replace(**target_mm)

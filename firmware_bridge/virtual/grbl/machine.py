@@ -1,7 +1,7 @@
 """The moving half of the virtual GRBL: machine coordinates, the planner, homing and holds."""
 
 from exine.core.clock import Clock
-from exine.core.motion import Dynamics, Xyz
+from exine.core.motion import Xyz
 from exine.firmware_bridge.stages.grbl_protocol import traits_from
 from exine.firmware_bridge.virtual.mechanics import Mechanics
 
@@ -86,7 +86,7 @@ class GrblMachine:
         return None
 
     def _queue(self, end_mm: Xyz, speed_mm_s: float | None) -> None:
-        dynamics: Dynamics = traits_from(self.settings).dynamics
+        dynamics = traits_from(self.settings).dynamics
         profile = dynamics.move(self.mechanics.target_mm, end_mm, speed_mm_s)
         if self.held_moves is not None:
             self.held_moves.append((end_mm, profile.top_speed_mm_s))

@@ -19,7 +19,7 @@ LONGEST_JOG_MM = 25.0
 LONGEST_FOCUS_UM = 500.0
 _POLL_S = 0.01
 _MOST_BYTES = 2000
-_LITTER_AFTER_S = 60
+_ABANDONED_AFTER_S = 60
 
 Action = Literal["start", "pause", "stop", "retry", "jog", "focus", "show-grain"]
 
@@ -67,12 +67,12 @@ def send(data_dir: Path, command: Command) -> str:
         raise RefusedError(f"The station is not running. {state.detail}")
     sent_s = time.monotonic()
     # Named so that they sort in the order of their sending.
-    stem = _letterbox(data_dir) / f"{time.monotonic_ns():020}-{uuid.uuid4().hex}"
-    letter, answer = stem.with_suffix(".command"), stem.with_suffix(".answer")
-    _put(letter, {"run_id": state.run_id, "sent_s": sent_s, "command": asdict(command)})
+    stem = _commands_dir(data_dir) / f"{time.monotonic_ns():020}-{uuid.uuid4().hex}"
+    request, answer = stem.with_suffix(".command"), stem.with_suffix(".answer")
+    _write_json(request, {"run_id": state.run_id, "sent_s": sent_s, "command": asdict(command)})
     if not _appears(answer, sent_s + FRESH_FOR_S):
-        with suppress(FileNotFoundError):  # Whoever removes the letter decides its fate.
-            letter.unlink()
+        with suppress(FileNotFoundError):  # Whoever removes the command's file decides its fate.
+            request.unlink()
             raise RefusedError("The station did not answer, so the command was taken back.")
         if not _appears(answer, sent_s + 2 * FRESH_FOR_S):
             raise ExineError("The station took the command, but gave no answer. See its status.")
@@ -83,47 +83,47 @@ def send(data_dir: Path, command: Command) -> str:
     return str(reply["text"])
 
 
-def open_letterbox(data_dir: Path) -> None:
-    """For the service, before it first publishes its state."""
-    _letterbox(data_dir).mkdir(parents=True, exist_ok=True)
-    for path in _letterbox(data_dir).iterdir():
+def clear_commands(data_dir: Path) -> None:
+    """Removes old commands. The service calls it before it first publishes its status."""
+    _commands_dir(data_dir).mkdir(parents=True, exist_ok=True)
+    for path in _commands_dir(data_dir).iterdir():
         path.unlink(missing_ok=True)
 
 
-def answer_commands(data_dir: Path, run_id: str, obey: Callable[[Command], str]) -> None:
-    """For the service. `obey` returns the answer, or refuses by raising an ExineError."""
-    _letterbox(data_dir).mkdir(parents=True, exist_ok=True)
-    for path in sorted(_letterbox(data_dir).iterdir()):
+def answer_commands(data_dir: Path, run_id: str, execute: Callable[[Command], str]) -> None:
+    """Answers the waiting commands. `execute` returns the answer, or raises an ExineError."""
+    _commands_dir(data_dir).mkdir(parents=True, exist_ok=True)
+    for path in sorted(_commands_dir(data_dir).iterdir()):
         with suppress(OSError):  # Taken back by its sender, or the disk has no room for an answer.
             if path.suffix == ".command":
                 with path.open("rb") as file:
                     content = file.read(_MOST_BYTES)
                 path.unlink()
                 try:
-                    reply = {"is_refused": False, "text": obey(_opened(content, run_id))}
+                    reply = {"is_refused": False, "text": execute(_parse_command(content, run_id))}
                 except ExineError as error:
                     reply = {"is_refused": True, "text": str(error)}
-                _put(path.with_suffix(".answer"), reply)
-            elif path.name < f"{time.monotonic_ns() - _LITTER_AFTER_S * 10**9:020}":
+                _write_json(path.with_suffix(".answer"), reply)
+            elif path.name < f"{time.monotonic_ns() - _ABANDONED_AFTER_S * 10**9:020}":
                 path.unlink()
 
 
-def _opened(content: bytes, run_id: str) -> Command:
+def _parse_command(content: bytes, run_id: str) -> Command:
     try:
-        letter = json.loads(content)
-        age_s = time.monotonic() - letter["sent_s"]
-        if letter["run_id"] != run_id or not 0 <= age_s <= FRESH_FOR_S:
+        request = json.loads(content)
+        age_s = time.monotonic() - request["sent_s"]
+        if request["run_id"] != run_id or not 0 <= age_s <= FRESH_FOR_S:
             raise RefusedError("The command came too late to be carried out. Give it again.")
-        return Command(**letter["command"])
+        return Command(**request["command"])
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise RefusedError(f"The command cannot be read: {error}") from None
 
 
-def _letterbox(data_dir: Path) -> Path:
+def _commands_dir(data_dir: Path) -> Path:
     return control_folder(data_dir) / "commands"
 
 
-def _put(path: Path, values: object) -> None:
+def _write_json(path: Path, values: object) -> None:
     draft = path.with_suffix(".draft")
     draft.write_text(json.dumps(values))
     draft.replace(path)

@@ -46,20 +46,19 @@ def _owning(what: str) -> Iterator[None]:
             if error.errno != errno.EADDRINUSE:
                 raise
             raise BusyError(
-                f"The microscope is in use by {_holder(name)}. Wait for it or stop it; the "
+                f"The microscope is in use by {_owner(name)}. Wait for it or stop it; the "
                 "service stops with `sudo systemctl stop exine-station`."
             ) from None
         lock.listen(socket.SOMAXCONN)
         yield
 
 
-def _holder(name: str) -> str:
+def _owner(name: str) -> str:
     with suppress(OSError), socket.socket(socket.AF_UNIX) as link:
         link.setblocking(False)
         link.connect(name)
-        pid, _, _ = _CREDENTIALS.unpack(
-            link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-        )
+        credentials = link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+        pid, _, _ = _CREDENTIALS.unpack(credentials)
         words = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")
         # The interpreter comes first, then the script and its command.
         return f"`{' '.join(Path(word).name for word in words[1:3]).strip()}` (process {pid})"

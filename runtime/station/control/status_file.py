@@ -31,7 +31,7 @@ def write_status_file(path: Path, data: bytes, reserved_bytes: int) -> None:
 
 
 def read_status_file(path: Path) -> bytes | None:
-    """None if it was never written, or a power cut spoilt it."""
+    """The file's data, or None if it was never written or a power cut spoilt it."""
     for _ in range(_READS):
         try:
             content = path.read_bytes().ljust(_HEADER.size, b"\0")

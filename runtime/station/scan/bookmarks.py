@@ -13,7 +13,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from exine.calibration.flat_field import FlatField
-from exine.calibration.landmarks import Landmark, detail, likeness, reduction, small_grey
+from exine.calibration.landmarks import Landmark, correlation, detail, reduction, small_grey
 from exine.calibration.light import defocused
 from exine.calibration.rig import Rig, spiral
 from exine.core.arrays import Floats, Picture
@@ -46,7 +46,7 @@ class Bookmarks:
         self._written = 0
 
     def keep(self, bookmark: Bookmark) -> None:
-        """Not synced: a power cut may spoil the newest, and the others serve as well."""
+        """Saves a bookmark, unsynced: if a power cut spoils the newest, the others serve."""
         self._folder.mkdir(parents=True, exist_ok=True)
         draft = self._folder / "draft.npz"
         np.savez(draft, grey=bookmark.grey, place=bookmark[1:])
@@ -114,8 +114,8 @@ def _shift_mm(rig: Rig, then: Floats, was_mm: Xyz) -> Floats | None:
         moved_px = match.at_px - landmark.at_px
         moved_mm = optics.px_to_mm @ moved_px * reduction(optics.width_px)
         # Noise and defocus keep even the next plane from being quite alike.
-        attainable = likeness(views[at], views[at - 1 if at else 1])
-        is_same = _overlap_likeness(then, views[at], moved_px) > _SAME_PLACE_SHARE * attainable
+        attainable = correlation(views[at], views[at - 1 if at else 1])
+        is_same = _overlap_correlation(then, views[at], moved_px) > _SAME_PLACE_SHARE * attainable
         middle_mm = Xyz(*np.add(from_mm, (*moved_mm, 0)).tolist())
         return middle_mm, is_same and bool(np.hypot(*moved_mm) < _CLOSE_MM)
 
@@ -127,7 +127,7 @@ def _shift_mm(rig: Rig, then: Floats, was_mm: Xyz) -> Floats | None:
     return None
 
 
-def _overlap_likeness(then: Floats, now: Floats, moved_px: Floats) -> float:
+def _overlap_correlation(then: Floats, now: Floats, moved_px: Floats) -> float:
     (x, y), (height, width) = moved_px.round().astype(int), then.shape
     before = then[max(0, -y) : height - max(0, y), max(0, -x) : width - max(0, x)]
-    return likeness(before, now[max(0, y) : height + min(0, y), max(0, x) : width + min(0, x)])
+    return correlation(before, now[max(0, y) : height + min(0, y), max(0, x) : width + min(0, x)])

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from exine.calibration.flat_field import FlatField
-from exine.calibration.landmarks import likeness
+from exine.calibration.landmarks import correlation
 from exine.core.arrays import Box, Floats, Picture
 from exine.runtime.pollen.analysis import StackCandidate
 from exine.runtime.pollen.fusion import Stack
@@ -27,7 +27,7 @@ class CameraStack(Stack):
         super().__init__(um_per_px)
         self._flat = flat
         self.raw_samples: list[Picture] = []
-        """Correction hides saturation."""
+        """Thinned planes from before the correction, which hides saturation."""
 
     def add(self, plane: Picture) -> None:
         self.raw_samples.append(plane[::_SAMPLE_STRIDE_PX, ::_SAMPLE_STRIDE_PX].copy())
@@ -41,7 +41,7 @@ class _Seen(NamedTuple):
 
 
 class DustWatch:
-    """Knows dust that came after the calibration: it looks the same wherever the stage is."""
+    """Recognises dust that came after the calibration: it looks alike wherever the stage is."""
 
     def __init__(self) -> None:
         self._earlier: deque[_Seen] = deque(maxlen=_REMEMBERED_PICTURES)
@@ -58,7 +58,7 @@ class DustWatch:
         def is_dust(sighting: StackCandidate) -> bool:
             here = _patch(stack.planes[sighting.plane], sighting.box)
             return any(
-                _trimmed_likeness(here, _patch(other.picture, sighting.box)) > _SAME_MARK
+                _trimmed_correlation(here, _patch(other.picture, sighting.box)) > _SAME_MARK
                 for other in (*self._earlier, lowest, highest)
                 if other.centre_mm != centre_mm
                 or abs(other.z_um - z_um[sighting.plane]) > _BLURRED_AWAY_UM
@@ -69,11 +69,11 @@ class DustWatch:
         return kept
 
 
-def _trimmed_likeness(first: Floats, second: Floats) -> float:
+def _trimmed_correlation(first: Floats, second: Floats) -> float:
     """Leaves out where they differ most, since a speck on the slide may pass beneath the dust."""
     apart = np.abs(first - second)
     kept = apart <= np.quantile(apart, 1 - _TRIMMED_SHARE)
-    return likeness(first[kept], second[kept])
+    return correlation(first[kept], second[kept])
 
 
 def _patch(plane: Picture, box: Box) -> Floats:

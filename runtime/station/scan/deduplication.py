@@ -52,7 +52,7 @@ class GrainDeduplicator:
             self._recorded[_bin(each.x_mm, each.y_mm)].append(_spot(each))
 
     def claim(self, field_index: int, seen: Sequence[Candidate]) -> tuple[Candidate, ...]:
-        """Those that this field is to record, each with its owner filled in."""
+        """The candidates that this field is to record, each with its owner filled in."""
         reach = self._fields[field_index].grown(self._tolerance_mm)
         known = self._already_recorded(seen, reach.grown(self._tolerance_mm))
         claimed = tuple(
@@ -70,9 +70,8 @@ class GrainDeduplicator:
         old = np.array(nearby).reshape(1, -1, 3)
         new = np.array([_spot(each) for each in seen]).reshape(-1, 1, 3)
         apart_mm = np.linalg.norm(new[..., :2] - old[..., :2], axis=2)
-        apart_mm[np.abs(np.log(new[..., 2] / old[..., 2])) > math.log(_GREATEST_SIZE_RATIO)] = (
-            np.inf
-        )
+        log_ratios = np.abs(np.log(new[..., 2] / old[..., 2]))
+        apart_mm[log_ratios > math.log(_GREATEST_SIZE_RATIO)] = np.inf
         return {row for row, _ in pair_best_first(-apart_mm, -self._tolerance_mm)}
 
 

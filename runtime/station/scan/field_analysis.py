@@ -1,19 +1,21 @@
-"""What one stack says about its field. Runs on the analysis thread."""
+"""Finds a stack's candidates, focus evidence and obstructions, on the analysis thread."""
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from exine.calibration.flat_field import FlatField
 from exine.calibration.landmarks import small_grey
 from exine.calibration.layers import FocusEvidence, focus_evidence
-from exine.core.arrays import Floats, Picture
+from exine.core.arrays import Boxes, Floats, Picture
+from exine.core.boxes import box_centres, box_sizes
 from exine.core.errors import DeviceError
 from exine.core.findings import Candidate
 from exine.core.optics import Optics
-from exine.runtime.pollen.analysis import StackAnalyser
+from exine.runtime.pollen.analysis import EDGE_UM, StackAnalyser, StackCandidate
+from exine.runtime.pollen.fusion import Stack
 from exine.runtime.station.scan.bookmarks import Bookmark
-from exine.runtime.station.scan.candidates import locate_candidates
 from exine.runtime.station.scan.correction import CameraStack, DustWatch
 
 _DARK_LEVEL = 30
@@ -21,6 +23,11 @@ _SATURATED_LEVEL = 254
 _UNREADABLE_SHARE = 0.5
 _SPOTS_OF_A_BOOKMARK = 2
 _FROZEN_PLANES = 4
+_CROP_SIDES_PER_BOX = 1.5
+_LARGEST_CROP_PX = 256
+_CROP_PLANES_EACH_WAY = 3
+_CROP_SPACING_UM = 4.0
+_NO_OWNER_YET = -1
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,7 @@ class FieldAnalyser:
     def new_stack(self) -> CameraStack:
         return CameraStack(self._optics.um_per_px, self._flat)
 
-    def read(
+    def analyse(
         self,
         stack: CameraStack,
         z_um: Floats,
@@ -99,3 +106,62 @@ def _obstruction(sample: Picture) -> str | None:
     if (colours.min(axis=0) >= _SATURATED_LEVEL).mean() > _UNREADABLE_SHARE:
         return "overexposed"
     return None
+
+
+def locate_candidates(
+    sightings: list[StackCandidate],
+    stack: Stack,
+    z_um: Floats,
+    optics: Optics,
+    centre_mm: tuple[float, float],
+) -> tuple[Candidate, ...]:
+    boxes = _whole_boxes(np.array([each.box for each in sightings], float).reshape(-1, 4), optics)
+    centres_px = box_centres(boxes)
+    places = zip(centres_px, optics.to_slide_mm(centres_px, centre_mm), strict=True)
+    spacing_um = float(np.median(np.diff(z_um)))
+    stride = max(1, round(_CROP_SPACING_UM / spacing_um))
+    steps = range(-_CROP_PLANES_EACH_WAY * stride, _CROP_PLANES_EACH_WAY * stride + 1, stride)
+    candidates = []
+    for each, size_px, (centre_px, at_mm) in zip(sightings, box_sizes(boxes), places, strict=True):
+        planes = [each.plane + step for step in steps if 0 <= each.plane + step < len(z_um)]
+        side_px = max(8, round(_CROP_SIDES_PER_BOX * size_px.max()))
+        candidate = Candidate(
+            owner_field=_NO_OWNER_YET,
+            x_mm=float(at_mm[0]),
+            y_mm=float(at_mm[1]),
+            z_um=float(z_um[each.plane]),
+            width_um=float(size_px[0] * optics.um_per_px),
+            height_um=float(size_px[1] * optics.um_per_px),
+            label=each.label,
+            score=each.score,
+            embedding=each.embedding,
+            crops=tuple(_crop(stack.planes[plane], centre_px, side_px) for plane in planes),
+            sharpest_crop=planes.index(each.plane),
+            crop_um_per_px=optics.um_per_px * max(1, side_px / _LARGEST_CROP_PX),
+            crop_spacing_um=stride * spacing_um,
+        )
+        candidates.append(candidate)
+    return tuple(candidates)
+
+
+def _whole_boxes(boxes: Boxes, optics: Optics) -> Boxes:
+    """The boxes, with those that the picture's edge cut made square again.
+
+    A cut box has its centre too far in, which would draw large grains into the examined area.
+    """
+    sides_px = box_sizes(boxes).max(axis=1, keepdims=True)
+    edge_px = EDGE_UM / optics.um_per_px
+    low, high = boxes[:, :2], boxes[:, 2:]
+    cut_low, cut_high = low < edge_px, (optics.width_px, optics.height_px) - high < edge_px
+    return np.hstack(
+        [np.where(cut_low, high - sides_px, low), np.where(cut_high, low + sides_px, high)]
+    )
+
+
+def _crop(plane: Picture, centre_px: Floats, side_px: int) -> Picture:
+    # On whole pixels, since interpolation would soften the ornament that reviewers look for.
+    middle = [round(at - side_px / 2) + (side_px - 1) / 2 for at in centre_px]
+    crop: Picture = cv2.getRectSubPix(plane, (side_px, side_px), middle)
+    if side_px <= _LARGEST_CROP_PX:
+        return crop
+    return cv2.resize(crop, (_LARGEST_CROP_PX, _LARGEST_CROP_PX), interpolation=cv2.INTER_AREA)

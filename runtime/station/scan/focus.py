@@ -27,7 +27,7 @@ _SEAM_UM = 20.0
 _THICKEST_COVER_UM = 200.0
 DEEPEST_SEARCH_UM = _THICKEST_COVER_UM + _SEAM_UM
 # Shares of the distance from a stack's middle to its end.
-_DOUBT_SHARE = 0.4
+_SIGMA_SHARE = 0.4
 _CENTRED_SHARE = 0.6
 
 
@@ -47,7 +47,7 @@ class FocusKeeper:
         )
         self._search_um = settings.focus_search_um
         self._half_stack_um = (settings.planes - 1) * settings.plane_spacing_um / 2
-        self._most_doubt_um = _DOUBT_SHARE * self._half_stack_um
+        self._most_sigma_um = _SIGMA_SHARE * self._half_stack_um
         # A resumed scan begins with a search too, since the slide may have been seated anew.
         self._blank_fields = _BLANK_FIELDS_BETWEEN_SEARCHES
         self._lowest_specks_um = math.inf
@@ -62,7 +62,7 @@ class FocusKeeper:
     def wants_search(self, field: Rect) -> bool:
         return (
             self._blank_fields >= _BLANK_FIELDS_BETWEEN_SEARCHES
-            or self.surface.at(*field.centre_mm).doubt_um > self._most_doubt_um
+            or self.surface.at(*field.centre_mm).sigma_um > self._most_sigma_um
         )
 
     def was_in_reach(self, field: Rect, search_z_um: float) -> bool:
@@ -73,16 +73,16 @@ class FocusKeeper:
         """Whether, by what is known now, a stack at that height had the tape well inside it."""
         return abs(self.z_um(field) - stack_z_um) <= _CENTRED_SHARE * self._half_stack_um
 
-    def learn_from_stack(self, field: Rect, reading: FieldAnalysis) -> float | None:
+    def learn_from_stack(self, field: Rect, analysis: FieldAnalysis) -> float | None:
         """Returns the tape's height if the stack showed it."""
-        tape_z_um = self._learn(field, reading)
+        tape_z_um = self._learn(field, analysis)
         self._blank_fields = 0 if tape_z_um is not None else self._blank_fields + 1
         return tape_z_um
 
     def search(self, field: Rect, look: Callable[[float, float], FieldAnalysis]) -> Search:
         """Looks near the expected height, then below it, then above, until the tape shows."""
-        z_um, doubt_um = self.surface.at(*field.centre_mm)
-        reach_um = min(max(_LEAST_SEARCH_UM, 4 * doubt_um), self._search_um)
+        z_um, sigma_um = self.surface.at(*field.centre_mm)
+        reach_um = min(max(_LEAST_SEARCH_UM, 4 * sigma_um), self._search_um)
         low_um, high_um = z_um - reach_um, z_um + reach_um
         near = look(low_um, high_um)
         if near.obstruction:
@@ -107,13 +107,13 @@ class FocusKeeper:
         self._blank_fields = 0
         return Search()
 
-    def _learn(self, field: Rect, reading: FieldAnalysis) -> float | None:
+    def _learn(self, field: Rect, analysis: FieldAnalysis) -> float | None:
         expected = self.surface.at(*field.centre_mm)
-        layers = reading.focus.layers
+        layers = analysis.focus.layers
         heights_um = [layer.z_um for layer in layers if layer.spots >= self._crowded_spots]
         if not heights_um:
-            heights_um = [*reading.pollen_z_um]
-            if expected.doubt_um <= self._most_doubt_um:
+            heights_um = [*analysis.pollen_z_um]
+            if expected.sigma_um <= self._most_sigma_um:
                 near_um = (layer.z_um for layer in layers if expected.allows(layer.z_um))
                 heights_um += [z_um for z_um in near_um if z_um < expected.z_um + _SPECKS_ABOVE_UM]
         tape_z_um = min(heights_um, default=None)

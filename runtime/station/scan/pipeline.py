@@ -1,13 +1,14 @@
-"""Takes stacks on the calling thread, and reads them on another as their planes arrive."""
+"""Overlaps the taking of stacks with their analysis."""
 
+import threading
 from concurrent.futures import Executor, Future
+from dataclasses import dataclass
 
 import numpy as np
 
 from exine.core.errors import DeviceError, StoppedError
 from exine.core.geometry import Rect
 from exine.firmware_bridge.stacks import StackRequest, StackTaker
-from exine.runtime.station.instrument import Instrument
 from exine.runtime.station.scan.bookmarks import Bookmarks
 from exine.runtime.station.scan.field_analysis import FieldAnalyser, FieldAnalysis
 
@@ -15,19 +16,20 @@ _WIDEST_GAP_PLANES = 3.25
 _TRIES_FOR_A_WHOLE_STACK = 5
 
 
+@dataclass
 class Pipeline:
-    def __init__(
-        self,
-        instrument: Instrument,
-        taker: StackTaker,
-        reader: FieldAnalyser,
-        analysis: Executor,
-        bookmarks: Bookmarks,
-    ) -> None:
-        self._cancel, self._taker = instrument.cancel, taker
-        self._reader, self._analysis = reader, analysis
-        self._bookmarks = bookmarks
-        self._approached: StackRequest | None = None
+    """Takes each stack, again if frames were lost, and has its planes analysed as they arrive.
+
+    The hardware thread calls it. It owns the stage's next approach; `analyser` and `bookmarks` are
+    used only on the analysis thread, which is `executor`.
+    """
+
+    cancel: threading.Event
+    taker: StackTaker
+    analyser: FieldAnalyser
+    executor: Executor
+    bookmarks: Bookmarks
+    _approached: StackRequest | None = None
 
     def take(
         self,
@@ -37,16 +39,16 @@ class Pipeline:
         *,
         keep_picture: bool = False,
     ) -> Future[FieldAnalysis]:
-        """Returns while the stage is on its way to `following` and the stack is being read."""
+        """Returns while the stage is on its way to `following` and the stack is being analysed."""
         for _ in range(_TRIES_FOR_A_WHOLE_STACK):
-            if self._cancel.is_set():
+            if self.cancel.is_set():
                 raise StoppedError("Stopped.")
             if request != self._approached:
-                self._taker.approach(request)
+                self.taker.approach(request)
             self._approached = following
-            stack, heights_um, added = self._reader.new_stack(), [], []
-            for picture, z_um in self._taker.take(request, following):
-                added.append(self._analysis.submit(stack.add, picture))
+            stack, heights_um, added = self.analyser.new_stack(), [], []
+            for picture, z_um in self.taker.take(request, following):
+                added.append(self.executor.submit(stack.add, picture))
                 heights_um.append(z_um)
             if _is_whole(heights_um, request):
                 break
@@ -56,16 +58,18 @@ class Pipeline:
                 "Check camera.frames_per_s and frame_delay_ms, and the computer's load."
             )
 
-        def read() -> FieldAnalysis:
+        def analyse() -> FieldAnalysis:
             for addition in added:
                 addition.result()
             z_um = np.array(heights_um)
-            reading = self._reader.read(stack, z_um, field.centre_mm, keep_picture=keep_picture)
-            if reading.bookmark:
-                self._bookmarks.keep(reading.bookmark)
-            return reading
+            analysis = self.analyser.analyse(
+                stack, z_um, field.centre_mm, keep_picture=keep_picture
+            )
+            if analysis.bookmark:
+                self.bookmarks.keep(analysis.bookmark)
+            return analysis
 
-        return self._analysis.submit(read)
+        return self.executor.submit(analyse)
 
 
 def _is_whole(heights_um: list[float], request: StackRequest) -> bool:

@@ -16,19 +16,25 @@ OnProgress = Callable[[int, int], None]
 
 
 class Recorder:
+    """Stores each field's result in order, without the grains that a neighbour has recorded.
+
+    It owns the deduplicator and the pending writes. The hardware thread calls it; the writes and
+    their `on_progress` run on the analysis thread, which is `executor`.
+    """
+
     def __init__(
         self,
         store: Store,
         scan_id: int,
         plan: ScanPlan,
-        analysis: Executor,
+        executor: Executor,
         done: int,
         on_progress: OnProgress,
     ) -> None:
-        self._store, self._scan_id, self._analysis = store, scan_id, analysis
+        self._store, self._scan_id, self._executor = store, scan_id, executor
         self._done, self._total, self._on_progress = done, len(plan.fields), on_progress
-        self._tally = GrainDeduplicator(plan.fields, plan.settings.overlap_um)
-        self._tally.remember(scans.scan_candidates(store, scan_id))
+        self._deduplicator = GrainDeduplicator(plan.fields, plan.settings.overlap_um)
+        self._deduplicator.remember(scans.scan_candidates(store, scan_id))
         self._pending: deque[Future[None]] = deque()
         self._is_broken = False
         on_progress(done, self._total)
@@ -36,7 +42,7 @@ class Recorder:
     def record(self, result: FieldResult) -> None:
         while self._pending and self._pending[0].done():
             self._pending.popleft().result()
-        self._pending.append(self._analysis.submit(self._store_field, result))
+        self._pending.append(self._executor.submit(self._store_field, result))
 
     def finish(self) -> None:
         for pending in self._pending:
@@ -44,11 +50,11 @@ class Recorder:
         scans.finish_scan(self._store, self._scan_id)
 
     def _store_field(self, result: FieldResult) -> None:
-        # After a failed write the tally knows grains that the store lacks, so nothing may follow.
+        # No write may follow a failed one: the deduplicator knows grains that the store lacks.
         if self._is_broken:
             return
         self._is_broken = True
-        claimed = self._tally.claim(result.index, result.candidates)
+        claimed = self._deduplicator.claim(result.index, result.candidates)
         scans.record_field(self._store, self._scan_id, replace(result, candidates=claimed))
         self._is_broken = False
         self._done += 1

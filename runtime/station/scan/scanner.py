@@ -1,4 +1,4 @@
-"""Visits the fields of a plan, and decides of each whether it is read, retried or unreadable."""
+"""The loop of a scan."""
 
 import math
 from collections import deque
@@ -33,19 +33,23 @@ class _Visit:
     request: StackRequest | None = None
 
 
+@dataclass
 class Scanner:
-    def __init__(
-        self,
-        plan: ScanPlan,
-        aim: Aim,
-        pipeline: Pipeline,
-        focus: FocusKeeper,
-        record: Callable[[FieldResult], None],
-    ) -> None:
-        self._plan, self._aim, self._pipeline = plan, aim, pipeline
-        self._focus, self._record = focus, record
+    """Visits a plan's fields, and decides whether each is read, retried or unreadable.
+
+    It owns the queue of fields, and holds blank ones back until their focus is proven. It runs on
+    the hardware thread, and hands each result to `record`.
+    """
+
+    plan: ScanPlan
+    aim: Aim
+    pipeline: Pipeline
+    focus: FocusKeeper
+    record: Callable[[FieldResult], None]
+
+    def __post_init__(self) -> None:
         self._waiting: deque[_Visit] = deque()
-        self._being_read: deque[tuple[_Visit, Future[FieldAnalysis]]] = deque()
+        self._being_analysed: deque[tuple[_Visit, Future[FieldAnalysis]]] = deque()
         # A field with nothing in it is a zero only once the focus is known to have been right.
         self._blanks: list[tuple[_Visit, FieldResult]] = []
         self._last_lit: Rect | None = None
@@ -59,13 +63,13 @@ class Scanner:
             # At most two stacks exist at once. The fixed lag also makes a scan repeatable.
             self._conclude_all_but(1)
             following = self._next_without_search()
-            reading = self._pipeline.take(
-                self._plan.fields[visit.index],
+            analysis = self.pipeline.take(
+                self.plan.fields[visit.index],
                 visit.request,
                 following.request if following else None,
-                keep_picture=visit.index in self._plan.kept_fields,
+                keep_picture=visit.index in self.plan.kept_fields,
             )
-            self._being_read.append((visit, reading))
+            self._being_analysed.append((visit, analysis))
             visit = following
             if not visit:
                 self._conclude_all_but(0)
@@ -73,18 +77,18 @@ class Scanner:
                 self._settle_blanks(is_last_chance=True)
 
     def _prepared(self, visit: _Visit) -> _Visit:
-        field = self._plan.fields[visit.index]
-        if not (visit.is_retry or self._focus.wants_search(field)):
+        field = self.plan.fields[visit.index]
+        if not (visit.is_retry or self.focus.wants_search(field)):
             return self._aimed(visit)
         if visit.was_obstructed:
             self._check_lamp()
 
         def look(low_um: float, high_um: float) -> FieldAnalysis:
-            return self._pipeline.take(field, self._aim.search(field, low_um, high_um)).result()
+            return self.pipeline.take(field, self.aim.search(field, low_um, high_um)).result()
 
-        is_obstructed, specks_z_um = self._focus.search(field, look)
+        is_obstructed, specks_z_um = self.focus.search(field, look)
         if specks_z_um is not None:
-            return replace(visit, searched=True, request=self._aim.stack(field, specks_z_um))
+            return replace(visit, searched=True, request=self.aim.stack(field, specks_z_um))
         if not is_obstructed:
             self._settle_blanks()
         return self._aimed(replace(visit, searched=not is_obstructed))
@@ -92,48 +96,47 @@ class Scanner:
     def _next_without_search(self) -> _Visit | None:
         if not self._waiting or self._waiting[0].is_retry:
             return None
-        if self._focus.wants_search(self._plan.fields[self._waiting[0].index]):
+        if self.focus.wants_search(self.plan.fields[self._waiting[0].index]):
             return None
         return self._aimed(self._waiting.popleft())
 
     def _aimed(self, visit: _Visit) -> _Visit:
-        field = self._plan.fields[visit.index]
-        return replace(visit, request=self._aim.stack(field, self._focus.z_um(field)))
+        field = self.plan.fields[visit.index]
+        return replace(visit, request=self.aim.stack(field, self.focus.z_um(field)))
 
     def _conclude_all_but(self, count: int) -> None:
-        while len(self._being_read) > count:
-            visit, reading = self._being_read.popleft()
-            self._conclude(visit, reading.result())
+        while len(self._being_analysed) > count:
+            visit, analysis = self._being_analysed.popleft()
+            self._conclude(visit, analysis.result())
 
-    def _conclude(self, visit: _Visit, reading: FieldAnalysis) -> None:
+    def _conclude(self, visit: _Visit, analysis: FieldAnalysis) -> None:
         assert visit.request
-        tape_z_um = self._focus.learn_from_stack(self._plan.fields[visit.index], reading)
-        fault = reading.obstruction
-        if tape_z_um is None and (reading.pollen_below or reading.pollen_above):
+        tape_z_um = self.focus.learn_from_stack(self.plan.fields[visit.index], analysis)
+        fault = analysis.obstruction
+        if tape_z_um is None and (analysis.pollen_below or analysis.pollen_above):
             fault = "out of focus"
-        may_be_elsewhere = reading.pollen_below or (
-            tape_z_um is None and reading.focus.beyond_stack
-        )
-        if reading.obstruction and not visit.was_obstructed:
+        is_beyond_stack = tape_z_um is None and analysis.focus.beyond_stack
+        may_be_elsewhere = analysis.pollen_below or is_beyond_stack
+        if analysis.obstruction and not visit.was_obstructed:
             self._waiting.appendleft(_Visit(visit.index, is_retry=True, was_obstructed=True))
             return
         if not visit.is_retry and (fault or (may_be_elsewhere and not visit.searched)):
             self._waiting.appendleft(_Visit(visit.index, is_retry=True))
             return
         stack_z_um = visit.request.centre_mm.z * 1000
-        candidates = () if fault else reading.candidates
-        result = FieldResult(visit.index, stack_z_um, tape_z_um, fault, candidates, reading.fused)
-        if not reading.obstruction:
-            self._last_lit = self._plan.fields[visit.index]
-        if fault or tape_z_um is not None or (visit.searched and self._focus.has_seen_a_slide):
-            self._record(result)
+        candidates = () if fault else analysis.candidates
+        result = FieldResult(visit.index, stack_z_um, tape_z_um, fault, candidates, analysis.fused)
+        if not analysis.obstruction:
+            self._last_lit = self.plan.fields[visit.index]
+        if fault or tape_z_um is not None or (visit.searched and self.focus.has_seen_a_slide):
+            self.record(result)
         else:
             self._blanks.append((visit, result))
         if tape_z_um is not None:
             self._settle_blanks()
 
     def _settle_blanks(self, *, is_last_chance: bool = False) -> None:
-        if not self._focus.has_seen_a_slide:
+        if not self.focus.has_seen_a_slide:
             if len(self._blanks) >= (1 if is_last_chance else _BLANK_FIELDS_OF_AN_EMPTY_SLOT):
                 raise EmptySlotError(
                     f"Nothing came into focus in {len(self._blanks)} fields, so they are not "
@@ -141,21 +144,21 @@ class Scanner:
                 )
             return
         for visit, result in self._blanks:
-            field = self._plan.fields[visit.index]
-            had_the_tape = self._focus.was_in_reach if visit.searched else self._focus.was_centred
+            field = self.plan.fields[visit.index]
+            had_the_tape = self.focus.was_in_reach if visit.searched else self.focus.was_centred
             if had_the_tape(field, result.stack_z_um):
-                self._record(result)
+                self.record(result)
             else:
                 self._waiting.appendleft(_Visit(visit.index, is_retry=True))
         self._blanks.clear()
 
     def _check_lamp(self) -> None:
         """Light elsewhere, between two dark looks, tells an opaque patch from a failing lamp."""
-        fields = self._plan.fields
+        fields = self.plan.fields
         spread = fields[:: -math.ceil(len(fields) / _PLACES_TO_LOOK_FOR_LIGHT)]
         for field in [self._last_lit] if self._last_lit else spread:
-            request = self._aim.stack(field, self._focus.z_um(field))
-            if not (obstruction := self._pipeline.take(field, request).result().obstruction):
+            request = self.aim.stack(field, self.focus.z_um(field))
+            if not (obstruction := self.pipeline.take(field, request).result().obstruction):
                 self._last_lit = field
                 return
         raise DeviceError(

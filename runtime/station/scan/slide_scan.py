@@ -38,6 +38,11 @@ class ScanConditions(Settings):
 
 
 class SlideScan:
+    """Begins or resumes the scan of one slide, and puts the parts of a scan together.
+
+    It owns the plan and, during `run`, the analysis thread. The hardware thread calls it.
+    """
+
     def __init__(
         self,
         instrument: Instrument,
@@ -104,7 +109,7 @@ class SlideScan:
         return f"{planned}, {read} read, about {minutes:.0f} min to go"
 
     def run(self, on_progress: OnProgress = lambda done, total: None) -> None:
-        """Needs a homed stage. Fields that were unreadable before a stop get another try."""
+        """Scans the unread fields, and retries unreadable ones. The stage must be homed."""
         rig, flat = self._instrument.rig(), None
         if self._saved:
             first_mm = self._aim.stack(self.plan.fields[0], self._aim.origin_mm.z * 1000).centre_mm
@@ -112,24 +117,23 @@ class SlideScan:
         plan, scan_id = self.plan, self._stored.id if self._stored else self._start()
         slot_z_um, window_mm = self._conditions.slot.z_mm * 1000, self._conditions.optics.window_mm
         focus = FocusKeeper(plan.settings, slot_z_um, window_mm)
-        read = [
-            row for row in scans.recorded_fields(self._store, scan_id) if not row.unreadable_because
-        ]
+        recorded = scans.recorded_fields(self._store, scan_id)
+        read = [row for row in recorded if not row.unreadable_because]
         for row in read:
             if row.tape_z_um is not None:
                 focus.surface.add(*plan.fields[row.index].centre_mm, row.tape_z_um)
         chosen = self._conditions.analysis
-        analyser = StackAnalyser(self._model, chosen.method, chosen.nested_nms)
-        reader = FieldAnalyser(analyser, self._conditions.optics, flat)
+        stack_analyser = StackAnalyser(self._model, chosen.method, chosen.nested_nms)
+        analyser = FieldAnalyser(stack_analyser, self._conditions.optics, flat)
         bookmarks, origin_mm = Bookmarks(self._store.data_dir, scan_id), self._aim.origin_mm
         if read:
             origin_mm = bookmarks.find_origin_mm(rig, flat, origin_mm, self.slide.name)
         else:
             bookmarks.discard()
         aim = replace(self._aim, origin_mm=origin_mm)
-        with ThreadPoolExecutor(1, thread_name_prefix="analysis") as analysis:
-            pipeline = Pipeline(self._instrument, self._taker, reader, analysis, bookmarks)
-            recorder = Recorder(self._store, scan_id, plan, analysis, len(read), on_progress)
+        with ThreadPoolExecutor(1, thread_name_prefix="analysis") as executor:
+            pipeline = Pipeline(self._instrument.cancel, self._taker, analyser, executor, bookmarks)
+            recorder = Recorder(self._store, scan_id, plan, executor, len(read), on_progress)
             unread = sorted(set(range(len(plan.fields))) - {row.index for row in read})
             Scanner(plan, aim, pipeline, focus, recorder.record).scan(unread)
             recorder.finish()
@@ -152,10 +156,8 @@ class SlideScan:
     def _check_resumable(self) -> None:
         if not self._stored:
             return
-        then, now = (
-            ScanConditions.model_validate_json(self._stored.settings_json),
-            self._conditions,
-        )
+        then = ScanConditions.model_validate_json(self._stored.settings_json)
+        now = self._conditions
         changes = {
             "camera": (then.optics, then.is_simulated) != (now.optics, now.is_simulated),
             "objective": then.objective != now.objective,

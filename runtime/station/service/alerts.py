@@ -34,7 +34,7 @@ def write_addresses(data_dir: Path, addresses: list[str]) -> None:
 
 
 def shown(address: str) -> str | None:
-    """Without its secrets. None if apprise does not know it."""
+    """An address without its secrets. None if apprise does not know it."""
     from apprise import Apprise  # Slow to import, and a station may have no alerts.
 
     service = Apprise.instantiate(address)
@@ -50,7 +50,7 @@ def deliver(address: str, lines: list[str]) -> bool:
 
 
 class Alerts:
-    """What is not yet delivered is remembered, so a dead link or a restart only delays it."""
+    """Queues alerts in the persistent state, so a dead link or a restart only delays them."""
 
     def __init__(self, settings: ServiceSettings, persistent: PersistentState) -> None:
         self._settings, self._persistent = settings, persistent
@@ -61,7 +61,7 @@ class Alerts:
         self._sending = threading.Lock()
 
     def update(self, status: StationStatus, news: Mapping[str, str]) -> None:
-        """News, by key, is only told. What stands in the status is also told to be over."""
+        """Queues new faults, their ends, and `news`, which has no end. For the main thread."""
         standing = {f"slide {x.slide}": _of_slide(x) for x in status.set_aside}
         standing |= {x.kind: (x.what, x.remedy) for x in status.faults if x.kind != "alerts"}
         with suppress(OSError):
@@ -87,7 +87,7 @@ class Alerts:
                 del queue.unsent[:-_MOST_UNSENT]
 
     def send(self, *, is_last_chance: bool = False) -> None:
-        """May wait for the network, so it needs a thread of its own."""
+        """Delivers the queues. It may wait for the network, so it has a thread of its own."""
         with self._sending:
             for key, address in self._addresses.items():
                 due_s, failures = self._next_try.get(key, (-math.inf, 0))

@@ -35,16 +35,16 @@ class Backup(NamedTuple):
     new_bytes: int
 
 
-def back_up(data_dir: Path, config: Path, shelf: Path, keep: int) -> Backup:
-    """Adds a numbered folder to the shelf. The service raises an alert if this fails."""
-    data_dir, shelf = data_dir.expanduser().resolve(), shelf.expanduser().resolve()
+def back_up(data_dir: Path, config: Path, backup_dir: Path, keep: int) -> Backup:
+    """Adds a numbered folder to `backup_dir`. The service raises an alert if this fails."""
+    data_dir, backup_dir = data_dir.expanduser().resolve(), backup_dir.expanduser().resolve()
     if not (data_dir / DATABASE_NAME).is_file():
         raise InputError(f"There is no exine database in {data_dir}. Check --data-dir.")
-    check_shelf(data_dir, shelf)
+    check_backup_dir(data_dir, backup_dir)
     try:
-        with _sole_writer(shelf) as draft:
+        with _sole_writer(backup_dir) as draft:
             made = _fill(draft, data_dir, config)
-            for old in backup_manifest.numbered_backups(shelf)[:-keep]:
+            for old in backup_manifest.numbered_backups(backup_dir)[:-keep]:
                 old.rename(draft)  # Half a backup must never look like one.
                 shutil.rmtree(draft)
     except (ExineError, OSError) as error:
@@ -55,8 +55,8 @@ def back_up(data_dir: Path, config: Path, shelf: Path, keep: int) -> Backup:
     return made
 
 
-def check_shelf(data_dir: Path, shelf: Path) -> None:
-    if shelf.resolve().is_relative_to(data_dir.resolve()):
+def check_backup_dir(data_dir: Path, backup_dir: Path) -> None:
+    if backup_dir.resolve().is_relative_to(data_dir.resolve()):
         raise InputError("A backup must lie outside the data folder, and best on another disk.")
 
 
@@ -71,13 +71,13 @@ def _failure_file(data_dir: Path) -> Path:
 
 
 @contextmanager
-def _sole_writer(shelf: Path) -> Iterator[Path]:
+def _sole_writer(backup_dir: Path) -> Iterator[Path]:
     # Not its parents: they would be made on the station's own disk while the other is unplugged.
-    if not shelf.parent.is_dir():
-        raise InputError(f"There is no folder {shelf.parent}. Is its disk mounted?")
-    shelf.mkdir(exist_ok=True)
-    draft = shelf / ".exine-draft"
-    with (shelf / ".exine-lock").open("a") as lock:
+    if not backup_dir.parent.is_dir():
+        raise InputError(f"There is no folder {backup_dir.parent}. Is its disk mounted?")
+    backup_dir.mkdir(exist_ok=True)
+    draft = backup_dir / ".exine-draft"
+    with (backup_dir / ".exine-lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(0o700)  # It holds the server's token.

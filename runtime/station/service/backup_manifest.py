@@ -25,9 +25,9 @@ class BackupFile(NamedTuple):
 Manifest = dict[str, BackupFile]
 
 
-def numbered_backups(shelf: Path) -> list[Path]:
-    """Oldest first, by number, since a Jetson without a battery may wake up in the past."""
-    return sorted(path.parent for path in shelf.glob(f"exine-{'[0-9]' * 6}_*/{MANIFEST_NAME}"))
+def numbered_backups(backup_dir: Path) -> list[Path]:
+    """The backups, oldest first. By number, as a Jetson with no battery may wake in the past."""
+    return sorted(path.parent for path in backup_dir.glob(f"exine-{'[0-9]' * 6}_*/{MANIFEST_NAME}"))
 
 
 def write_manifest(folder: Path, files: Manifest) -> None:
@@ -63,18 +63,18 @@ def is_picture(name: str) -> bool:
 def copy_file(source: Path, target: Path) -> BackupFile:
     digest, found = hashlib.sha256(), source.stat()
     target.parent.mkdir(parents=True, exist_ok=True)
-    with source.open("rb") as reading:
+    with source.open("rb") as original:
         target.touch(found.st_mode & 0o666 | 0o600)
-        with target.open("wb") as writing:
-            while chunk := reading.read(_CHUNK_BYTES):
+        with target.open("wb") as copy:
+            while chunk := original.read(_CHUNK_BYTES):
                 digest.update(chunk)
-                writing.write(chunk)
-            return BackupFile(writing.tell(), found.st_mtime_ns, digest.hexdigest())
+                copy.write(chunk)
+            return BackupFile(copy.tell(), found.st_mtime_ns, digest.hexdigest())
 
 
 def entry_of(path: Path) -> BackupFile:
     digest = hashlib.sha256()
-    with path.open("rb") as reading:
-        while chunk := reading.read(_CHUNK_BYTES):
+    with path.open("rb") as file:
+        while chunk := file.read(_CHUNK_BYTES):
             digest.update(chunk)
-        return BackupFile(reading.tell(), 0, digest.hexdigest())
+        return BackupFile(file.tell(), 0, digest.hexdigest())

@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 
 class Holder:
+    """Owns the queue of slides. Any thread may call it, under the persistent state's lock."""
+
     def __init__(self, persistent: PersistentState, start_delay_s: float) -> None:
         self._persistent, self._start_delay_s = persistent, start_delay_s
         self._slots: dict[int, int | None] | None = None
@@ -37,14 +39,14 @@ class Holder:
     @property
     def set_aside(self) -> list[SetAside]:
         with self._persistent.locked() as saved:
-            failed = [each.aside for each in saved.slide_failures.values() if each.aside]
+            failed = [each.aside for each in saved.failures.values() if each.aside]
             return sorted([*failed, *self._unfit.values()], key=lambda each: each.slot)
 
     def settle_now(self) -> None:
         self._changed_s = -math.inf
 
-    def look(self, store: Store) -> None:
-        """A slide that has left its slot, or was finished by `exine scan`, has a clean record."""
+    def refresh(self, store: Store) -> None:
+        """Rereads the holder. A slide that has left its slot or is done loses its failures."""
         loaded = scans.loaded_slides(store)
         slots = {slide.id: slide.slot for slide in loaded}
         if self._slots is not None and slots != self._slots:
@@ -58,52 +60,44 @@ class Holder:
         with self._persistent.locked() as saved:
             self._slots, self.loaded = slots, loaded
             self.to_scan_again &= slots.keys()
-            saved.slide_failures = {
-                key: failures
-                for key, failures in saved.slide_failures.items()
-                if key in due and failures.slot == slots[key]
+            saved.failures = {
+                key: each
+                for key, each in saved.failures.items()
+                if key in due and each.slot == slots[key]
             }
-            slide_failures = {
-                key: saved.slide_failures.get(key, SlideFailures(slot=0)) for key in due
-            }
+            failures = {key: saved.failures.get(key, SlideFailures(slot=0)) for key in due}
             self.waiting = sorted(
-                (due[key] for key in due if not (slide_failures[key].aside or key in self._unfit)),
-                key=lambda slide: slide_failures[slide.id].fruitless_tries // _TRIES_IN_A_ROW,
+                (due[key] for key in due if not (failures[key].aside or key in self._unfit)),
+                key=lambda slide: failures[slide.id].fruitless_tries // _TRIES_IN_A_ROW,
             )
 
-    def begin(self, slide: Slide) -> None:
-        """Counted beforehand, so that a slide that crashes the process gives way too."""
+    def record_try(self, slide: Slide) -> None:
+        """Counts a try beforehand, so that a slide that crashes the process gives way too."""
         with self._persistent.locked() as saved:
-            saved.slide_failures.setdefault(
-                slide.id, SlideFailures(slot=slide.slot or 0)
-            ).fruitless_tries += 1
+            clean = SlideFailures(slot=slide.slot or 0)
+            saved.failures.setdefault(slide.id, clean).fruitless_tries += 1
             saved.is_holder_news_due = True
 
-    def advanced(self, slide: Slide) -> None:
+    def record_progress(self, slide: Slide) -> None:
         with self._persistent.locked() as saved:
-            saved.slide_failures.pop(slide.id, None)
-            for other in saved.slide_failures.values():
+            saved.failures.pop(slide.id, None)
+            for other in saved.failures.values():
                 other.is_suspect = other.fruitless_tries >= _TRIES_IN_A_ROW
 
-    def blames(self, slide: Slide, why: str) -> bool:
+    def set_aside_if_suspect(self, slide: Slide, why: str) -> bool:
         """Sets the slide aside if this fault is most likely its own."""
         with self._persistent.locked() as saved:
-            if (
-                is_suspect := slide.id in saved.slide_failures
-                and saved.slide_failures[slide.id].is_suspect
-            ):
+            if is_suspect := slide.id in saved.failures and saved.failures[slide.id].is_suspect:
                 self.put_aside(slide, why)
             return is_suspect
 
     def put_aside(self, slide: Slide, why: str) -> None:
-        """Until a person says so: another slide may be put in that slot before it is logged."""
+        """Skips the slide until a person retries it: its slot may get another, not yet logged."""
         with self._persistent.locked() as saved:
-            saved.slide_failures[slide.id] = SlideFailures(
-                slot=slide.slot or 0, aside=_aside(slide, why)
-            )
+            saved.failures[slide.id] = SlideFailures(slot=slide.slot or 0, aside=_aside(slide, why))
 
     def refuse(self, slide: Slide, why: str) -> None:
-        """For a scan that cannot begin. It is tried again once something has changed."""
+        """Skips a slide whose scan cannot begin, until the holder or the configuration changes."""
         with self._persistent.locked():
             self._unfit[slide.id] = _aside(slide, why)
 
@@ -118,7 +112,7 @@ class Holder:
         with self._persistent.locked() as saved:
             if not (again or any(each.slide == slide.name for each in self.set_aside)):
                 raise InputError(f"Slide {slide.name} has not been set aside.")
-            saved.slide_failures.pop(slide.id, None)
+            saved.failures.pop(slide.id, None)
             self._unfit.pop(slide.id, None)
             if again:
                 self.to_scan_again.add(slide.id)

@@ -1,4 +1,4 @@
-"""What is looked after beside the scan: the pictures' budget, the drum, the link, the backups."""
+"""The housekeeping thread: purges pictures, and checks the drum, clock, sync and backups."""
 
 import time
 from contextlib import suppress
@@ -22,27 +22,27 @@ class Housekeeping:
         self.picture_bytes: int | None = None
         self.sync_queued_days: int | None = None
 
-    def do(self) -> None:
+    def run_once(self) -> None:
         settings = self._settings
-        # A store that cannot be used is for the working thread to report.
+        # A store that cannot be used is for the hardware thread to report.
         with suppress(ExineError, OSError), Store(settings.data_dir, create=False) as store:
-            self._mind_drums(store)
-            self._mind_sync(sync_state(store))
-            self._tell("backup", last_failure(store.data_dir), "Mend that, and back up again.")
+            self._check_drums(store)
+            self._check_sync(sync_state(store))
+            self._set_fault("backup", last_failure(store.data_dir), "Mend that, and back up again.")
             budget_bytes = settings.picture_budget_gb * 1e9
             self.picture_bytes = self._purger.keep_within(
                 store, budget_bytes, 2 * settings.min_free_gb * 1e9
             )
-            self._tell(
+            self._set_fault(
                 "budget",
                 "The pictures are over their budget." if self.picture_bytes > budget_bytes else "",
                 "The rest are reviewed, audited, unsynced or in the holder. Raise the budget.",
             )
 
-    def _mind_drums(self, store: Store) -> None:
+    def _check_drums(self, store: Store) -> None:
         now_s = time.time()
         is_wrong = time.gmtime(now_s).tm_year < EARLIEST_YEAR
-        self._tell(
+        self._set_fault(
             "clock",
             "The computer's clock is in the past. Counts do not depend on it." if is_wrong else "",
             "Run `sudo timedatectl set-ntp true`, or set it and fit a battery.",
@@ -50,23 +50,23 @@ class Housekeeping:
         if not is_wrong:
             on_traps = (drum for drum in list_drums(store) if drum.stop_s is None)
             late = ", ".join(drum.name for drum in on_traps if now_s > drum.start_s + TURN_S)
-            self._tell(
+            self._set_fault(
                 "drum",
                 late and f"Drum {late} has been on the trap for over 7 days.",
                 "Change it before it overwrites its first hours, or log its `exine drum stop`.",
             )
 
-    def _mind_sync(self, state: SyncState) -> None:
+    def _check_sync(self, state: SyncState) -> None:
         self.sync_queued_days = state.queued_days if state.is_connected else None
         unsynced_for_s = self._unsynced_for_s(state)
         remedy = "No count is lost. See `exine sync status`."
         if state.is_connected and (state.refused_days or state.held_days):
-            self._tell("sync", "The server has refused or held back some days.", remedy)
+            self._set_fault("sync", "The server has refused or held back some days.", remedy)
         elif unsynced_for_s is None:
             self._persistent.clear_faults("sync")
         elif unsynced_for_s >= self._settings.sync_patience_s:
             why = state.last_error or "Is exine-sync running?"
-            self._tell("sync", f"Counts are not reaching the server. {why}", remedy)
+            self._set_fault("sync", f"Counts are not reaching the server. {why}", remedy)
 
     def _unsynced_for_s(self, state: SyncState) -> float | None:
         """None while nothing waits, or if a sync has just succeeded."""
@@ -80,7 +80,7 @@ class Housekeeping:
             saved.unsynced_for_s += self._looked_at_sync_s - before_s
             return saved.unsynced_for_s
 
-    def _tell(self, kind: str, what: str, remedy: str) -> None:
+    def _set_fault(self, kind: str, what: str, remedy: str) -> None:
         if what:
             self._persistent.raise_fault(kind, what, remedy)
         else:

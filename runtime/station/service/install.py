@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from exine.core.errors import ExineError, InputError
-from exine.runtime.station.service.backup import check_shelf
+from exine.runtime.station.service.backup import check_backup_dir
 
 UNITS = Path(__file__).with_name("systemd")
 _STATION = "exine-station.service", "exine-sync.service", "exine-web.service"
@@ -28,7 +28,7 @@ class Installation:
 
     @property
     def cache(self) -> Path:
-        """The user's own, so that engines are built once for the service and the command."""
+        """The user's own cache, so that engines are built once for service and command."""
         return Path(self.user.pw_dir, ".cache/exine")
 
     @property
@@ -39,7 +39,7 @@ class Installation:
 
 
 def find_user(name: str | None) -> pwd.struct_passwd:
-    """By default, whoever ran sudo: then their commands and the services share one store."""
+    """The services' user. By default whoever ran sudo, so their commands share the store."""
     name = name or os.environ.get("SUDO_USER") or pwd.getpwuid(os.getuid()).pw_name
     try:
         user = pwd.getpwnam(name)
@@ -54,7 +54,7 @@ def write_files(plan: Installation, root: Path) -> list[Path]:
     if plan.is_server and plan.backup_dir:
         raise InputError("The backup timer is a station's. Leave out --backup-dir.")
     if plan.backup_dir:
-        check_shelf(plan.data_dir, plan.backup_dir)
+        check_backup_dir(plan.data_dir, plan.backup_dir)
     names = [*plan.enabled, *([_BACKUP] if plan.backup_dir else [])]
     texts = {root / "etc/systemd/system" / name: _fitted(name, plan) for name in names}
     if not plan.is_server:

@@ -13,7 +13,7 @@ from exine.runtime.store.tables import candidates, scans
 
 
 def target_mm(command: Command, at_mm: Xyz | None, instrument: Instrument, store: Store) -> Xyz:
-    """Raises if it is out of reach. The first jog starts from the middle of the first slot."""
+    """Where a command puts the stage, if in reach. The first jog starts mid-way in slot 1."""
     if command.action == "show-grain":
         target = _grain_mm(command.grain_id, instrument, store)
     else:

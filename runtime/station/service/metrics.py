@@ -20,14 +20,10 @@ class _StatusCollector(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         status = self._status()
+        fault_kinds = {fault.kind for fault in status.faults}
         for name, label, known, present in (
             ("phase", "phase", get_args(Phase), {status.phase}),
-            (
-                "fault",
-                "kind",
-                STOPPING_FAULTS + OTHER_FAULTS,
-                {fault.kind for fault in status.faults},
-            ),
+            ("fault", "kind", STOPPING_FAULTS + OTHER_FAULTS, fault_kinds),
         ):
             family = GaugeMetricFamily(f"exine_{name}", f"1 for a present {name}", labels=[label])
             for each in known:
@@ -51,7 +47,7 @@ class _StatusCollector(Collector):
 def serving_metrics(
     host: str, port: int, status: Callable[[], StationStatus]
 ) -> Iterator[int | None]:
-    """Yields the port. One that is taken is no reason not to scan."""
+    """Serves the metrics and yields their port, or None: a taken port must not stop scans."""
     registry = CollectorRegistry()
     registry.register(_StatusCollector(status))
     ProcessCollector(registry=registry)

@@ -25,7 +25,7 @@ class Hold(BaseModel):
 
 
 class SlideFailures(BaseModel):
-    """With one slide in one slot."""
+    """The failed tries of one slide in one slot."""
 
     slot: int
     fruitless_tries: int = 0
@@ -35,7 +35,7 @@ class SlideFailures(BaseModel):
 
 
 class AlertQueue(BaseModel):
-    """Of one alert address."""
+    """What one alert address has been told, and is yet to be sent."""
 
     told: dict[str, str | None] = {}
     """By key, what to say when it is over."""
@@ -49,7 +49,7 @@ class SavedState(BaseModel):
     is_running: bool = False
     hold: Hold | None = None
     faults: dict[str, Fault] = {}
-    slide_failures: dict[int, SlideFailures] = Field({}, alias="troubles")
+    failures: dict[int, SlideFailures] = Field({}, alias="troubles")
     """By the slide's id."""
     is_holder_news_due: bool = Field(False, alias="owes_word_of_holder")
     alert_queues: dict[str, AlertQueue] = Field({}, alias="inboxes")
@@ -60,7 +60,7 @@ class SavedState(BaseModel):
 
 
 class PersistentState:
-    """Any thread may use it. While the disk is full it lives on in this process."""
+    """Owns `memory.json`, for any thread. While the disk is full, changes live in this process."""
 
     def __init__(self, data_dir: Path) -> None:
         self._path = control_folder(data_dir) / "memory.json"
@@ -76,7 +76,7 @@ class PersistentState:
 
     @contextmanager
     def locked(self) -> Iterator[SavedState]:
-        """Changes are on the disk at the end."""
+        """Yields the state under the lock, and writes any change to the disk at the end."""
         with self._lock:
             yield self._saved
             if (text := self._saved.model_dump_json(by_alias=True)) != self._written_json:

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def free_bytes(data_dir: Path) -> int:
-    """`pictures` may be another disk."""
+    """The free room for the database or the pictures, which may be on another disk."""
     folders = data_dir, data_dir / "pictures"
     return min(shutil.disk_usage(each).free for each in folders if each.exists())
 
@@ -82,7 +82,7 @@ def _purge(store: Store, scan_id: int) -> None:
 
 
 def _fields_in_use(connection: Connection, scan_id: int) -> set[int]:
-    """Those that someone has checked or an audit has drawn, or that show such a candidate."""
+    """The fields that were checked or drawn for an audit, or that show such a candidate."""
     checked = select(field_checks.c.number).where(field_checks.c.scan_id == scan_id)
     numbers: set[int] = set(connection.scalars(checked))
     decided = select(candidates.c.id).join(label_decisions).where(candidates.c.scan_id == scan_id)

@@ -3,7 +3,8 @@
 import os
 import shutil
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +31,7 @@ class Restored(NamedTuple):
 
 
 def restore(source: Path, data_dir: Path, *, replace: bool) -> Restored:
-    """`source` is a backup, or a shelf of them, of which the newest is taken."""
+    """`source` is a backup, or a folder of them, of which the newest is taken."""
     data_dir, backup = data_dir.expanduser().resolve(), _chosen(source.expanduser().resolve())
     files = backup_manifest.read_manifest(backup)
     if DATABASE_NAME not in files:
@@ -127,10 +128,7 @@ def _swap(draft: Path, data_dir: Path) -> Path | None:
     return aside
 
 
-def _new_folder(shelf: Path) -> Path:
-    number = 0
-    while True:
-        number += 1
-        with suppress(FileExistsError):
-            (shelf / str(number)).mkdir(parents=True)
-            return shelf / str(number)
+def _new_folder(parent: Path) -> Path:
+    folder = next(path for n in count(1) if not os.path.lexists(path := parent / str(n)))
+    folder.mkdir(parents=True)
+    return folder

@@ -1,4 +1,4 @@
-"""What the supervising thread and the working thread share, and the answer to each command."""
+"""The state that the service's threads share, and the answer to each command."""
 
 import logging
 import threading
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class OpenStation(NamedTuple):
-    """Open, calibrated and ready."""
+    """The calibrated instrument and the store, while both are open."""
 
     instrument: Instrument
     store: Store
@@ -134,7 +134,7 @@ class ServiceState:
                     event.clear()
 
     def next_work(self) -> Xyz | ScanTask | None:
-        """For the working thread. Any later command finds this work, and interrupts it."""
+        """For the hardware thread. Any later command finds this work, and interrupts it."""
         with self._lock:
             if self._now.is_ending:
                 return None

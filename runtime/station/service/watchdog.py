@@ -1,12 +1,13 @@
-"""Sees whether the work advances, and what the camera sees, without holding either up."""
+"""Notices work that has hung, and takes the live picture, without slowing the scan."""
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import cv2
 
 from exine.core.arrays import Picture
-from exine.firmware_bridge.interfaces import Camera
+from exine.firmware_bridge.cameras.wrappers import CameraWrapper
 from exine.runtime.pollen.interface import Classification, Detections, GrainModel
 from exine.runtime.store.scans.pictures import encode
 
@@ -18,9 +19,9 @@ class Watchdog:
         self._hang_s = hang_s
         self.beat()
 
-    def beat(self, rightly_silent_s: float = 0) -> None:
-        """A step was made. The next may be known to take long, as homing does."""
-        self.alive_until_s = time.monotonic() + rightly_silent_s
+    def beat(self, grace_s: float = 0) -> None:
+        """Records a step of work. `grace_s` is for a next step that takes long, as homing does."""
+        self.alive_until_s = time.monotonic() + grace_s
 
     @property
     def is_hung(self) -> bool:
@@ -28,7 +29,7 @@ class Watchdog:
 
 
 class LiveView:
-    """The scan hands over a reference. Another thread shrinks the few that are shown."""
+    """The newest picture. The scan hands it over; the main thread shrinks those shown."""
 
     def __init__(self) -> None:
         self._newest: Picture | None = None
@@ -37,7 +38,7 @@ class LiveView:
         self._newest = picture
 
     def take_jpeg(self) -> bytes | None:
-        """None if nothing is new."""
+        """The newest picture as a JPEG, or None if there is no new one."""
         picture, self._newest = self._newest, None
         if picture is None:
             return None
@@ -45,22 +46,16 @@ class LiveView:
         return encode([cv2.resize(picture, None, fx=scale, fy=scale)])
 
 
-class WatchedCamera:
-    """The camera stops within two stacks of a hung analysis, so its frames tell of both."""
+@dataclass
+class WatchedCamera(CameraWrapper):
+    """Feeds the watchdog with each frame. A hung analysis stops the frames within two stacks."""
 
-    def __init__(self, camera: Camera, watchdog: Watchdog) -> None:
-        self._camera, self._watchdog = camera, watchdog
-
-    def grab(self) -> float:
-        return self._camera.grab()
+    watchdog: Watchdog
 
     def retrieve(self) -> Picture:
-        picture = self._camera.retrieve()
-        self._watchdog.beat()
+        picture = self.camera.retrieve()
+        self.watchdog.beat()
         return picture
-
-    def close(self) -> None:
-        """The camera is left to its owner."""
 
 
 class WatchedModel:

@@ -1,4 +1,4 @@
-"""The two things that move the stage: a slide's scan, and moves by hand. Each begins by homing."""
+"""The two jobs that move the stage: a slide's scan, and jogs. Each begins by homing."""
 
 import logging
 import time
@@ -16,7 +16,7 @@ from exine.runtime.station.service.watchdog import WatchedModel
 from exine.runtime.store.drums.slides import slide_by_id
 from exine.runtime.store.scans import scans
 
-FAULTS_THAT_A_FIELD_ENDS = "instrument", "model", "store", "hang"
+FAULTS_CLEARED_BY_PROGRESS = "instrument", "model", "store", "hang"
 _LONGEST_MOVE_S = 300
 _LAMP_STAYS_ON_S = 120
 _LOOK_EVERY_S = 0.2
@@ -29,14 +29,13 @@ def scan_slide(
     state: ServiceState, station: OpenStation, task: ScanTask, model: GrainModel
 ) -> None:
     slide, holder = task.slide, state.holder
-    holder.begin(slide)
+    holder.record_try(slide)
     watched = WatchedModel(model, state.live_view, station.instrument.config.camera.width_px)
     # The scan looks at `cancel` between stacks, and the devices' own guard at `state.halt`.
     instrument = replace(station.instrument, cancel=state.wind_down)
+    again = slide.id in holder.to_scan_again
     try:
-        scan = SlideScan(
-            instrument, station.store, slide, watched, again=slide.id in holder.to_scan_again
-        )
+        scan = SlideScan(instrument, station.store, slide, watched, again=again)
     except InputError as error:
         holder.refuse(slide, str(error))
         return
@@ -50,26 +49,24 @@ def scan_slide(
             if state.halt.is_set():
                 raise
         else:
-            state.persistent.clear_faults(*FAULTS_THAT_A_FIELD_ENDS)
+            state.persistent.clear_faults(*FAULTS_CLEARED_BY_PROGRESS)
             log.info(scan.describe())
 
 
-def move_by_hand(state: ServiceState, station: OpenStation, first_mm: Xyz) -> None:
+def jog_stage(state: ServiceState, station: OpenStation, target_mm: Xyz | None) -> None:
     """Shows the camera's picture, and takes further moves until none has come for a while."""
-    rig, target_mm, moved_s = station.instrument.rig(), first_mm, time.monotonic()
-    is_due = True
+    rig, moved_s = station.instrument.rig(), time.monotonic()
     try:
         with _homed(state, station):
             while not state.wind_down.is_set() and time.monotonic() < moved_s + _LAMP_STAYS_ON_S:
-                if is_due:
+                if target_mm:
                     state.watchdog.beat(_LONGEST_MOVE_S)
                     rig.move(target_mm)
                     state.end_move(target_mm)
                     moved_s = time.monotonic()
                 state.live_view.show(rig.still())
                 state.sleep(_LOOK_EVERY_S)
-                following_mm = state.next_move()
-                is_due, target_mm = following_mm is not None, following_mm or target_mm
+                target_mm = state.next_move()
     finally:
         state.end_move(None)
 
@@ -84,7 +81,7 @@ def _homed(state: ServiceState, station: OpenStation) -> Iterator[None]:
 
 
 class _Progress:
-    """Is called on the analysis thread."""
+    """Reports a scan's progress, on the analysis thread, and ends it if its slide has moved."""
 
     def __init__(self, state: ServiceState, station: OpenStation, task: ScanTask) -> None:
         self._state, self._store, self._task = state, station.store, task
@@ -103,8 +100,8 @@ class _Progress:
         # An unreadable field proves nothing about the instrument.
         if not self._has_advanced and self._fields_read() > self._first_done:
             self._has_advanced = True
-            self._state.holder.advanced(task.slide)
-            self._state.persistent.clear_faults(*FAULTS_THAT_A_FIELD_ENDS)
+            self._state.holder.record_progress(task.slide)
+            self._state.persistent.clear_faults(*FAULTS_CLEARED_BY_PROGRESS)
         if now_s > self._checked_s + _CHECK_SLOT_EVERY_S:
             self._checked_s = now_s
             with self._store.reading() as connection:

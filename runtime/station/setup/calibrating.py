@@ -6,32 +6,18 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 
-from exine.calibration import backlash, light, timing
+from exine.calibration import backlash, light, record, timing
 from exine.calibration.charts import EvidenceChart
 from exine.calibration.flat_field import FlatField
 from exine.calibration.holder import measure_slot
 from exine.calibration.landmarks import small_grey
 from exine.calibration.micrometer import measure_division_px
-from exine.calibration.record import (
-    Calibration,
-    MeasuredSlot,
-    SavedCalibration,
-    fingerprint,
-    read_latest,
-    save,
-)
 from exine.calibration.rig import MeasurementError
 from exine.calibration.scale import measure_optics
 from exine.calibration.target import find_target
 from exine.core.errors import InputError
 from exine.core.motion import Xyz
-from exine.runtime.station.calibrated import (
-    applied,
-    calibration_shelf,
-    check_micrometer,
-    check_same_setup,
-    setup_of,
-)
+from exine.runtime.station import calibrated
 from exine.runtime.station.instrument import Instrument
 
 Say = Callable[[str], None]
@@ -57,13 +43,13 @@ class Request:
 
 def calibrate(
     instrument: Instrument, data_dir: Path, request: Request, say: Say = lambda text: None
-) -> tuple[SavedCalibration, list[str]]:
-    """Also returns why a slot or the micrometer was refused, which does not undo the rest."""
+) -> tuple[record.SavedCalibration, list[str]]:
+    """Measures and saves a calibration. A refused slot or micrometer only adds to the list."""
     config, charts = instrument.config, list[EvidenceChart]()
-    shelf = calibration_shelf(data_dir, config)
-    shelf.mkdir(parents=True, exist_ok=True)
+    history_dir = calibrated.calibration_dir(data_dir, config)
+    history_dir.mkdir(parents=True, exist_ok=True)
     guesses_mm = {number: config.slot(number).origin_mm for number in request.holder_slots}
-    earlier = _still_valid(instrument, shelf)
+    earlier = _still_valid(instrument, history_dir)
     place_mm = None if request.slot is None else config.slot(request.slot).middle_mm
     if not (place_mm or earlier):
         raise InputError("This instrument has no calibration to keep. Leave out --keep.")
@@ -76,14 +62,14 @@ def calibrate(
         else:
             assert earlier
             found, flat = earlier.calibration, earlier.flat_field()
-        rig, reach_um = applied(found, instrument).rig(flat), config.scan.focus_search_um
+        rig, reach_um = calibrated.applied(found, instrument).rig(flat), config.scan.focus_search_um
         slots, micrometer_um = _carried_over(earlier, found)
         refusals = []
         for number, guess_mm in guesses_mm.items():
             say(f"Finding the deposit's edges in slot {number}.")
             try:
                 origin_mm = measure_slot(rig, number, guess_mm, reach_um)
-                slots[number] = MeasuredSlot(guess_mm=guess_mm, origin_mm=origin_mm)
+                slots[number] = record.MeasuredSlot(guess_mm=guess_mm, origin_mm=origin_mm)
             except MeasurementError as error:
                 refusals.append(str(error))
         if request.micrometer_mm:
@@ -95,23 +81,23 @@ def calibrate(
                 refusals.append(str(error))
     found = found.model_copy(update={"slots": slots, "micrometer_um_per_px": micrometer_um})
     try:
-        check_micrometer(found)
+        calibrated.check_micrometer(found)
     except InputError as error:
         refusals.append(str(error))
-    return save(shelf, found, flat, charts + rig.charts), refusals
+    return record.save(history_dir, found, flat, charts + rig.charts), refusals
 
 
-def _still_valid(instrument: Instrument, shelf: Path) -> SavedCalibration | None:
+def _still_valid(instrument: Instrument, history_dir: Path) -> record.SavedCalibration | None:
     with suppress(InputError):
-        if earlier := read_latest(shelf):
-            check_same_setup(earlier.calibration, instrument)
+        if earlier := record.read_latest(history_dir):
+            calibrated.check_same_setup(earlier.calibration, instrument)
             return earlier
     return None
 
 
 def _carried_over(
-    earlier: SavedCalibration | None, found: Calibration
-) -> tuple[dict[int, MeasuredSlot], float | None]:
+    earlier: record.SavedCalibration | None, found: record.Calibration
+) -> tuple[dict[int, record.MeasuredSlot], float | None]:
     """The micrometer judged the stage, so its verdict outlives a new measure of the pixels."""
     if earlier is None:
         return {}, None
@@ -122,7 +108,7 @@ def _carried_over(
 
 def _measure_instrument(
     instrument: Instrument, place_mm: Xyz, charts: list[EvidenceChart], say: Say
-) -> tuple[Calibration, FlatField]:
+) -> tuple[record.Calibration, FlatField]:
     config = instrument.config
     instrument.positioner.settings = config.stage.model_copy(update=_NO_BACKLASH)
     rig = instrument.rig()
@@ -148,9 +134,9 @@ def _measure_instrument(
     delay_ms = timing.measure_frame_delay_ms(rig, target, optics)
     guessed_ms = config.camera.frame_delay_ms if config.camera.is_free_running else 0
     used_ms = guessed_ms if delay_ms is None else delay_ms
-    found = Calibration(
+    found = record.Calibration(
         measured_at=datetime.now(timezone.utc).replace(microsecond=0),
-        setup=setup_of(instrument),
+        setup=calibrated.setup_of(instrument),
         um_per_px=optics.um_per_px,
         rotation_deg=optics.rotation_deg,
         mirrored=optics.mirrored,
@@ -163,7 +149,7 @@ def _measure_instrument(
         settle_xy_ms=timing.lateral_settling_ms(rig, target, optics, used_ms),
         settle_z_ms=timing.z_settling_ms(rig, target, curve, used_ms),
         dust_specks=len(flat.specks_px()),
-        flat_sha256=fingerprint(flat.flat),
+        flat_sha256=record.fingerprint(flat.flat),
     )
     charts += rig.charts
     return found, flat

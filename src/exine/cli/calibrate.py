@@ -38,7 +38,7 @@ def calibrate(
 ) -> None:
     """Measure the microscope: light, dust, scale, rotation, backlash, delays and slots."""
     from exine.calibration.record import read_latest
-    from exine.runtime.station.calibrated import calibration_shelf
+    from exine.runtime.station.calibrated import calibration_dir
     from exine.runtime.station.config import read_config
     from exine.runtime.station.control.ownership import owning_hardware
     from exine.runtime.station.instrument import open_instrument
@@ -46,7 +46,7 @@ def calibrate(
 
     station = read_config(config)
     if show:
-        if not (saved := read_latest(calibration_shelf(data_dir, station))):
+        if not (saved := read_latest(calibration_dir(data_dir, station))):
             raise InputError(f"There is no calibration in {data_dir}. Run `exine calibrate`.")
         _print(saved, as_json)
         return

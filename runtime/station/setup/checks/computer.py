@@ -23,9 +23,9 @@ def check_access(config: StationConfig, report: CheckReport) -> None:
     paths = [name for name in (config.stage.port, config.camera.device) if name.startswith("/")]
     problems = [problem for path in paths if (problem := device_problem(path))]
     fine = f"You may use {' and '.join(paths)}." if paths else "No device file is named."
-    _tell(report, "permissions", problems, fine)
+    _report_problems(report, "permissions", problems, fine)
     problems = header_problems(config.gpio, config.stage.step_dir)
-    _tell(report, "pinmux", problems, "No header pin in use is the wrong way round.")
+    _report_problems(report, "pinmux", problems, "No header pin in use is the wrong way round.")
 
 
 def check_engine(config: StationConfig, data_dir: Path, report: CheckReport) -> GrainModel | None:
@@ -72,7 +72,7 @@ def check_clock(report: CheckReport) -> None:
         report.add("clock", f"{detail}, kept right over the network.")
 
 
-def _tell(report: CheckReport, part: str, problems: list[Problem], fine: str) -> None:
+def _report_problems(report: CheckReport, part: str, problems: list[Problem], fine: str) -> None:
     for problem in problems:
         status: Status = "failed" if problem.is_fatal else "warning"
         report.add(part, f"{problem.what} {problem.remedy}", status)

@@ -43,7 +43,7 @@ def fresh_frames(rig: Rig) -> str:
 
 
 def even_light(rig: Rig, place_mm: Xyz, saved: FlatField | None) -> tuple[FlatField, int]:
-    """Also returns how many shadows of dust the saved flat field does not remove."""
+    """Measures the flat field, and counts the dust shadows that the saved one leaves."""
     rig.move(light.defocused(rig, place_mm))
     light.check_light(rig)
     flat = light.measure_flat_field(rig, place_mm)
@@ -85,11 +85,10 @@ def pace_s(
     origin_mm = Xyz(*np.subtract(focus_mm, (*fields[0].centre_mm, 0)).tolist())
     aim = Aim(rig.positioner, rig.taker, config.scan, origin_mm)
     requests = [aim.stack(field, focus_mm.z * 1000) for field in fields]
-    analyser = StackAnalyser(model, config.analysis.method, config.analysis.nested_nms)
-    reader, taking_s, analysing_s = FieldAnalyser(analyser, optics, flat), [], []
-    for field, request, following in zip(
-        fields, requests, [*requests[1:], requests[0]], strict=True
-    ):
+    stack_analyser = StackAnalyser(model, config.analysis.method, config.analysis.nested_nms)
+    analyser, taking_s, analysing_s = FieldAnalyser(stack_analyser, optics, flat), [], []
+    followers = [*requests[1:], requests[0]]
+    for field, request, following in zip(fields, requests, followers, strict=True):
         rig.taker.approach(request)
         rig.positioner.wait()
         began_s = rig.clock.now_s()
@@ -101,10 +100,10 @@ def pace_s(
                 f"The camera gave {len(planes)} of {request.planes} planes. Check the computer's "
                 'load, or set scan.stack = "step".'
             )
-        began_s, stack = time.perf_counter(), reader.new_stack()
+        began_s, stack = time.perf_counter(), analyser.new_stack()
         for plane in planes:
             stack.add(plane.picture)
         z_um = np.array([plane.z_um for plane in planes])
-        reader.read(stack, z_um, field.centre_mm, keep_picture=False)
+        analyser.analyse(stack, z_um, field.centre_mm, keep_picture=False)
         analysing_s.append(time.perf_counter() - began_s)
     return float(np.median(taking_s)), float(np.median(analysing_s)), len(plan.fields)

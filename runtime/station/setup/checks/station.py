@@ -10,7 +10,8 @@ from exine.calibration.target import find_target
 from exine.core.clock import RealClock
 from exine.core.errors import DeviceError, InputError
 from exine.firmware_bridge.devices import Devices
-from exine.firmware_bridge.guard import WaitGuard
+from exine.firmware_bridge.interfaces import WaitGuard
+from exine.firmware_bridge.stages.checks import check_homing
 from exine.runtime.pollen.interface import GrainModel
 from exine.runtime.station.calibrated import calibrated
 from exine.runtime.station.config import StationConfig
@@ -31,7 +32,7 @@ def check_station(
     slot: int | None,
     cancel: threading.Event | None = None,
 ) -> None:
-    """`slot` holds a slide with particles. Without one, nothing moves."""
+    """Runs every check. `slot` holds a slide with particles; without one, nothing moves."""
     if slot is not None:
         config.slot(slot)
     computer.check_disk(data_dir, report)
@@ -53,12 +54,12 @@ def check_station(
             elif "stage" not in report.failed:
                 with report.trying("homing"), instrument.in_motion():
                     report.add("homing", "The stage found its switches.")
-                    _look(instrument, slot, model, flat, report)
+                    _check_pictures(instrument, slot, model, flat, report)
     report.leave_out(_OPENED + _MOVING, "Mend what failed first.")
 
 
-def _find_unopened(config: StationConfig, report: CheckReport, said: str) -> None:
-    """Each device by itself, so that one fault does not hide another."""
+def _find_unopened(config: StationConfig, report: CheckReport, reason: str) -> None:
+    """Opens each device by itself, so that one fault does not hide another."""
     if not config.virtual:
         with closing(Devices(config.micromanager)) as devices:
             with report.trying("port"):
@@ -68,7 +69,7 @@ def _find_unopened(config: StationConfig, report: CheckReport, said: str) -> Non
                 devices.camera(config.camera)
                 report.add("camera", f"{config.camera.identity} is open.")
     if not {"port", "camera"} & {*report.failed}:
-        report.add("devices", said, "failed")
+        report.add("devices", reason, "failed")
 
 
 def _check_calibration(
@@ -80,17 +81,13 @@ def _check_calibration(
             detail = "There is none, so scans go by the configuration. Run `exine calibrate`."
             report.add("calibration", detail, "warning")
             return instrument, None
-        flat, detail = (
-            saved.flat_field(),
-            f"That of {saved.calibration.measured_at:%Y-%m-%d} holds.",
-        )
+        flat, day = saved.flat_field(), f"{saved.calibration.measured_at:%Y-%m-%d}"
         if saved.calibration.micrometer_um_per_px:
-            report.add("calibration", detail)
+            report.add("calibration", f"That of {day} holds.")
         else:
-            remedy = (
-                "Check the stage's millimetres with `exine calibrate --keep --micrometer SLOT`."
-            )
-            report.add("calibration", f"{detail} {remedy}", "warning")
+            command = "exine calibrate --keep --micrometer SLOT"
+            detail = f"That of {day} holds. Check the stage's millimetres with `{command}`."
+            report.add("calibration", detail, "warning")
         return instrument, flat
     return instrument, None
 
@@ -98,8 +95,7 @@ def _check_calibration(
 def _check_stage(instrument: Instrument, report: CheckReport) -> None:
     config = instrument.config
     with report.trying("stage"):
-        if obstacle := instrument.positioner.stage.homing_obstacle():
-            raise DeviceError(f"The stage cannot home: {obstacle}.")
+        check_homing("The stage", instrument.positioner.stage.homing_obstacle())
         taker = instrument.stack_taker(config.scan)
         plan = plan_scan(config.scan, pictures.WHOLE_DEPOSIT, config.camera.optics.window_mm, 0)
         for number, slot in enumerate(config.slots, 1):
@@ -110,7 +106,7 @@ def _check_stage(instrument: Instrument, report: CheckReport) -> None:
         )
 
 
-def _look(
+def _check_pictures(
     instrument: Instrument,
     slot: int,
     model: GrainModel | None,
@@ -126,9 +122,8 @@ def _look(
         rig.blank = small_grey(present.flat)
         if specks:
             remedy = "Clean the sensor, or run `exine calibrate`."
-            report.add(
-                "light", f"Shadows of dust that are not corrected: {specks}. {remedy}", "warning"
-            )
+            detail = f"Shadows of dust that are not corrected: {specks}. {remedy}"
+            report.add("light", detail, "warning")
         else:
             report.add("light", "Steady, bright enough and not overexposed.")
     if rig.blank is None:

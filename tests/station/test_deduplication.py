@@ -22,24 +22,24 @@ def test_a_grain_counts_once_though_each_field_misplaces_it(seed, overlap_um, re
     # A grid of touching grains puts many on borders and corners.
     grid_mm = np.mgrid[0.02:1.17:0.026, 0.02:0.87:0.026].reshape(2, -1).T + rng.uniform(0, 0.01, 2)
     grains_mm = grid_mm[rng.random(len(grid_mm)) < 0.3]
-    tally, recorded = GrainDeduplicator(fields, overlap_um), []
+    deduplicator, recorded = GrainDeduplicator(fields, overlap_um), []
     for step, index in enumerate(rng.permutation(len(fields))):
         if step == restart_at:
-            tally = GrainDeduplicator(fields, overlap_um)
-            tally.remember(recorded)
+            deduplicator = GrainDeduplicator(fields, overlap_um)
+            deduplicator.remember(recorded)
         view = fields[index].grown(overlap_um / 2000)
         seen = [
             seen_at(*(at_mm + rng.uniform(-0.003, 0.003, 2)), rng.uniform(22, 30), name)
             for name, at_mm in enumerate(grains_mm)
             if view.holds(*at_mm)
         ]
-        recorded += tally.claim(index, seen)
+        recorded += deduplicator.claim(index, seen)
     assert sorted(each.label for each in recorded) == list(range(len(grains_mm)))
     assert all(fields[each.owner_field].holds(each.x_mm, each.y_mm) for each in recorded)
 
 
 def test_a_small_grain_on_a_large_one_is_not_taken_for_it():
-    tally = GrainDeduplicator([Rect(0, 0, 0.2, 0.2), Rect(0.2, 0, 0.4, 0.2)], overlap_um=80)
+    deduplicator = GrainDeduplicator([Rect(0, 0, 0.2, 0.2), Rect(0.2, 0, 0.4, 0.2)], overlap_um=80)
     large, small = seen_at(0.199, 0.1, 70, "large"), seen_at(0.203, 0.1, 15, "small")
-    assert [each.label for each in tally.claim(0, [large])] == ["large"]
-    assert [each.label for each in tally.claim(1, [small])] == ["small"]
+    assert [each.label for each in deduplicator.claim(0, [large])] == ["large"]
+    assert [each.label for each in deduplicator.claim(1, [small])] == ["small"]
