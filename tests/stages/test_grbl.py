@@ -146,7 +146,7 @@ def test_a_port_with_nothing_on_it(monkeypatch):
     monkeypatch.setattr(grbl, "_RESET_TRY_S", 0.001)
     near, far = os.openpty()
     with pytest.raises(DeviceError, match="baud rate"):
-        grbl.GrblStage(os.ttyname(far), 115200, RealClock(), gcode_stage.Guard())
+        grbl.GrblStage(os.ttyname(far), 115200, RealClock(), gcode_stage.WaitGuard())
     os.close(near)
     os.close(far)
 
