@@ -42,7 +42,7 @@ def crowding(labels: NDArray[np.str_], hours: Indices, area_mm2: Floats) -> Floa
 def design(
     labels: NDArray[np.str_], scores: Floats, crowds: Floats, size: int, random: np.random.Generator
 ) -> Design:
-    """About `size` are drawn: more only if that is too few to ask twice about every label."""
+    """Draws about `size` candidates: more only if that is too few to ask twice of each label."""
     names, group_of = np.unique(labels, return_inverse=True)
     strata = np.zeros(len(labels), np.intp)
     drawn: list[Indices] = []
@@ -69,7 +69,7 @@ def _answers_by_label(names: NDArray[np.str_], sizes: Indices, size: int) -> Ind
 
 
 def _allot(weights: Floats | Indices, sizes: Indices, total: int, least: int) -> Indices:
-    """In proportion to the weights, with `least` for each and no more than its size."""
+    """Divides `total` by the weights, with `least` for each group and no more than its size."""
     counts: Indices = np.minimum(sizes, min(least, max(total // max(len(sizes), 1), 2)))
     left = max(int(total - counts.sum()), 0)
     after = counts[:, None] + np.arange(left)
@@ -98,7 +98,7 @@ def _crowd_classes(values: Floats, answers: int) -> Indices:
 
 
 def _score_classes(scores: Floats, answers: int, is_rejected: bool) -> list[Indices]:
-    """Each gets equally many answers. Of the rejected, the best scores get the smallest."""
+    """Classes with equally many answers. Of the rejected, the best scores get the smallest."""
     count = max(answers // _ANSWERS_PER_STRATUM, 1)
     ends = np.linspace(0, 1, count + 1)[1:-1] ** (2 if is_rejected else 1) * len(scores)
     parts = np.split(np.argsort(-scores, kind="stable"), np.ceil(ends).astype(int))

@@ -1,4 +1,4 @@
-"""From an audit's answers to what the grains that nobody saw are worth. See docs/audit.md."""
+"""From an audit's answers to the grains that unlabelled candidates stand for. See docs/audit.md."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from exine.core.arrays import Floats
 from exine.runtime.counts.statuses import TOTAL
 
 _MOST_VARIANCE = 0.25  # Of anything between 0 and 1.
-_MOST_WORTH = 1.25  # Of an unseen candidate, so that the last few cannot inherit all the error.
+_MOST_GRAINS = 1.25  # For one candidate, so that the last few cannot inherit all the error.
 _RAKING_ROUNDS = 100
 _TINY = 1e-9
 
@@ -40,7 +40,7 @@ class Rates(NamedTuple):
     """Sources x columns. The columns are the total, the taxa, and any other taxon."""
 
     grains: Floats
-    """What one unit of the source is worth."""
+    """The grains that one unit of the source stands for."""
     variances: Floats
     steps: Floats
     """What one more answer would add. It keeps a limit above zero where none was seen."""
@@ -50,7 +50,7 @@ class Rates(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Correction:
-    """Its sources of grains are the strata, all of them as one, and then the missed grains:
+    """An audit's rates. Its sources are each stratum, all strata as one, and the missed grains:
     those that follow each taxon, those that follow all pollen, and those that follow the area.
     """
 
@@ -67,12 +67,16 @@ class Correction:
         columns = [known.get(taxon, -1) for taxon in taxa]
         return Rates(*(part[:, columns] for part in self.rates))
 
-    def loads(self, unseen: Floats, counts: Mapping[str, Floats], area_mm2: Floats) -> Floats:
+    def source_amounts(
+        self, unlabelled: Floats, counts: Mapping[str, Floats], area_mm2: Floats
+    ) -> Floats:
         """Segments x sources, from segments x strata and the grains that count as themselves."""
-        found = unseen @ self.rates.grains[: unseen.shape[1], 1:-1]
+        found = unlabelled @ self.rates.grains[: unlabelled.shape[1], 1:-1]
         for column, taxon in enumerate(self.taxa):
             found[:, column] += counts.get(taxon, 0)
-        return np.column_stack([unseen, unseen.sum(axis=1), found, found.sum(axis=1), area_mm2])
+        return np.column_stack(
+            [unlabelled, unlabelled.sum(axis=1), found, found.sum(axis=1), area_mm2]
+        )
 
 
 def correction(
@@ -80,9 +84,9 @@ def correction(
 ) -> Correction:
     """`labelled` counts, for each taxon, all the grains that have a person's label."""
     is_measured = answers.drawn.sum(axis=1) > 0
-    unseen = (answers.sizes - answers.seen.sum(axis=1)) * is_measured
-    of_candidates = _of_candidates(answers, unseen)
-    found = labelled + unseen @ of_candidates.grains[:-1, 1:-1]
+    unlabelled = (answers.sizes - answers.seen.sum(axis=1)) * is_measured
+    of_candidates = _of_candidates(answers, unlabelled)
+    found = labelled + unlabelled @ of_candidates.grains[:-1, 1:-1]
     rates = Rates(*map(np.vstack, zip(of_candidates, _of_misses(misses, found), strict=True)))
     named = answers.drawn[:, 1:].sum(axis=0) + (0 if misses is None else misses.in_drawn.sum(0))
     names = frozenset(taxon for taxon, count in zip(taxa, named, strict=True) if count)
@@ -93,20 +97,20 @@ def _with_total(of_taxa: Floats) -> Floats:
     return np.column_stack([of_taxa.sum(axis=1), of_taxa, np.zeros(len(of_taxa))])
 
 
-def _of_candidates(answers: AnswerCounts, unseen: Floats) -> Rates:
-    """Only the draw says what a stratum holds. Whatever has been seen is taken off that."""
-    is_open = (unseen > 0)[:, None]
+def _of_candidates(answers: AnswerCounts, unlabelled: Floats) -> Rates:
+    """N candidates with x grains in n answers hold N x / n, less the grains with a label."""
+    is_open = (unlabelled > 0)[:, None]
     sizes, asked = answers.sizes[:, None], answers.drawn.sum(axis=1, keepdims=True).clip(1)
     expected = is_open * sizes * answers.drawn / asked
-    left = unseen.clip(1)[:, None]
-    grains = _with_total(_possible(expected, is_open * answers.seen, unseen)[:, 1:] / left)
+    left = unlabelled.clip(1)[:, None]
+    grains = _with_total(_possible(expected, is_open * answers.seen, unlabelled)[:, 1:] / left)
     hits = _with_total(answers.drawn[:, 1:])
     # Half an answer each way, since twelve out of twelve is no certainty.
     share = (hits + 0.5) / (asked + 1) * (hits > 0)
     of_count = is_open * sizes * (sizes - asked) * share * (1 - share) / (asked - 1).clip(1)
     variances = np.minimum(of_count / left**2, _MOST_VARIANCE)
     # The error of a stratum that is nearly all seen was passed on to the others.
-    passed_on = (of_count - variances * left**2).sum(axis=0).clip(0) / max(unseen.sum(), 1) ** 2
+    passed_on = (of_count - variances * left**2).sum(axis=0).clip(0) / max(unlabelled.sum(), 1) ** 2
     steps = is_open * np.minimum(sizes / asked / left, 1 - grains).clip(0)
     nothing = np.zeros(grains.shape[1])
     return Rates(
@@ -117,8 +121,8 @@ def _of_candidates(answers: AnswerCounts, unseen: Floats) -> Rates:
     )
 
 
-def _possible(expected: Floats, seen: Floats, unseen: Floats) -> Floats:
-    """What is left of each label, raked so that no stratum owes grains and the drum's sums hold.
+def _possible(expected: Floats, seen: Floats, unlabelled: Floats) -> Floats:
+    """What is left of each label, raked so that no count is negative and the drum's sums hold.
 
     Cutting each stratum off at zero would be biased as soon as a reviewer weeds out one label.
     So would stopping at one grain a candidate: that trims the high estimates and keeps the low.
@@ -127,13 +131,13 @@ def _possible(expected: Floats, seen: Floats, unseen: Floats) -> Floats:
     if (rest > -_TINY).all():
         return rest.clip(0)
     sums = rest.sum(axis=0).clip(_TINY)
-    pollen = np.clip(rest[:, 1:].sum(), _TINY, unseen.sum() - _TINY)
-    sums = np.array([unseen.sum() - pollen, *(pollen * sums[1:] / sums[1:].sum())])
+    pollen = np.clip(rest[:, 1:].sum(), _TINY, unlabelled.sum() - _TINY)
+    sums = np.array([unlabelled.sum() - pollen, *(pollen * sums[1:] / sums[1:].sum())])
     table: Floats = rest.clip(0) + 1e-3 * expected
     for _ in range(_RAKING_ROUNDS):
         table *= sums / table.sum(axis=0).clip(_TINY**2)
-        table *= (unseen / table.sum(axis=1).clip(_TINY**4))[:, None]
-    table[:, 1:] *= np.clip(rest[:, 1:].sum() / unseen.sum(), 1, _MOST_WORTH)
+        table *= (unlabelled / table.sum(axis=1).clip(_TINY**4))[:, None]
+    table[:, 1:] *= np.clip(rest[:, 1:].sum() / unlabelled.sum(), 1, _MOST_GRAINS)
     return table.round(6)
 
 
@@ -159,7 +163,7 @@ def _of_misses(misses: Misses | None, found: Floats) -> Rates:
         row = source(size, weight)
         step_of_total[row] = (weight - 1) / amounts[row]
     all_steps = np.column_stack([step_of_total, _with_total(steps)[:, 1:]])
-    worth = _with_total(grains)
-    scatter = worth * (1 + worth)
+    of_source = _with_total(grains)
+    scatter = of_source * (1 + of_source)
     scatter[-1] = 0  # An area is measured, not counted.
-    return Rates(worth, _with_total(variances), all_steps, scatter)
+    return Rates(of_source, _with_total(variances), all_steps, scatter)

@@ -16,6 +16,8 @@ YEARS = range(1940, 2200)
 
 @dataclass(frozen=True)
 class SiteClock:
+    """A site's time zone and the hour at which its days begin, which fix every interval."""
+
     zone: ZoneInfo
     day_start_hour: int = 0
 
@@ -32,7 +34,7 @@ class SiteClock:
         raise ClockChangeError(message, first, second)
 
     def local(self, seconds: float) -> datetime:
-        """With a fixed offset, since Python subtracts two times of one zone by the wall clock."""
+        """The local time, with a fixed offset: Python subtracts times of a zone by wall clock."""
         moment = datetime.fromtimestamp(seconds, self.zone)
         return moment.replace(tzinfo=timezone(moment.utcoffset() or timedelta()), fold=0)
 
@@ -47,12 +49,12 @@ class SiteClock:
         return day if seconds >= self.day_start_s(day) else day - timedelta(days=1)
 
     def period_s(self, first_day: date, last_day: date) -> tuple[float, float]:
-        """From the start of one day to the end of another."""
+        """The start of the first day and the end of the last."""
         return self.day_start_s(first_day), self.day_start_s(last_day + timedelta(days=1))
 
     def edges_s(self, first_day: date, last_day: date, step_h: int) -> Floats:
         """The edges of the intervals that fill these days. A step of 24 gives the days."""
-        days = [first_day + timedelta(days=n) for n in range((last_day - first_day).days + 2)]
+        days = days_from(first_day, last_day + timedelta(days=1))
         starts = [self.day_start_s(day) for day in days]
         edges = list(starts)
         if step_h < 24:
@@ -72,6 +74,11 @@ class SiteClock:
         return list(first_hours.values())
 
 
-def check_year(day: date) -> None:
-    if day.year not in YEARS:
-        raise InputError(f"The year {day.year} is not between {YEARS[0]} and {YEARS[-1]}.")
+def days_from(first: date, last: date) -> list[date]:
+    return [first + timedelta(days=number) for number in range((last - first).days + 1)]
+
+
+def check_year(*days: date | None) -> None:
+    for day in days:
+        if day and day.year not in YEARS:
+            raise InputError(f"The year {day.year} is not between {YEARS[0]} and {YEARS[-1]}.")

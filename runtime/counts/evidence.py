@@ -12,13 +12,15 @@ from exine.core.geometry import Rect
 from exine.runtime.counts.audit_estimate import Correction
 from exine.runtime.counts.imported import Records, during
 from exine.runtime.counts.statuses import TOTAL, Meter
-from exine.runtime.counts.tape import Piece, Span, Tape
+from exine.runtime.counts.tape import SECONDS_PER_MM, Piece, Span, Tape
 
 _SLIVER_MM = 1e-6
+# An impactor that changes its plate at 10:02 still takes hourly samples.
+SHARE_INSIDE = 0.9
 
 
-class Unseen(NamedTuple):
-    """The candidates of a slide that an audit speaks for, because nobody has labelled them."""
+class UnlabelledCandidates(NamedTuple):
+    """The candidates of a slide that nobody has labelled, and whose grains an audit estimates."""
 
     correction: Correction
     points: Floats
@@ -36,25 +38,25 @@ class SlideEvidence:
     is_unreadable: NDArray[np.bool_]
     grains_mm: Mapping[str, Floats]
     """For each label, grains x 2: the centres of the pollen that read fields own."""
-    undecided_mm: Floats
-    """Those of the grains that no person has labelled."""
+    automatic_mm: Floats
+    """Grains x 2: the centres of the grains that no person has labelled."""
     known_taxa: frozenset[str] | None
-    """None where a person has named every grain."""
+    """The taxa that could have been found. None, for any, where a person named every grain."""
     is_simulated: bool = False
-    unseen: Unseen | None = None
-    """These are in neither `grains_mm` nor `undecided_mm`."""
-    tallies: Mapping[str, Floats] | None = None
+    unlabelled: UnlabelledCandidates | None = None
+    """The audited candidates, which are in neither `grains_mm` nor `automatic_mm`."""
+    counts_by_eye: Mapping[str, Floats] | None = None
     """Of a count by eye: for each label, the grains in each of the rects."""
     is_reviewed: bool = False
     """A person has labelled all that the model took for pollen, which vouches for the gaps too."""
 
     @property
     def taxa(self) -> set[str]:
-        audited = self.unseen.correction.taxa if self.unseen else ()
-        return {*(self.known_taxa or ()), *self.grains_mm, *audited, *(self.tallies or ())}
+        audited = self.unlabelled.correction.taxa if self.unlabelled else ()
+        return {*(self.known_taxa or ()), *self.grains_mm, *audited, *(self.counts_by_eye or ())}
 
     def within(self, deposit: Rect) -> "SlideEvidence":
-        """Without the glass around the deposit, which saw no air."""
+        """The slide without the glass around the deposit, which saw no air."""
         x0_mm, y0_mm, x1_mm, y1_mm = deposit
 
         def inside(points: Floats) -> Floats:
@@ -64,10 +66,14 @@ class SlideEvidence:
 
         grains_mm = {label: inside(centres) for label, centres in self.grains_mm.items()}
         rects = self.rects.clip((x0_mm, y0_mm) * 2, (x1_mm, y1_mm) * 2)
-        unseen = self.unseen._replace(points=inside(self.unseen.points)) if self.unseen else None
-        undecided_mm = inside(self.undecided_mm)
+        unlabelled = (
+            self.unlabelled._replace(points=inside(self.unlabelled.points))
+            if self.unlabelled
+            else None
+        )
+        automatic_mm = inside(self.automatic_mm)
         return replace(
-            self, rects=rects, grains_mm=grains_mm, undecided_mm=undecided_mm, unseen=unseen
+            self, rects=rects, grains_mm=grains_mm, automatic_mm=automatic_mm, unlabelled=unlabelled
         )
 
     def areas_mm2(self, edges_mm: Floats) -> Floats:
@@ -82,12 +88,36 @@ class SlideEvidence:
         areas: Floats = widths @ (kinds * (y1 - y0)).T
         return areas
 
+    def span_read(self, piece: Piece) -> Span:
+        """The time that the slide stands for. A sweep covers only its length, other plans all."""
+        if self.pattern in ("bands", "random"):
+            return piece.span
+        return piece.span_of(float(self.rects[:, 0].min()), float(self.rects[:, 2].max()))
+
+    def is_too_coarse(self, interval_edges_s: Floats) -> bool:
+        """Whether this is a count by eye whose stretches are longer than the intervals."""
+        if self.counts_by_eye is None:
+            return False
+        longest_s = (self.rects[:, 2] - self.rects[:, 0]).max() * SECONDS_PER_MM
+        return bool(longest_s * SHARE_INSIDE > np.median(np.diff(interval_edges_s)))
+
+    def apportioned(
+        self, edges_mm: Floats, interval: NDArray[np.intp]
+    ) -> tuple[dict[str, Floats], NDArray[np.bool_]]:
+        """A count by eye by segment, and which segments' stretches reach into another interval."""
+        if self.counts_by_eye is None:
+            return {}, np.zeros(len(interval), bool)
+        x0_mm, x1_mm = self.rects[:, 0], self.rects[:, 2]
+        shares = np.abs(np.diff(edges_mm[:, None].clip(x0_mm, x1_mm), axis=0)) / (x1_mm - x0_mm)
+        is_cut = (shares > 0) & ((interval[:, None] == interval) @ shares < SHARE_INSIDE)
+        return {label: shares @ it for label, it in self.counts_by_eye.items()}, is_cut.any(axis=1)
+
 
 @dataclass(frozen=True)
 class DrumEvidence:
     tape: Tape
     flows_l_min: Mapping[Meter, Sequence[float]]
-    readings: Sequence[tuple[Piece, SlideEvidence]]
+    slides: Sequence[tuple[Piece, SlideEvidence]]
 
 
 @dataclass(frozen=True)
@@ -95,7 +125,7 @@ class SampleEvidence:
     span: Span
     air_m3: float
     deposit: Rect
-    reading: SlideEvidence | None
+    slide: SlideEvidence | None
 
 
 class HoursDecision(NamedTuple):
@@ -105,52 +135,65 @@ class HoursDecision(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
+    """All the facts of one site and period, from which every concentration is computed.
+
+    It holds no connection and is never changed, so any thread may use it.
+    """
+
     drums: Sequence[DrumEvidence]
     samples: Sequence[SampleEvidence]
     pump_off: Sequence[Span]
     """An incident that outlasts its drum holds for the next one too."""
     other_incidents: Sequence[Span]
-    rulings: Sequence[HoursDecision]
+    decisions: Sequence[HoursDecision]
     """Withdrawals and restorations, oldest first."""
     imported: Mapping[str, Records] = field(default_factory=dict)
 
     @property
-    def readings(self) -> list[SlideEvidence]:
-        of_tape = [reading for drum in self.drums for _, reading in drum.readings]
-        return of_tape + [sample.reading for sample in self.samples if sample.reading]
-
-    @property
     def taxa(self) -> set[str]:
-        """Those that a model could name, and every label that a grain has."""
-        return (set(self.imported) - {TOTAL}).union(*(each.taxa for each in self.readings))
+        """The taxa that were imported, that a model could name, or that a grain has."""
+        slides = [slide for drum in self.drums for _, slide in drum.slides]
+        slides += [sample.slide for sample in self.samples if sample.slide]
+        return (set(self.imported) - {TOTAL}).union(*(slide.taxa for slide in slides))
 
     @property
     def exposures(self) -> list[Span]:
-        of_tape = [Span(drum.tape.start_s, drum.tape.stop_s) for drum in self.drums]
+        of_tape = [drum.tape.span for drum in self.drums]
         of_tables = [
             Span(int(records["start_s"].min()), int(records["end_s"].max()))
             for records in self.imported.values()
         ]
         return of_tape + of_tables + [sample.span for sample in self.samples]
 
+    @property
+    def spans(self) -> list[Span]:
+        """Every stretch of time at whose ends something changes."""
+        spans = [each.span for each in self.decisions] + [each.span for each in self.samples]
+        spans += [*self.pump_off, *self.other_incidents]
+        for drum in self.drums:
+            spans += [drum.tape.span, *drum.tape.twice_exposed]
+            for piece, slide in drum.slides:
+                spans += [piece.span, slide.span_read(piece)]
+        return spans
+
     def during(self, period: Span) -> "Evidence":
-        """Without the drums, slides and samples that were exposed at other times."""
+        """The evidence without the drums, slides and samples that were exposed at other times."""
         drums = [
-            replace(drum, readings=[each for each in drum.readings if each[0].span.meets(period)])
+            replace(drum, slides=[each for each in drum.slides if each[0].span.meets(period)])
             for drum in self.drums
-            if period.meets(Span(drum.tape.start_s, drum.tape.stop_s))
+            if period.meets(drum.tape.span)
         ]
         samples = [sample for sample in self.samples if sample.span.meets(period)]
         return replace(self, drums=drums, samples=samples, imported=during(self.imported, period))
 
     def without_simulated(self) -> "Evidence":
-        """As if the virtual microscope's scans had not been made."""
+        """The evidence as if the virtual microscope's scans had not been made."""
         drums = [
-            replace(drum, readings=[each for each in drum.readings if not each[1].is_simulated])
+            replace(drum, slides=[each for each in drum.slides if not each[1].is_simulated])
             for drum in self.drums
         ]
         samples = [
-            replace(each, reading=None) if each.reading and each.reading.is_simulated else each
+            replace(each, slide=None) if each.slide and each.slide.is_simulated else each
             for each in self.samples
         ]
         real = {

@@ -11,7 +11,13 @@ from exine.core.arrays import Floats
 from exine.runtime.counts.clock import HOUR_S
 from exine.runtime.counts.statuses import BASES, Flag, Status
 from exine.runtime.counts.tape import Span
-from exine.runtime.counts.values import VALUE_COLUMNS, IntervalValues, Series, series_from_columns
+from exine.runtime.counts.values import (
+    VALUE_COLUMNS,
+    IntervalValues,
+    Series,
+    or_none,
+    series_from_columns,
+)
 
 NUMBERS = (
     *("count", "area_mm2", "air_m3", "grains_per_m3", "low", "high"),
@@ -29,7 +35,7 @@ RECORD = np.dtype(
 )
 
 Records = NDArray[np.void]
-"""Of one taxon, in order of time. Two overlap only if one is of a day and the other shorter."""
+"""One taxon's records in order of time. Two overlap only if one is daily and the other shorter."""
 
 _COUNTED, _INCOMPLETE = Status.COUNTED.value, Status.INCOMPLETE.value
 _NO_SAMPLE = Status.NO_SAMPLE.value
@@ -65,12 +71,12 @@ class ImportedSeries:
     def __init__(
         self,
         imported: Mapping[str, Records],
-        rulings: Sequence[tuple[Span, bool]],
+        decisions: Sequence[tuple[Span, bool]],
         edges_s: Floats,
         step_h: int,
         least_coverage: float,
     ) -> None:
-        self._imported, self._rulings, self._edges_s = imported, rulings, edges_s
+        self._imported, self._decisions, self._edges_s = imported, decisions, edges_s
         self._step_s, self._least_coverage = step_h * HOUR_S, least_coverage
         self._has_any = np.zeros(len(edges_s) - 1, bool)
         for records in imported.values():
@@ -101,10 +107,10 @@ class ImportedSeries:
         return changes.cumsum()[:-1] > 0
 
     def _is_withdrawn(self, starts_s: NDArray[Any], ends_s: NDArray[Any]) -> NDArray[np.bool_]:
-        """Wholly or in part."""
-        cuts_s = np.unique([end for span, _ in self._rulings for end in span])
+        """Which of these stretches are withdrawn, wholly or in part."""
+        cuts_s = np.unique([end for span, _ in self._decisions for end in span])
         is_out = np.zeros(len(cuts_s), bool)
-        for span, withdrawn in self._rulings:
+        for span, withdrawn in self._decisions:
             is_out[slice(*cuts_s.searchsorted(span))] = withdrawn
         hit = np.zeros(len(starts_s), bool)
         for index in np.flatnonzero(is_out):
@@ -112,7 +118,7 @@ class ImportedSeries:
         return hit
 
     def _values(self, records: Records) -> dict[int, IntervalValues]:
-        """By interval. A value for the very interval goes before a mean of shorter ones."""
+        """Values by interval. A record of that very interval goes before a mean of shorter ones."""
         edges_s = self._edges_s
         first = edges_s.searchsorted(records["start_s"]).clip(0, len(edges_s) - 2)
         is_exact = (edges_s[first] == records["start_s"]) & (edges_s[first + 1] == records["end_s"])
@@ -167,11 +173,9 @@ def _flags(is_simulated: bool, is_moved: bool) -> tuple[str, ...]:
 
 def _series(records: Records) -> Series:
     columns: dict[str, list[Any]] = {name: [None] * len(records) for name in VALUE_COLUMNS}
-    for name in NUMBERS:
-        is_there, boxed = ~np.isnan(records[name]), np.full(len(records), None)
-        boxed[is_there] = records[name][is_there].astype(int if name == "count" else float)
-        columns[name] = boxed.tolist()
+    columns |= {name: or_none(records[name]) for name in NUMBERS}
     columns.update(
+        count=[None if count is None else int(count) for count in columns["count"]],
         status=[_INCOMPLETE if value is None else _COUNTED for value in columns["grains_per_m3"]],
         coverage=np.nan_to_num(records["coverage"], nan=1).clip(0, 1).tolist(),
         basis=[BASES[code] for code in records["basis"].tolist()],

@@ -14,16 +14,16 @@ from exine.runtime.counts.clock import SiteClock
 from exine.runtime.counts.evidence import Evidence
 from exine.runtime.counts.imported import ImportedSeries
 from exine.runtime.counts.limits import weighted_mean
-from exine.runtime.counts.statuses import NOTES, Basis, Flag, FlowBasis, Status, Step
+from exine.runtime.counts.statuses import NOTES, STATUSES, Basis, Flag, FlowBasis, Status, Step
 from exine.runtime.counts.strata import Strata, pool, ratio, sum_by
 from exine.runtime.counts.tape import Span
 from exine.runtime.counts.timeline import STATUS_CODE, Review, Timeline
-from exine.runtime.counts.values import Interval, Series, series_from_columns
+from exine.runtime.counts.values import Interval, Series, or_none, series_from_columns
 
 LEAST_COVERAGE_OF_A_DAY = 0.75
 LEAST_COVERAGE = 0.5
 LEAST_SHARE_OF_DEPOSIT = 0.1
-_ROUNDING = 1e-6
+_ROUNDING, _DECIMALS = 1e-6, 9
 STEP_H = {Step.HOUR: 1, Step.TWO_HOURS: 2, Step.THREE_HOURS: 3, Step.DAY: 24}
 
 
@@ -80,7 +80,9 @@ def series_table(
         for column, taxon in enumerate(taxa)
     }
     if evidence.imported and step is not Step.SAMPLE:
-        imported = ImportedSeries(evidence.imported, evidence.rulings, edges_s, STEP_H[step], least)
+        imported = ImportedSeries(
+            evidence.imported, evidence.decisions, edges_s, STEP_H[step], least
+        )
         series = {taxon: imported.fill_gaps(taxon, own) for taxon, own in series.items()}
     return SeriesTable(edges_s.tolist(), series)
 
@@ -99,9 +101,9 @@ def _series(
     coverage, area_mm2 = total(strata.read_s) / length_s, total(strata.area_mm2)
     is_issued, is_examined = coverage >= least_coverage - _ROUNDING, area_mm2 > 0
     weight_s = strata.weight_s * is_known * is_issued[strata.interval]
-    doubts = partial(strata.doubts.of, column) if strata.doubts else None
+    audit_variance = partial(strata.audit_variance.of, column) if strata.audit_variance else None
     own, corrected = (
-        weighted_mean(strata.interval, weight_s, counts, air_m3, size, doubts)
+        weighted_mean(strata.interval, weight_s, counts, air_m3, size, audit_variance)
         for air_m3 in strata.air_m3.T
     )
     # Grains that a person named are shown even where the model did not know their taxon.
@@ -114,25 +116,25 @@ def _series(
     flow_bases = _names(notes[:, len(Flag) :], [*FlowBasis])
     review = Review(*(sum_by(strata.interval, each, size) > 0 for each in strata.review))
     basis = np.select(
-        [review.unlabelled, review.evidence & ~review.estimated, review.audited],
+        [review.automatic, review.evidence & ~review.estimated, review.audited],
         [Basis.AUTOMATIC.value, Basis.REVIEWED.value, Basis.AUDITED.value],
         Basis.AUTOMATIC.value,
     )
     is_corrected = np.isfinite(corrected.mean)
     return series_from_columns(
         status=_statuses(is_issued, coverage, missing_s),
-        count=_or_none(count, is_examined | (count > 0)),
-        area_mm2=_or_none(area_mm2, is_examined),
-        air_m3=_or_none(total(strata.air_m3[:, 0]), is_examined),
-        grains_per_m3=_or_none(own.mean, is_issued),
-        low=_or_none(own.low, is_issued),
-        high=_or_none(own.high, is_issued),
-        limits=_or_none(np.where(own.is_pooled, "poisson", "gamma"), is_issued),
+        count=or_none(count, is_examined | (count > 0)),
+        area_mm2=or_none(area_mm2.round(_DECIMALS), is_examined),
+        air_m3=or_none(total(strata.air_m3[:, 0]).round(_DECIMALS), is_examined),
+        grains_per_m3=or_none(own.mean.round(_DECIMALS), is_issued),
+        low=or_none(own.low.round(_DECIMALS), is_issued),
+        high=or_none(own.high.round(_DECIMALS), is_issued),
+        limits=or_none(np.where(own.is_pooled, "poisson", "gamma"), is_issued),
         coverage=coverage.round(6).tolist(),
         flow_basis=["+".join(names) or None for names in flow_bases],
-        corrected_grains_per_m3=_or_none(corrected.mean, is_corrected),
-        corrected_low=_or_none(corrected.low, is_corrected),
-        corrected_high=_or_none(corrected.high, is_corrected),
+        corrected_grains_per_m3=or_none(corrected.mean.round(_DECIMALS), is_corrected),
+        corrected_low=or_none(corrected.low.round(_DECIMALS), is_corrected),
+        corrected_high=or_none(corrected.high.round(_DECIMALS), is_corrected),
         basis=basis.tolist(),
         flags=_names(flags, [*Status, *Flag]),
     )
@@ -143,14 +145,7 @@ def _statuses(is_issued: NDArray[np.bool_], coverage: Floats, missing_s: Floats)
     codes[missing_s[:, STATUS_CODE[Status.TAXON_UNKNOWN]] > 0] = STATUS_CODE[Status.TAXON_UNKNOWN]
     codes[coverage > 0] = STATUS_CODE[Status.INCOMPLETE]
     codes[is_issued] = STATUS_CODE[Status.COUNTED]
-    names = [status.value for status in Status]
-    return [names[code] for code in codes.tolist()]
-
-
-def _or_none(values: NDArray[Any], is_there: NDArray[np.bool_]) -> list[Any]:
-    boxed = np.full(len(values), None)
-    boxed[is_there] = values[is_there].round(9) if values.dtype.kind == "f" else values[is_there]
-    return boxed.tolist()  # type: ignore[no-any-return]
+    return [STATUSES[code] for code in codes.tolist()]
 
 
 def _names(

@@ -15,7 +15,7 @@ _EQUAL_WITHIN = 1e-3
 
 
 class Estimate(NamedTuple):
-    """In grains/m3, one entry an interval. NaN where there is none."""
+    """Means and their limits in grains/m3, one entry for each interval. NaN marks a gap."""
 
     mean: Floats
     low: Floats
@@ -29,12 +29,17 @@ def weighted_mean(
     counts: Floats,
     air_m3: Floats,
     size: int,
-    doubts: Callable[[Floats, int], tuple[Floats, Floats]] | None = None,
+    audit_variance: Callable[[Floats, int], tuple[Floats, Floats]] | None = None,
 ) -> Estimate:
     """Gamma limits for a weighted sum of Poisson counts (Fay and Feuer's method).
 
-    Where every grain weighs the same, this is N / V with its exact Poisson limits. `doubts`
-    gives an audit's variance and largest step, from the weight of a grain in each stratum.
+    A grain of stratum i weighs w_i = (t_i / sum t) / V_i, for its time t and volume of air V.
+    For counts n, the mean is m = sum w_i n_i and its variance v = sum w_i^2 n_i. With W = max w_i,
+    the limits are the 2.5 % point of the gamma distribution of mean m and variance v, and the
+    97.5 % point of that of m + W and v + W^2. With equal weights they are the exact Poisson ones.
+
+    The arrays have one entry for each stratum, and `size` is the number of intervals. From the
+    weights, `audit_variance` gives what an audit adds to v, and the least that W may be.
     """
     used = weight_s > 0
     interval, weight_s, counts, air_m3 = interval[used], weight_s[used], counts[used], air_m3[used]
@@ -46,10 +51,10 @@ def weighted_mean(
     np.fmin.at(lightest, interval, per_grain)
     mean[np.isnan(heaviest)] = np.nan
     is_pooled = heaviest <= lightest * (1 + _EQUAL_WITHIN)
-    if doubts is not None and np.isfinite(mean).any():
+    if audit_variance is not None and np.isfinite(mean).any():
         weights = np.zeros(len(used))
         weights[used] = per_grain
-        of_audit, step = doubts(weights, size)
+        of_audit, step = audit_variance(weights, size)
         variance, heaviest = variance + of_audit, np.maximum(heaviest, step)
         is_pooled &= (of_audit == 0) & (step == 0)
     low = np.where(mean == 0, 0, _gamma_quantile(mean, variance, _TAIL))

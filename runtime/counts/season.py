@@ -11,7 +11,7 @@ _WINDOW_DAYS, _DAYS_NEEDED = 7, 5
 
 
 class ClinicalRule(NamedTuple):
-    """In grains/m3."""
+    """The least daily mean and the least sum of five days, in grains/m3."""
 
     threshold: float
     least_sum: float
@@ -22,7 +22,7 @@ CLINICAL_RULES = {
     **dict.fromkeys(("poaceae", "ambrosia"), ClinicalRule(3, 30)),
     **dict.fromkeys(("cupressaceae", "cupressus", "olea"), ClinicalRule(20, 200)),
 }
-"""EAACI 2017."""
+"""The rules of EAACI 2017, by taxon."""
 
 
 def percentage_season(means: Floats, percent: float) -> tuple[int, int] | None:

@@ -1,4 +1,4 @@
-"""The words of a report: steps, meters, why a value is missing, and what to know about one."""
+"""The fixed words of a report: statuses, flags, bases, meters and steps."""
 
 from enum import Enum
 
@@ -25,7 +25,7 @@ class Status(str, Enum):
 
 
 class Flag(str, Enum):
-    """An interval is also flagged with each reason for which a part of it is missing."""
+    """A caution about a value. An interval also gets, as flags, the statuses of its gaps."""
 
     UNDER_10_PERCENT = "under-10-percent"
     FLOW_ASSUMED = "flow-assumed"
@@ -63,6 +63,8 @@ NOTES = (*Flag, *FlowBasis)
 """All that is noted of a value. The timeline has a column for each, and the cache a bit."""
 UNREVIEWED = "unreviewed"
 """The status of a value that exists, but that the public may not see yet."""
+STATUSES = (*(status.value for status in Status), UNREVIEWED)
+"""Arrays hold a status as its place here."""
 
 
 class Step(str, Enum):

@@ -24,20 +24,20 @@ def sum_by(groups: NDArray[np.intp], values: NDArray[Any], group_count: int) -> 
 
 
 def ratio(above: NDArray[Any], below: NDArray[Any]) -> Floats:
-    """Zero where there is nothing to divide by."""
+    """The quotient, or zero where there is nothing to divide by."""
     quotient: Floats = above / np.where(below > 0, below, np.inf)
     return quotient
 
 
 @dataclass(frozen=True)
 class Strata:
-    """Arrays with one row a stratum, and columns as in Timeline."""
+    """The sums of a Timeline's arrays: one row for each stratum, and the same columns."""
 
     interval: NDArray[np.intp]
     weight_s: Floats
-    """Its time, or zero if it is too thinly read to stand for it."""
+    """The stratum's duration, or zero if too little of it was read to stand for that time."""
     read_s: Floats
-    """Its time, scaled by the share of its plan that was read."""
+    """The stratum's duration, scaled by the share of its plan that was read."""
     area_mm2: Floats
     deposit_mm2: Floats
     air_m3: Floats
@@ -45,7 +45,7 @@ class Strata:
     review: Review
     is_known: NDArray[np.bool_]
     notes: Floats
-    doubts: AuditVariance | None
+    audit_variance: AuditVariance | None
 
 
 def pool(timeline: Timeline, interval_count: int) -> tuple[Strata, Floats]:
@@ -88,6 +88,6 @@ def pool(timeline: Timeline, interval_count: int) -> tuple[Strata, Floats]:
         review=Review(*map(pooled, timeline.review)),
         is_known=pooled(timeline.is_unknown) == 0,
         notes=pooled(timeline.notes) * (read > 0)[:, None],
-        doubts=timeline.loads.pooled(stratum_of, interval),
+        audit_variance=timeline.sources.pooled(stratum_of, interval),
     )
     return strata, missing_s

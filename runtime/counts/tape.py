@@ -50,6 +50,10 @@ class Tape:
     """How far into piece 0 the exposure begins."""
 
     @property
+    def span(self) -> Span:
+        return Span(self.start_s, self.stop_s)
+
+    @property
     def first_turn(self) -> Span:
         return Span(self.start_s, min(self.stop_s, self.start_s + TURN_S))
 

@@ -10,15 +10,14 @@ from numpy.typing import NDArray
 from exine.core.arrays import Floats
 from exine.core.labels import UNIDENTIFIED
 from exine.runtime.counts.audit_variance import SourceCounts
-from exine.runtime.counts.evidence import DrumEvidence, Evidence, SampleEvidence, SlideEvidence
-from exine.runtime.counts.statuses import NOTES, TOTAL, Flag, FlowBasis, Meter, Status
-from exine.runtime.counts.stretches import (
+from exine.runtime.counts.evidence import (
     SHARE_INSIDE,
-    apportioned,
-    is_too_coarse,
-    span_read,
-    spans_of,
+    DrumEvidence,
+    Evidence,
+    SampleEvidence,
+    SlideEvidence,
 )
+from exine.runtime.counts.statuses import NOTES, TOTAL, Flag, FlowBasis, Meter, Status
 from exine.runtime.counts.tape import (
     DEPOSIT_MM2_PER_S,
     NOMINAL_FLOW_L_MIN,
@@ -36,7 +35,7 @@ class Review(NamedTuple):
 
     evidence: NDArray[Any]
     """Grains, a count by eye, or a review of the whole slide."""
-    unlabelled: NDArray[Any]
+    automatic: NDArray[Any]
     """Grains that rest on the model alone."""
     audited: NDArray[Any]
     estimated: NDArray[Any]
@@ -44,7 +43,11 @@ class Review(NamedTuple):
 
 
 class Timeline:
-    """Arrays with one row a segment. A segment lies in one interval, hour and slide."""
+    """A site's evidence laid out in time, as arrays with one row for each segment.
+
+    A segment lies in one interval, hour and slide. The constructor fills the arrays, and
+    `strata.pool` reads them. Each report builds its own, in the thread that asked for it.
+    """
 
     def __init__(
         self,
@@ -58,7 +61,7 @@ class Timeline:
         self._taxa = taxa
         self._interval_edges_s = interval_edges_s
         self._hour_edges_s, self._band_edges_s = hour_edges_s, band_edges_s
-        cuts = np.array(spans_of(evidence), float).ravel()
+        cuts = np.array(evidence.spans, float).ravel()
         self.edges_s = np.unique(np.concatenate([interval_edges_s, hour_edges_s, cuts]))
         self.duration_s = np.diff(self.edges_s)
         self.interval = np.searchsorted(interval_edges_s, self.edges_s[:-1], "right") - 1
@@ -67,20 +70,20 @@ class Timeline:
         self.stratum = np.arange(size)
         """Segments with the same number are pooled."""
         self.areas_mm2 = np.zeros((size, 3))
-        """Planned, read and unreadable."""
+        """Segments x 3: the planned, read and unreadable area."""
         self.even_share_mm2 = np.zeros(size)
         """What would be planned here if the slide's fields were spread evenly."""
         self.deposit_mm2 = self.duration_s * DEPOSIT_MM2_PER_S
         self.air_m3_per_mm2 = np.full((size, 2), np.nan)
-        """By the trap's own meter, and by a resistance-free one."""
+        """Segments x 2: by the trap's own meter, and by a resistance-free one."""
         self.counts = np.zeros((size, len(taxa)))
         self.review = Review(*np.zeros((len(Review._fields), size)))
-        self.loads = SourceCounts(list(taxa))
+        self.sources = SourceCounts(list(taxa))
         self.is_unknown = np.zeros((size, len(taxa)), bool)
         self.notes = np.zeros((size, len(NOTES)), bool)
 
         is_withdrawn = np.zeros(size, bool)
-        for span, withdrawn in evidence.rulings:
+        for span, withdrawn in evidence.decisions:
             is_withdrawn[self._during(span)] = withdrawn
         for drum in evidence.drums:
             self._add_drum(drum)
@@ -104,12 +107,11 @@ class Timeline:
         self.notes[self._during(span), NOTES.index(note)] = True
 
     def _add_drum(self, drum: DrumEvidence) -> None:
-        whole = Span(drum.tape.start_s, drum.tape.stop_s)
-        self._mark(whole, Status.NOT_SCANNED)
-        self._add_flows(drum, whole)
-        for piece, reading in drum.readings:
+        self._mark(drum.tape.span, Status.NOT_SCANNED)
+        self._add_flows(drum, drum.tape.span)
+        for piece, slide in drum.slides:
             self._mark(piece.span, Status.OUTSIDE_PLAN)
-            self._add_piece(piece, reading)
+            self._add_piece(piece, slide)
         for span in drum.tape.twice_exposed:
             self._mark(span, Status.TWICE_EXPOSED)
 
@@ -124,13 +126,13 @@ class Timeline:
             if not all(is_usual_flow(flow, meter) for flow in flows):
                 self._note(span, Flag.ODD_FLOW)
 
-    def _add_piece(self, piece: Piece, reading: SlideEvidence) -> None:
-        span = span_read(piece, reading)
+    def _add_piece(self, piece: Piece, slide: SlideEvidence) -> None:
+        span = slide.span_read(piece)
         here = self._during(span)
         if here.start == here.stop:
             return
-        cell_edges_s = self._band_edges_s if reading.pattern == "bands" else self._hour_edges_s
-        if cell_edges_s is None or is_too_coarse(reading, self._interval_edges_s):
+        cell_edges_s = self._band_edges_s if slide.pattern == "bands" else self._hour_edges_s
+        if cell_edges_s is None or slide.is_too_coarse(self._interval_edges_s):
             self._mark(span, Status.TOO_COARSE)
             return
         self._mark(span, Status.COUNTED)
@@ -138,16 +140,16 @@ class Timeline:
         cells = np.searchsorted(cell_edges_s, edges_s[:-1], "right")
         # A band stands for two hours, which may reach onto the next slide.
         first_of_cell = here.start + np.searchsorted(cells, cells)
-        self.stratum[here] = -1 - cells if reading.pattern == "bands" else first_of_cell
-        tallies, is_cut = apportioned(reading, piece.x_mm(edges_s), self.interval[here])
+        self.stratum[here] = -1 - cells if slide.pattern == "bands" else first_of_cell
+        by_eye, is_cut = slide.apportioned(piece.x_mm(edges_s), self.interval[here])
         self.notes[here, NOTES.index(Flag.OTHER_EDGES)] = is_cut
-        reading = reading.within(piece.deposit)
-        self.areas_mm2[here] = reading.areas_mm2(piece.x_mm(edges_s))
+        slide = slide.within(piece.deposit)
+        self.areas_mm2[here] = slide.areas_mm2(piece.x_mm(edges_s))
         self.even_share_mm2[here] = self.areas_mm2[here, 0].sum() * self._shares(here)
-        self._add_taxa(here, reading, tallies, edges_s[1:-1], piece)
+        self._add_taxa(here, slide, by_eye, piece)
 
     def _add_sample(self, sample: SampleEvidence) -> None:
-        if sample.reading is None:
+        if sample.slide is None:
             self._mark(sample.span, Status.NOT_SCANNED)
             return
         self._mark(sample.span, Status.TOO_COARSE)
@@ -162,57 +164,53 @@ class Timeline:
         self._mark(inside, Status.COUNTED)
         self._note(inside, FlowBasis.STATED_VOLUME)
         here, deposit = self._during(inside), sample.deposit
-        reading = sample.reading.within(deposit)
+        slide = sample.slide.within(deposit)
         shares = self._shares(here)
         self.stratum[here] = here.start
-        self.areas_mm2[here] = shares[:, None] * reading.areas_mm2(np.array(deposit[::2]))
+        self.areas_mm2[here] = shares[:, None] * slide.areas_mm2(np.array(deposit[::2]))
         self.deposit_mm2[here] = shares * deposit.area_mm2
         self.air_m3_per_mm2[here, 0] = sample.air_m3 / deposit.area_mm2
-        tallies = {label: shares * tally.sum() for label, tally in (reading.tallies or {}).items()}
-        self._add_taxa(here, reading, tallies, np.empty(0), None)
+        by_eye = {label: shares * it.sum() for label, it in (slide.counts_by_eye or {}).items()}
+        self._add_taxa(here, slide, by_eye, None)
 
     def _shares(self, here: slice) -> Floats:
         shares: Floats = self.duration_s[here] / self.duration_s[here].sum()
         return shares
 
     def _add_taxa(
-        self,
-        here: slice,
-        reading: SlideEvidence,
-        tallies: dict[str, Floats],
-        inner_edges_s: Floats,
-        piece: Piece | None,
+        self, here: slice, slide: SlideEvidence, by_eye: dict[str, Floats], piece: Piece | None
     ) -> None:
-        """Without a piece there is no time in x, and the grains go to the first segment."""
+        """Adds a slide's grains. Without a piece x is no time, so all go to the first segment."""
         size = here.stop - here.start
-        self.notes[here, NOTES.index(Flag.SIMULATED)] = reading.is_simulated
+        inner_edges_s = self.edges_s[here][1:] if piece else np.empty(0)
+        self.notes[here, NOTES.index(Flag.SIMULATED)] = slide.is_simulated
 
         def by_segment(points: Floats, kinds: int = 1) -> Floats:
-            """With several kinds, a point's third number says which it is."""
+            """Counts points by segment, and by kind (a point's third number) if there are any."""
             times_s = points[:, 0] if piece is None else piece.time_s(points[:, 0])
             cells = inner_edges_s.searchsorted(times_s, "right") * kinds
             if kinds > 1:
                 cells += points[:, 2].astype(int)
             return np.bincount(cells, None, size * kinds).astype(float)
 
-        counts = {label: by_segment(centres) for label, centres in reading.grains_mm.items()}
-        counts |= tallies
+        counts = {label: by_segment(centres) for label, centres in slide.grains_mm.items()}
+        counts |= by_eye
         counts[TOTAL] = sum(counts.values(), np.zeros(size))
-        self.notes[here, NOTES.index(Flag.MANUAL)] = is_manual = reading.tallies is not None
-        self.review.evidence[here] = counts[TOTAL] + is_manual + reading.is_reviewed
-        self.review.unlabelled[here] = by_segment(reading.undecided_mm)
+        self.notes[here, NOTES.index(Flag.MANUAL)] = is_manual = slide.counts_by_eye is not None
+        self.review.evidence[here] = counts[TOTAL] + is_manual + slide.is_reviewed
+        self.review.automatic[here] = by_segment(slide.automatic_mm)
         for column, taxon in enumerate(self._taxa):
             self.counts[here, column] = counts.get(taxon, 0)
-        if reading.unseen is not None:
-            audit, points = reading.unseen
+        if slide.unlabelled is not None:
+            audit, points = slide.unlabelled
             strata = len(audit.is_measured)
-            unseen = by_segment(points, strata).reshape(size, strata)
-            loads = audit.loads(unseen, counts, self.areas_mm2[here, 1])
-            self.counts[here] += self.loads.add(audit, here.start, loads)
+            unlabelled = by_segment(points, strata).reshape(size, strata)
+            amounts = audit.source_amounts(unlabelled, counts, self.areas_mm2[here, 1])
+            self.counts[here] += self.sources.add(audit, here.start, amounts)
             accepted = by_segment(points[points[:, 3] > 0])
             self.review.audited[here] = 1
-            self.review.estimated[here] = accepted + loads @ audit.rates.grains[:, 0]
+            self.review.estimated[here] = accepted + amounts @ audit.rates.grains[:, 0]
             self.notes[here, NOTES.index(Flag.MISSES_UNCHECKED)] = not audit.covers_misses
-        if reading.known_taxa is not None:
-            known = reading.known_taxa | {TOTAL, UNIDENTIFIED}
+        if slide.known_taxa is not None:
+            known = slide.known_taxa | {TOTAL, UNIDENTIFIED}
             self.is_unknown[here] = [taxon not in known for taxon in self._taxa]

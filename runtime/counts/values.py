@@ -7,6 +7,9 @@ from datetime import datetime
 from itertools import repeat
 from typing import Any, cast
 
+import numpy as np
+from numpy.typing import NDArray
+
 from exine.runtime.counts.statuses import UNREVIEWED, Basis, Status
 
 
@@ -59,6 +62,13 @@ def series_from_rows(rows: Iterable[Sequence[Any]]) -> Series:
 
 def series_from_columns(**columns: Iterable[Any]) -> Series:
     return series_from_rows(zip(*IntervalValues(**columns), strict=True))
+
+
+def or_none(values: NDArray[Any], is_there: NDArray[np.bool_] | None = None) -> list[Any]:
+    """An array as a column, with None where a value is not there: by default, where it is NaN."""
+    is_there = ~np.isnan(values) if is_there is None else is_there
+    column: list[Any] = np.where(is_there, values, np.array(None)).tolist()
+    return column
 
 
 def _gap(status: str) -> IntervalValues:

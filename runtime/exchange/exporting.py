@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timezone
 from functools import partial
@@ -35,6 +35,7 @@ _STEPS = {
     Format.METEOSWISS: [Step.HOUR, Step.DAY],
 }
 _ANY_STEP = [Step.DAY, Step.HOUR, Step.TWO_HOURS, Step.THREE_HOURS, Step.SAMPLE]
+_csv = partial(csv.writer, lineterminator="\n")
 _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
@@ -58,30 +59,23 @@ def export_table(
     taxa: Sequence[str] = (),
     only_checked: bool = False,
 ) -> Export:
-    """The step is a day by default, or an hour in the sub-daily and the MeteoSwiss layout."""
+    """Makes the file. The default step is a day, or an hour for sub-daily and MeteoSwiss."""
     layout, place = Format(layout), get_site(store, site)
     steps = _STEPS.get(layout, _ANY_STEP)
     step = steps[0] if step is None else Step(step)
     if step not in steps:
         raise InputError(f"{layout.value} has the step {' or '.join(it.value for it in steps)}.")
     stem = re.sub(r"[^\w-]+", "_", f"{place.name}-{layout.value}-{step.value}", flags=re.ASCII)
+    period = {"first_day": first_day, "last_day": last_day}
     if layout not in _STEPS:
         most_rows = MAX_SHEET_ROWS if layout is Format.XLSX else None
-        tidy = stream_intervals(
-            store,
-            site,
-            step,
-            first_day=first_day,
-            last_day=last_day,
-            taxa=taxa,
-            most_rows=most_rows,
-        )
+        tidy = stream_intervals(store, site, step, taxa=taxa, most_rows=most_rows, **period)
         tidy = map(_as_public, tidy) if only_checked else tidy
         if layout is Format.XLSX:
             return Export(workbook(list(tidy), place.name), f"{stem}.xlsx", _XLSX)
         content = _written(partial(write_csv, tidy, place.name))
         return Export(content, f"{stem}.csv", "text/csv; charset=utf-8")
-    curves = load_curves(store, site, step, first_day=first_day, last_day=last_day, taxa=taxa)
+    curves = load_curves(store, site, step, taxa=taxa, **period)
     curves = curves.only_checked() if only_checked else curves
     curves = curves if taxa else curves.with_values()
     stem += "-SIMULATED" * (Flag.SIMULATED in curves.notes)  # The layout has no place to say so.
@@ -89,11 +83,11 @@ def export_table(
         rows = _in_utc(store, place, step, first_day, last_day)
         rows = list(map(_as_public, rows)) if only_checked else rows
         lines = _meteoswiss(place, step, rows, curves.taxa)
-        content = _written(partial(_write_lines, lines, ";"), "cp1252")
+        content = _written(lambda file: _csv(file, delimiter=";").writerows(lines), "cp1252")
         note = provenance(replace(curves, site=replace(place, timezone="UTC", day_start_hour=0)))
         return Export(content, f"{stem}.csv", "text/csv; charset=windows-1252", note)
     cells = _daily(curves) if step is Step.DAY else _subdaily(curves)
-    content = _written(partial(_write_lines, cells, ","))
+    content = _written(lambda file: _csv(file).writerows(cells))
     return Export(content, f"{stem}.csv", "text/csv; charset=utf-8", provenance(curves))
 
 
@@ -102,19 +96,15 @@ def _as_public(row: Interval) -> Interval:
 
 
 def _written(write: Callable[[TextIO], None], encoding: str = "utf-8") -> bytes:
-    """Encoded as it is written, since ten years of hours make hundreds of megabytes."""
+    """Encodes text as it is written, since ten years of hours make hundreds of megabytes."""
     with io.TextIOWrapper(content := io.BytesIO(), encoding, "replace", newline="") as text:
         write(text)
         text.flush()
         return content.getvalue()
 
 
-def _write_lines(lines: Iterable[Sequence[object]], delimiter: str, file: TextIO) -> None:
-    csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows(lines)
-
-
 def _number(value: float | None, missing: str = "NA") -> str:
-    """Never with three decimals, which a reader could take for thousands."""
+    """A number as text, never with three decimals, which a reader could take for thousands."""
     text = missing if value is None else repr(value).removesuffix(".0")
     return f"{text}0" if text[-4:-3] == "." else text
 
@@ -152,7 +142,7 @@ def _in_utc(
 def _meteoswiss(
     site: Site, step: Step, rows: list[Interval], taxa: Sequence[str]
 ) -> list[Sequence[str]]:
-    """From the first value to the last. A taxon that was not asked for has an empty column."""
+    """The lines from the first value to the last. A taxon not asked for has an empty column."""
     wanted, lines = {taxon.casefold() for taxon in taxa}, []
     for stamp, of_taxa in groupby(rows, lambda row: row.start if step is Step.DAY else row.end):
         values = (it.grains_per_m3 if it.taxon.casefold() in wanted else None for it in of_taxa)

@@ -34,22 +34,22 @@ _UNIT = re.compile(r"\s*[(\[][^()\[\]]*m(?:\^?-?3|³)[)\]]$")
 
 
 def role_of(heading: str) -> str | None:
-    """None for a taxon's column."""
+    """What a column holds, by its heading. None for a taxon's column."""
     return _ROLES.get(re.sub(r"[\s/-]+", "_", name_in(heading).casefold()))
 
 
 def name_in(cell: str) -> str:
-    """Without a unit, or the apostrophe that keeps a spreadsheet from running it."""
+    """A cell's name without a unit, or the apostrophe that keeps a spreadsheet from running it."""
     return _UNIT.sub("", re.sub(r"^'(?=[=+@-])", "", cell.strip()[:300]))
 
 
-def likeness(name: str) -> str:
-    """The same for spellings of one name that differ by a slip."""
+def spelling_key(name: str) -> str:
+    """A key that is the same for spellings of one name that differ by a slip."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def is_header(row: Sequence[str]) -> bool:
-    """A title like `Date: | 1 May 2026` is none."""
+    """Whether a row is the table's header. A title like `Date: | 1 May 2026` is not."""
     cells = [cell.strip() for cell in row if cell.strip()]
     has_time = any(role_of(cell) in ("start", "time") for cell in cells)
     return has_time and len(cells) > 1 and not any(cell[0].isdigit() for cell in cells)

@@ -8,8 +8,8 @@ from exine.core.errors import InputError
 from exine.runtime.counts.clock import check_year
 from exine.runtime.counts.imported import Records
 from exine.runtime.counts.tape import Span
-from exine.runtime.exchange.headings import likeness, name_in
-from exine.runtime.exchange.layouts import Hints, Reader
+from exine.runtime.exchange.headings import name_in, spelling_key
+from exine.runtime.exchange.layouts import Hints, TableParser
 from exine.runtime.exchange.sheets import MAX_BYTES, read_sheet
 from exine.runtime.exchange.table import Table, as_table
 from exine.runtime.store.counts.imported import remove_imported, store_imported, taxon_named
@@ -27,7 +27,7 @@ _MAX_LOCATIONS = 100
 class Imported:
     site: str
     location: str | None
-    """As the table names it."""
+    """The location as the table names it."""
     first_day: date
     last_day: date
     taxa: list[str]
@@ -38,7 +38,7 @@ class Imported:
     """Values for times that the site has counted itself. Its own values hold."""
     ignored_columns: list[str]
     other_locations: list[str]
-    """Those in the table that were not asked for."""
+    """The locations in the table that were not asked for."""
 
 
 def import_table(
@@ -53,7 +53,7 @@ def import_table(
     overwrite: bool = False,
     by: Signature = UNEXPLAINED,
 ) -> list[Imported]:
-    """All of it or nothing. A new site needs `timezone`. `source` is the file's name.
+    """Imports a whole table or nothing. A new site needs `timezone`. `source` names the file.
 
     Of several locations, the one named `location` or like the site is taken. Otherwise each goes
     to a site of its own, SITE-LOCATION.
@@ -63,11 +63,11 @@ def import_table(
     try:
         sheet = read_sheet(content)
         table = as_table(sheet)
-        reader = Reader(table, hints, sheet.has_decimal_point)
+        parser = TableParser(table, hints, sheet.has_decimal_point)
         rows = _rows_by_location(table)
         chosen = _chosen(list(rows), site, location)
         places = {name: _site(store, target, timezone) for name, target in chosen.items()}
-        read = {it: reader.series(table.of_rows(rows[it]), places[it].clock) for it in places}
+        read = {it: parser.series(table.of_rows(rows[it]), places[it].clock) for it in places}
         if not any(read.values()):
             raise InputError("It holds no values.")
         with store.reading() as connection:
@@ -95,8 +95,7 @@ def remove_import(
     store: Store, site: str, first_day: date, last_day: date, *, by: Signature
 ) -> int:
     """Takes the imported values of these days out again, and returns their number."""
-    check_year(first_day)
-    check_year(last_day)
+    check_year(first_day, last_day)
     with store.writing() as connection:
         place = site_by_name(connection, site)
         period = Span(*place.clock.period_s(first_day, last_day))
@@ -107,7 +106,8 @@ def _rows_by_location(table: Table) -> dict[str, list[int]]:
     cells = table.roles.get("location", [""] * len(table.lines))
     spellings: dict[str, str] = {}
     names = {
-        it: spellings.setdefault(likeness(name_in(it)), name_in(it)) for it in dict.fromkeys(cells)
+        it: spellings.setdefault(spelling_key(name_in(it)), name_in(it))
+        for it in dict.fromkeys(cells)
     }
     rows = defaultdict(list)
     for row, cell in enumerate(cells):
@@ -119,8 +119,8 @@ def _rows_by_location(table: Table) -> dict[str, list[int]]:
 
 def _chosen(locations: list[str], site: str, location: str | None) -> dict[str, str]:
     """For each location that is to be imported, its site."""
-    wanted = likeness(location or site)
-    if same := [name for name in locations if likeness(name) == wanted]:
+    wanted = spelling_key(location or site)
+    if same := [name for name in locations if spelling_key(name) == wanted]:
         return {same[0]: site}
     if location is not None or len(locations) > _MAX_LOCATIONS:
         known = ", ".join(locations[:20]) or "none"
@@ -129,7 +129,7 @@ def _chosen(locations: list[str], site: str, location: str | None) -> dict[str, 
 
 
 def _site(store: Store, name: str, timezone: str | None) -> Site:
-    """With the id 0 if it is yet to be added."""
+    """The site of that name, or a new one with the id 0 that is yet to be stored."""
     zone = None if timezone is None else zone_name(timezone)
     for site in list_sites(store):
         if name_key(site.name) == name_key(name):

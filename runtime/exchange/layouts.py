@@ -12,9 +12,14 @@ from exine.core.errors import InputError
 from exine.runtime.counts.clock import HOUR_S, SiteClock
 from exine.runtime.counts.imported import NUMBERS, Records, blank_records, is_daily
 from exine.runtime.counts.statuses import BASES, Basis, Flag
-from exine.runtime.exchange.headings import METEOSWISS_COLUMN, METEOSWISS_TAXA, likeness, name_in
+from exine.runtime.exchange.headings import (
+    METEOSWISS_COLUMN,
+    METEOSWISS_TAXA,
+    name_in,
+    spelling_key,
+)
 from exine.runtime.exchange.numbers import read_numbers
-from exine.runtime.exchange.spans import Seconds, Timing
+from exine.runtime.exchange.spans import Seconds, StampResolver
 from exine.runtime.exchange.stamps import read_stamps
 from exine.runtime.exchange.table import Table
 from exine.runtime.store.names import clean_name
@@ -24,7 +29,7 @@ MAX_TAXA = 400
 
 @dataclass(frozen=True)
 class Hints:
-    """What a table may leave open."""
+    """The user's answers to what a table may leave open."""
 
     date_order: str | None = None
     """dmy, mdy or ymd."""
@@ -39,7 +44,7 @@ class Hints:
     """For values that do not state theirs."""
 
 
-class Reader:
+class TableParser:
     """Learns the spelling of dates and numbers from the whole table, and then reads its parts."""
 
     def __init__(self, table: Table, hints: Hints, has_decimal_point: bool) -> None:
@@ -57,7 +62,7 @@ class Reader:
         for name, records, lines in (self._wide if table.taxa else self._long)(table, clock):
             has_value = ~np.isnan(records["grains_per_m3"])
             if has_value.any():
-                taxon = spellings.setdefault(likeness(name), clean_name(name))
+                taxon = spellings.setdefault(spelling_key(name), clean_name(name))
                 parts[taxon].append((records[has_value], np.array(lines)[has_value]))
             if len(parts) > MAX_TAXA:
                 raise InputError(f"It has over {MAX_TAXA} taxa.")
@@ -110,15 +115,15 @@ class Reader:
         starts, ends = table.roles["start"], table.roles.get("end", ())
         stamps = {cell: self._stamps[cell] for cell in chain(starts, ends)}
         zone = ZoneInfo(self._hints.timezone) if self._hints.timezone else clock.zone
-        timing = Timing(stamps, SiteClock(zone, clock.day_start_hour))
-        if not ends and timing.is_daily:
-            return timing.days(starts)
+        resolver = StampResolver(stamps, SiteClock(zone, clock.day_start_hour))
+        if not ends and resolver.is_daily:
+            return resolver.days(starts)
         with table.naming_lines(starts):
-            stamps_s = timing.instants(starts, table.roles.get("taxon", [""] * len(starts)))
+            stamps_s = resolver.instants(starts, table.roles.get("taxon", [""] * len(starts)))
         if ends:
             with table.naming_lines(ends):
-                return stamps_s, timing.ends(ends, stamps_s)
-        step_s = timing.usual_step_s()
+                return stamps_s, resolver.ends(ends, stamps_s)
+        step_s = resolver.usual_step_s()
         if self._hints.stamps_are_ends or any(stamp.is_24 for stamp in stamps.values()):
             stamps_s -= step_s
         return stamps_s, stamps_s + step_s
@@ -126,10 +131,10 @@ class Reader:
     def _swiss_spans(self, table: Table, kind: str) -> tuple[Seconds, Seconds]:
         """In UTC. An hour is stamped at its end, and a day by its date."""
         cells, clock = table.roles["start"], SiteClock(ZoneInfo("UTC"), 6 * (kind == "d0"))
-        timing = Timing(self._stamps, clock)
+        resolver = StampResolver(self._stamps, clock)
         if kind != "h0":
-            return timing.days(cells)
-        ends_s = timing.instants(cells, cells)
+            return resolver.days(cells)
+        ends_s = resolver.instants(cells, cells)
         return ends_s - HOUR_S, ends_s
 
 

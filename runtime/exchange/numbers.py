@@ -35,7 +35,7 @@ _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 
 
 class CellError(InputError):
-    """Whoever knows the table adds the line."""
+    """A fault in one cell. `Table.naming_lines` adds the line's number."""
 
     def __init__(self, cell: str, fault: str) -> None:
         super().__init__(f"{cell.strip()[:60]!r} {fault}")
@@ -43,7 +43,7 @@ class CellError(InputError):
 
 
 def value_of(cell: str, decimal: str) -> float | None:
-    """None if it is no number with that decimal mark."""
+    """A cell's number, or None if it is no number with that decimal mark."""
     match = _SPELLINGS[decimal].fullmatch(" ".join(cell.split()).removeprefix("'"))
     if match is None or not (match[1] or match[2]):
         return None

@@ -5,7 +5,7 @@ import io
 import re
 import sys
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -90,7 +90,7 @@ def _sheet(numbered: Iterator[tuple[int, list[str]]], has_decimal_point: bool) -
         raise InputError(f"It has over {MAX_COLUMNS} columns.")
     sheet = Sheet(header, [], [], has_decimal_point)
     for line, row in numbered:
-        if len(row) > width and _has_digits(row[width:]):
+        if len(row) > width and any(re.match(r"\s*\d", cell) for cell in row[width:]):
             raise InputError(
                 f"Line {line} has more cells than the header. A decimal comma needs quotes, "
                 "or semicolons between the cells."
@@ -99,7 +99,3 @@ def _sheet(numbered: Iterator[tuple[int, list[str]]], has_decimal_point: bool) -
             sheet.lines.append(line)
             sheet.rows.append(row if len(row) == width else (row + [""] * width)[:width])
     return sheet
-
-
-def _has_digits(cells: Iterable[str]) -> bool:
-    return any(re.match(r"\s*\d", cell) for cell in cells)

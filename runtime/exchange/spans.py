@@ -17,16 +17,17 @@ Seconds = NDArray[np.int64]
 _LONGEST_S = 25 * HOUR_S
 
 
-class Timing:
+class StampResolver:
+    """Turns a table's stamps into seconds. The clock is for stamps without an offset."""
+
     def __init__(self, stamps: Mapping[str, Stamp], clock: SiteClock) -> None:
-        """The clock is for stamps without an offset."""
         self._stamps, self._clock = stamps, clock
-        self._readings_s = cache(self._read)
+        self._options_s = cache(self._both_instants_s)
         self._has_only_dates = not any(stamp.has_time for stamp in stamps.values())
 
     @property
     def is_daily(self) -> bool:
-        """Every stamp has the same time of day. A lone one with an hour could be anything."""
+        """Whether all stamps have one time of day. A lone one with an hour could be anything."""
         times = {self._as_meant(stamp.moment).time() for stamp in self._stamps.values()}
         return len(times) == 1 and (len(self._stamps) > 1 or times == {time()})
 
@@ -47,7 +48,7 @@ class Timing:
         return starts_s, ends_s
 
     def usual_step_s(self) -> int:
-        times_s = np.unique([self._readings_s(cell)[0] for cell in self._stamps])
+        times_s = np.unique([self._options_s(cell)[0] for cell in self._stamps])
         steps_s, counts = np.unique(np.diff(times_s), return_counts=True)
         if not len(steps_s) or steps_s[counts.argmax()] > DAY_S:
             raise InputError("Its times have no usual step. Add a column `end`.")
@@ -55,12 +56,12 @@ class Timing:
 
     def instants(self, cells: Sequence[str], series: Sequence[Hashable]) -> Seconds:
         """An hour that the clocks repeated must stand twice in its series, in the table's order."""
-        readings_s = np.array([self._readings_s(cell) for cell in cells], np.int64).reshape(-1, 2)
-        instants_s = readings_s[:, 0].copy()
-        odd = np.flatnonzero(readings_s[:, 0] != readings_s[:, 1]).tolist()
+        options_s = np.array([self._options_s(cell) for cell in cells], np.int64).reshape(-1, 2)
+        instants_s = options_s[:, 0].copy()
+        odd = np.flatnonzero(options_s[:, 0] != options_s[:, 1]).tolist()
         times, seen = Counter((series[row], cells[row]) for row in odd), set()
         for row in odd if not odd or instants_s[0] <= instants_s[-1] else reversed(odd):
-            key, (first_s, second_s) = (series[row], cells[row]), readings_s[row]
+            key, (first_s, second_s) = (series[row], cells[row]), options_s[row]
             if first_s > second_s or times[key] != 2:
                 fault = "did not exist" if first_s > second_s else "happened twice"
                 raise CellError(
@@ -74,9 +75,9 @@ class Timing:
         return instants_s
 
     def ends(self, cells: Sequence[str], starts_s: Seconds) -> Seconds:
-        """Of two readings, the first that is after the start."""
-        readings_s = np.array([self._readings_s(cell) for cell in cells], np.int64).reshape(-1, 2)
-        early_s, late_s = np.sort(readings_s).T
+        """The rows' ends. Of an hour that the clocks repeated, the first that follows the start."""
+        options_s = np.array([self._options_s(cell) for cell in cells], np.int64).reshape(-1, 2)
+        early_s, late_s = np.sort(options_s).T
         ends_s: Seconds = np.where(early_s > starts_s, early_s, late_s)
         for row in np.flatnonzero(ends_s == starts_s).tolist():
             if not (stamp := self._stamps[cells[row]]).has_time:  # From a day to the same day.
@@ -85,8 +86,8 @@ class Timing:
             raise CellError(cells[row], "must be after its row's start, and by a day at most.")
         return ends_s
 
-    def _read(self, cell: str) -> tuple[float, float]:
-        """By the clock before a change, and by the one after it."""
+    def _both_instants_s(self, cell: str) -> tuple[float, float]:
+        """A stamp's time by the clock before a change of summer time, and by the one after it."""
         moment, has_time, _ = self._stamps[cell]
         if not has_time and self._has_only_dates:
             return (self._clock.day_start_s(moment.date()),) * 2

@@ -34,7 +34,7 @@ class Stamp(NamedTuple):
 
 
 def read_stamps(cells: Collection[str], order: str | None) -> dict[str, Stamp]:
-    """For each distinct cell, given in the table's order. `order` is dmy, mdy or ymd."""
+    """The stamp of each distinct cell, given in the table's order. `order` is dmy, mdy or ymd."""
     matches = {cell: _numeric(cell) for cell in cells}
     open_ones = {cell: match for cell, match in matches.items() if len(match[1]) <= 2}
     order = order or _order(open_ones)
@@ -73,17 +73,17 @@ def _respelt(text: str) -> str:
 
 
 def _order(matches: dict[str, re.Match[str]]) -> str:
-    """Dates with dots are day first. Otherwise only an impossible reading rules an order out."""
+    """Dates with dots are day first. Otherwise only an impossible date rules an order out."""
     by_date = {match.group(1, 3, 4): (cell, match) for cell, match in matches.items()}
     marks = {match[2] for match in matches.values()}
-    readings = {
+    days_by_order = {
         order: [_day(match, order) for _, match in by_date.values()] for order in _ORDER_WORDS
     }
-    possible = {order: days for order, days in readings.items() if None not in days}
-    if marks != {"-"} or readings["ymd"] != sorted(filter(None, readings["ymd"])):
+    possible = {order: days for order, days in days_by_order.items() if None not in days}
+    if marks != {"-"} or days_by_order["ymd"] != sorted(filter(None, days_by_order["ymd"])):
         possible.pop("ymd", None)
     if not possible or (marks == {"."} and "dmy" in possible):
-        return min(("dmy", "mdy"), key=lambda order: readings[order].count(None))
+        return min(("dmy", "mdy"), key=lambda order: days_by_order[order].count(None))
     for (cell, _), *days in zip(by_date.values(), *possible.values(), strict=True):
         if len(set(days)) > 1:
             choices = (

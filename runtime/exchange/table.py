@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from exine.core.errors import InputError
-from exine.runtime.exchange.headings import likeness, name_in, role_of
+from exine.runtime.exchange.headings import name_in, role_of, spelling_key
 from exine.runtime.exchange.numbers import MISSING, CellError, is_number
 from exine.runtime.exchange.sheets import Sheet
 
@@ -16,10 +16,12 @@ _SUMMARY = re.compile(r"(grand )?(total|sum|summe|suma|somme|gesamt|mean|average
 
 @dataclass(frozen=True)
 class Table:
+    """The cells of an imported table as text, column by column, with each row's line number."""
+
     lines: Sequence[int]
     roles: Mapping[str, Column]
     taxa: Mapping[str, Column]
-    """By heading. Empty if a column names the taxon of each row."""
+    """The taxa's columns by heading. Empty if a column names the taxon of each row."""
     ignored: list[str]
 
     def of_rows(self, rows: Sequence[int]) -> "Table":
@@ -54,7 +56,7 @@ def as_table(sheet: Sheet) -> Table:
                 raise InputError(f"Column {place + 1} has numbers, but no heading.")
         elif role == "ignored" or (role is None and not is_long and _is_text(column)):
             ignored.append(name)
-        elif role in roles or likeness(name) in map(likeness, others):
+        elif role in roles or spelling_key(name) in map(spelling_key, others):
             raise InputError(f"The column {name!r} repeats an earlier one. Take one of them out.")
         elif role is not None:
             roles[role] = column
@@ -89,7 +91,7 @@ def _with_times_joined(roles: dict[str, Column]) -> dict[str, Column]:
 
 
 def _holds_values(table: Table, row: int) -> bool:
-    """Not so a line of units, a note, a sum or a repeated header."""
+    """Whether a row is data, and not a line of units, a note, a sum or a repeated header."""
     start = table.roles["start"][row]
     if start[:1].isdigit():
         return True

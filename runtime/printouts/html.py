@@ -1,11 +1,12 @@
 """Renders a report. A page that shows a `fragment` loads base.css and static/reports.css."""
 
 from bisect import bisect_right
-from datetime import datetime, timedelta, timezone
+from collections.abc import Iterable
+from datetime import datetime, time, timedelta, timezone
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from jinja2 import Environment
 from markupsafe import Markup
@@ -33,67 +34,49 @@ _STYLE_SHEETS = {"exine.runtime.web.kit": "base.css", "exine.runtime.printouts":
 
 
 def fragment(report: Report) -> Markup:
-    """Without a heading, scripts or inline styles."""
+    """The report as part of a page, without a heading, scripts or inline styles."""
     template = _environment().get_template(f"report_{_KINDS[type(report)][0]}.html")
     return Markup(template.render(report=report))
 
 
 def document(report: Report) -> str:
-    """One file that needs no other."""
+    """The report as one HTML file that needs no other."""
     sheets = (files(it).joinpath(f"static/{name}") for it, name in _STYLE_SHEETS.items())
-    return (
-        _environment()
-        .get_template("report_document.html")
-        .render(
-            title=_KINDS[type(report)][1],
-            site=report.site.name if isinstance(report, Curves) else report.site,
-            style=Markup("".join(sheet.read_text(encoding="utf-8") for sheet in sheets)),
-            content=fragment(report),
-        )
+    template = _environment().get_template("report_document.html")
+    return template.render(
+        title=_KINDS[type(report)][1],
+        site=report.site.name if isinstance(report, Curves) else report.site,
+        style=Markup("".join(sheet.read_text(encoding="utf-8") for sheet in sheets)),
+        content=fragment(report),
     )
 
 
 def curve_chart(curves: Curves, row: int = 0) -> Chart:
-    """For the macros in webkit's chart.html."""
-    times = pairwise(map(curves.site.clock.local, curves.edges_s.tolist()))
+    """One taxon's curve, for the macros in web/kit's chart.html."""
+    edges = map(curves.site.clock.local, curves.edges_s.tolist())
     columns = (curves.numbers(row, name) for name in ("value", "low", "high"))
-    rows = zip(times, *columns, curves.statuses(row), strict=True)
-    return chart([_point(*ends, *rest) for ends, *rest in rows])
-
-
-def _point(
-    start: datetime,
-    end: datetime,
-    value: float | None,
-    low: float | None,
-    high: float | None,
-    why: str,
-) -> Point:
-    """A value without limits gets a band of no height."""
-    return Point(start, end, value, value if low is None else low, high or value, why)
+    return _chart(edges, zip(*columns, curves.statuses(row), strict=True))
 
 
 def _rhythm_chart(rhythm: Rhythm) -> Chart:
-    step = timedelta(hours=rhythm.step_h)
     first = datetime(2000, 1, 1, rhythm.slots[0].hour, tzinfo=timezone.utc)
-    return chart(
-        [
-            _point(
-                first + n * step, first + (n + 1) * step, it.percent, it.low, it.high, "no value"
-            )
-            for n, it in enumerate(rhythm.slots)
-        ]
-    )
+    edges = (first + timedelta(hours=hour) for hour in range(0, 25, rhythm.step_h))
+    return _chart(edges, ((it.percent, it.low, it.high, "no value") for it in rhythm.slots))
 
 
 def _week_chart(week: TaxonWeek) -> Chart:
-    starts = (datetime(*it.day.timetuple()[:3], tzinfo=timezone.utc) for it in week.days)
-    return chart(
-        [
-            _point(start, start + timedelta(days=1), it.grains_per_m3, it.low, it.high, it.status)
-            for start, it in zip(starts, week.days, strict=True)
-        ]
-    )
+    first = datetime.combine(week.days[0].day, time(), timezone.utc)
+    edges = (first + timedelta(days=day) for day in range(len(week.days) + 1))
+    return _chart(edges, ((it.grains_per_m3, it.low, it.high, it.status) for it in week.days))
+
+
+def _chart(edges: Iterable[datetime], rows: Iterable[tuple[Any, ...]]) -> Chart:
+    """A row is a value, its limits and its status. Without limits, the band has no height."""
+    points = [
+        Point(*ends, value, value if low is None else low, high or value, status)
+        for ends, (value, low, high, status) in zip(pairwise(edges), rows, strict=True)
+    ]
+    return chart(points)
 
 
 def amount(value: float | None) -> str:

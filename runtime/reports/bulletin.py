@@ -29,7 +29,7 @@ class Day:
     high: float | None
     basis: str | None
     rank: int | None
-    """Of the level: 0 for none, then from 1."""
+    """The level's rank: 0 for none, then from 1."""
     level: str | None
 
 
@@ -38,7 +38,7 @@ class TaxonWeek:
     taxon: str
     days: list[Day]
     mean: float | None
-    """Of at least five days."""
+    """The week's mean, if at least five days have a value."""
     mean_of_week_before: float | None
 
 
@@ -66,7 +66,7 @@ def level_records(
     taxa: Sequence[str] = (),
     scheme: str | None = None,
 ) -> list[dict[str, Any]]:
-    """One for each day and taxon, in order of time."""
+    """The daily means with their levels, for each day and taxon, in order of time."""
     chosen = read_schemes(store.data_dir).named(scheme)
     curves = load_curves(store, site, first_day=first_day, last_day=last_day, taxa=taxa)
     curves = curves if taxa else curves.with_values()
@@ -86,7 +86,7 @@ def bulletin(
     scheme: str | None = None,
     with_automatic: bool = False,
 ) -> Bulletin:
-    """Seven days; by default those that end with the last daily value."""
+    """The bulletin of seven days; by default those that end with the last daily value."""
     chosen = read_schemes(store.data_dir).named(scheme)
     first_day = first_day or _last_day_with_a_value(store, site) - timedelta(days=6)
     check_year(first_day)

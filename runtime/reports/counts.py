@@ -1,12 +1,11 @@
 """A site's concentrations over a period."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, timedelta
 
 from exine.core.errors import InputError
 from exine.core.labels import UNIDENTIFIED
-from exine.runtime.counts.clock import SiteClock, check_year
-from exine.runtime.counts.evidence import Evidence
+from exine.runtime.counts.clock import SiteClock, check_year, days_from
 from exine.runtime.counts.intervals import STEP_H, intervals
 from exine.runtime.counts.statuses import TOTAL, Step
 from exine.runtime.counts.tape import Span
@@ -49,7 +48,7 @@ def stream_intervals(
     taxa: Sequence[str],
     most_rows: int | None = None,
 ) -> Iterator[Interval]:
-    """The same rows, made a few months at a time. The store is read before this returns."""
+    """Yields `count_intervals`' rows, a few months at a time. The store is read at once."""
     step = Step(step)
     with store.reading() as connection:
         place = site_by_name(connection, site)
@@ -65,30 +64,25 @@ def stream_intervals(
             f"That makes {times * len(chosen):,} rows, over the limit of {most_rows:,}. "
             "Ask for CSV, a longer step, or fewer days or taxa."
         )
-    parts = _parts(evidence, clock, days) if step in STEP_H else [(evidence, days)]
-    return (
-        row
-        for facts, ends in parts
-        for row in trimmed(
-            intervals(facts, chosen, clock, ends, step), sampled, first_day, last_day
+    if step is Step.SAMPLE:
+        parts: Iterable[list[Interval]] = [intervals(evidence, chosen, clock, days, step)]
+    else:
+        parts = (
+            intervals(evidence.during(Span(*clock.period_s(*ends))), chosen, clock, ends, step)
+            for ends in _periods(*days)
         )
-    )
+    return (row for part in parts for row in trimmed(part, sampled, first_day, last_day))
 
 
-def _parts(
-    evidence: Evidence, clock: SiteClock, days: tuple[date, date]
-) -> Iterator[tuple[Evidence, tuple[date, date]]]:
-    first, last = days
-    while first <= last:
-        ends = first, min(first + timedelta(days=_DAYS_AT_ONCE - 1), last)
-        yield evidence.during(Span(*clock.period_s(*ends))), ends
-        first += timedelta(days=_DAYS_AT_ONCE)
+def _periods(first: date, last: date) -> list[tuple[date, date]]:
+    starts = days_from(first, last)[::_DAYS_AT_ONCE]
+    return [(start, min(start + timedelta(days=_DAYS_AT_ONCE - 1), last)) for start in starts]
 
 
 def trimmed(
     rows: list[Interval], sampled: Span | None, first_day: date | None, last_day: date | None
 ) -> list[Interval]:
-    """An end of the period that was not asked for is that of the site's exposures."""
+    """Drops the rows before the first exposure or after the last, unless they were asked for."""
     if sampled is not None:
         while first_day is None and rows and rows[0].end.timestamp() <= sampled.start_s:
             del rows[0]
@@ -103,14 +97,11 @@ def report_days(
     if first and last and last < first:
         raise InputError(f"The period ends on {last}, before it begins on {first}.")
     if sampled is not None:
-        first, last = (
-            first or clock.day_of(sampled.start_s),
-            last or clock.day_of(sampled.end_s - 1),
-        )
+        first = first or clock.day_of(sampled.start_s)
+        last = last or clock.day_of(sampled.end_s - 1)
     if first is None or last is None or last < first:
         return None
-    check_year(first)
-    check_year(last)
+    check_year(first, last)
     if (last - first).days > 366 * MAX_YEARS:
         raise InputError(f"{first} to {last} is over the limit of {MAX_YEARS} years a report.")
     return first, last

@@ -6,19 +6,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from exine.core.arrays import Floats
 from exine.core.errors import InputError
-from exine.runtime.counts.clock import DAY_S
+from exine.runtime.counts.clock import DAY_S, days_from
 from exine.runtime.counts.intervals import STEP_H
-from exine.runtime.counts.statuses import BASES, NOTES, Step
-from exine.runtime.counts.values import WITHHELD, is_checked
+from exine.runtime.counts.statuses import BASES, NOTES, STATUSES, Step
+from exine.runtime.counts.values import WITHHELD, is_checked, or_none
 from exine.runtime.reports.counts import MAX_YEARS, chosen_taxa, report_days
-from exine.runtime.reports.weeks import STATUSES, as_cells, load_weeks, monday_of
+from exine.runtime.reports.weeks import as_cells, load_weeks, monday_of
 from exine.runtime.store.counts.evidence import sampled_span
 from exine.runtime.store.database import Store
 from exine.runtime.store.sites import Site, list_sites, site_by_name
@@ -26,6 +25,12 @@ from exine.runtime.store.sites import Site, list_sites, site_by_name
 
 @dataclass(frozen=True)
 class Curves:
+    """A site's concentrations over whole days, as an array with one row for each taxon.
+
+    Pages, printed reports and the wide exports are all made from it. It owns a copy of the cached
+    cells and is never changed, so any thread may use it.
+    """
+
     site: Site
     step: Step
     first_day: date
@@ -33,7 +38,7 @@ class Curves:
     edges_s: Floats
     taxa: list[str]
     present_taxa: list[str]
-    """All that could be asked for."""
+    """All the taxa of the period, asked for or not."""
     cells: NDArray[np.void]
     """Taxa x intervals, of weeks.CELL."""
 
@@ -44,8 +49,7 @@ class Curves:
 
     @property
     def days(self) -> list[date]:
-        count = (self.last_day - self.first_day).days + 1
-        return [self.first_day + timedelta(days=number) for number in range(count)]
+        return days_from(self.first_day, self.last_day)
 
     @property
     def notes(self) -> list[str]:
@@ -55,7 +59,7 @@ class Curves:
 
     @property
     def bases(self) -> dict[str, int]:
-        """How many values rest on each."""
+        """How many values have each basis."""
         counts = np.bincount(self.cells["basis"][np.isfinite(self.values)]).tolist()
         return {basis: count for basis, count in zip(BASES, counts, strict=False) if count}
 
@@ -63,18 +67,18 @@ class Curves:
         return [STATUSES[code] for code in self.cells["status"][row].tolist()]
 
     def numbers(self, row: int, name: str = "value") -> list[float | None]:
-        """`value`, `low` or `high`, with None for what is missing."""
+        """One taxon's `value`, `low` or `high`, with None for what is missing."""
         return or_none(self.cells[name][row])
 
     def only_checked(self) -> "Curves":
-        """With the automatic values as gaps."""
+        """The curves with the automatic values as gaps."""
         cells = self.cells.copy()
         may_be_public = np.array([is_checked(basis) for basis in BASES])[cells["basis"]]
         cells[np.isfinite(self.values) & ~may_be_public] = as_cells([WITHHELD])
         return replace(self, cells=cells)
 
     def with_values(self) -> "Curves":
-        """Without the taxa that have no value, unless none has."""
+        """The curves without the taxa that have no value, unless none has."""
         return self.of_rows(np.flatnonzero(np.isfinite(self.values).any(axis=1)).tolist() or [0])
 
     def of_rows(self, rows: Sequence[int]) -> "Curves":
@@ -86,10 +90,6 @@ class Curves:
         return replace(self, first_day=first_day, last_day=last_day, **part)  # type: ignore[arg-type]
 
 
-def or_none(values: NDArray[Any]) -> list[float | None]:
-    return [None if value != value else value for value in values.tolist()]
-
-
 def load_curves(
     store: Store,
     site: str,
@@ -99,7 +99,7 @@ def load_curves(
     last_day: date | None = None,
     taxa: Sequence[str] = (),
 ) -> Curves:
-    """Whole days, both included; by default all that the site has, and every taxon."""
+    """Loads whole days, both ends included; by default all the site's days and taxa."""
     step = Step(step)
     if step not in STEP_H:
         raise InputError("A curve has the step 1h, 2h, 3h or day.")

@@ -19,14 +19,14 @@ _values = attrgetter(*COLUMNS)
 
 
 def records(rows: Iterable[Interval]) -> Iterator[dict[str, Any]]:
-    """Fit for JSON."""
+    """The rows as dictionaries that JSON can hold."""
     for row in rows:
         start, end, *rest = _values(row)
         yield dict(zip(COLUMNS, (_iso(start), _iso(end), *rest), strict=True))
 
 
 def json_parts(rows: Iterable[Interval], heading: Mapping[str, str]) -> Iterator[bytes]:
-    """One value, with the heading's keys and `intervals`, in parts so that memory does not grow."""
+    """A JSON object of the heading's keys and `intervals`, in parts to keep memory flat."""
     yield to_json({**heading, "intervals": []}).removesuffix(b"]}")
     waiting, comma = records(rows), b""
     while part := list(islice(waiting, _RECORDS_AT_ONCE)):
@@ -47,7 +47,7 @@ def write_csv(rows: Iterable[Interval], site: str, file: TextIO, *, heading: boo
 
 
 def table_lines(rows: list[Interval]) -> list[dict[str, str]]:
-    """For people. The corrected series is shown only if some row has it."""
+    """The rows as text for people. The corrected series is shown only if some row has it."""
     has_corrected = any(row.corrected_grains_per_m3 is not None for row in rows)
     lines = []
     for row in rows:

@@ -47,7 +47,7 @@ class Scheme(Settings):
         return self
 
     def levels(self, taxon: str, daily_means: list[float | None]) -> list[Level | None]:
-        """None for a missing mean, and for a taxon that the scheme does not have."""
+        """Each mean's level. None for a missing mean, and for a taxon that the scheme lacks."""
         own = (it for it in self.groups if taxon.casefold() in map(str.casefold, it.taxa))
         if (group := next(own, None)) is None:
             return [None] * len(daily_means)
@@ -71,7 +71,7 @@ class Schemes(Settings):
 
 
 def read_schemes(data_dir: Path) -> Schemes:
-    """The data folder's own levels.toml, if it has one."""
+    """Reads the data folder's own levels.toml, or else the shipped one."""
     own = data_dir / SHIPPED_LEVELS.name
     return read_settings(Schemes, own if own.exists() else SHIPPED_LEVELS)
 

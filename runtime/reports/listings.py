@@ -42,24 +42,8 @@ def drum_details(log: DrumLog) -> dict[str, list[Record]]:
             {"piece": piece.number, **_times(site, *piece.span), "mm": piece.deposit.width_mm}
             for piece in (Piece(drum.tape, number) for number in numbers)
         ],
-        "flows": [
-            {
-                "id": it.id,
-                "flow_l_min": it.flow_l_min,
-                "meter": it.meter,
-                "at": _time(site, it.at_s),
-            }
-            for it in log.flows
-        ],
-        "incidents": [
-            {
-                "id": it.id,
-                **_times(site, it.start_s, it.end_s),
-                "pump_off": it.pump_off,
-                "note": it.note,
-            }
-            for it in log.incidents
-        ],
+        "flows": [_log_record(site, flow) for flow in log.flows],
+        "incidents": [_log_record(site, incident) for incident in log.incidents],
     }
 
 
@@ -79,7 +63,7 @@ def history_records(store: Store, site: Site) -> list[Record]:
 
 
 def slide_record(store: Store, slide: Slide) -> Record:
-    """Of a slide of tape, or of a timed sample."""
+    """The record of a slide of tape, or of a timed sample."""
     progress = scan_progress(store, slide.id)
     record: Record = {"name": slide.name, "site": slide.site.name}
     if slide.piece is None:
@@ -103,6 +87,10 @@ def _grain_record(slide: Slide, grain: CandidateRow) -> Record:
         "size_um": round(max(grain.width_um, grain.height_um), 1),
         "time": _time(slide.site, slide.piece.time_s(grain.x_mm) if slide.piece else None),
     }
+
+
+def _log_record(site: Site, entry: object) -> Record:
+    return with_local_times(site, {key: it for key, it in vars(entry).items() if key != "drum_id"})
 
 
 def with_local_times(site: Site, record: Record) -> Record:

@@ -9,7 +9,8 @@ import numpy as np
 from exine.core.labels import UNIDENTIFIED
 from exine.runtime.counts.statuses import TOTAL
 from exine.runtime.counts.strata import sum_by
-from exine.runtime.reports.curves import load_curves, or_none
+from exine.runtime.counts.values import or_none
+from exine.runtime.reports.curves import load_curves
 from exine.runtime.reports.methods import provenance
 from exine.runtime.store.database import Store
 

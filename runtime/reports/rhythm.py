@@ -11,7 +11,8 @@ from exine.core.errors import InputError
 from exine.runtime.counts.clock import DAY_S
 from exine.runtime.counts.intervals import STEP_H
 from exine.runtime.counts.statuses import TOTAL, Step
-from exine.runtime.reports.curves import Curves, load_curves, or_none, site_days
+from exine.runtime.counts.values import or_none
+from exine.runtime.reports.curves import Curves, load_curves, site_days
 from exine.runtime.reports.methods import provenance
 from exine.runtime.store.database import Store
 
@@ -22,10 +23,10 @@ _YEAR_DAYS = 365
 @dataclass(frozen=True)
 class TimeOfDay:
     hour: int
-    """Its start on the wall clock."""
+    """The hour at which the slot starts, on the wall clock."""
     grains_per_m3: float | None
     percent: float | None
-    """The mean over the days of its share in each, so that no one peak decides."""
+    """The mean over the days of the slot's share in each, so that no one peak decides."""
     low: float | None
     high: float | None
     """95 % limits of `percent`, from how the days differ."""
@@ -54,7 +55,7 @@ def daily_rhythm(
     step: Step | str | None = None,
     least_daily_mean: float = 10,
 ) -> Rhythm:
-    """Of the complete days with enough pollen. By default: the last year, at the finest step."""
+    """The rhythm of complete days with enough pollen; by default a year's, at the finest step."""
     if step is not None and Step(step) not in _FINEST_FIRST:
         raise InputError("A rhythm has the step 1h, 2h or 3h.")
     if not 0 <= least_daily_mean < np.inf:
@@ -85,6 +86,7 @@ def _complete_days(curves: Curves, least_daily_mean: float) -> Floats:
 
 
 def _profile(table: Floats) -> list[Floats]:
+    """From n days x slots: mean grains/m3, mean share p, and p -/+ t(0.975, n-1) sd / sqrt(n)."""
     count, nothing = len(table), np.full(table.shape[1], np.nan)
     if not count:
         return [nothing] * 4

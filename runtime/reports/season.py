@@ -23,7 +23,7 @@ PAST_YEARS = 25
 
 @dataclass(frozen=True)
 class Season:
-    """Without pollen the dates are None. Without any value, so are the peak and the integral."""
+    """One year. Without pollen its dates are None; without values, so are peak and integral."""
 
     year: int
     start: date | None
@@ -49,12 +49,12 @@ class SeasonReport:
     clinical_rule: ClinicalRule | None
     season: Season
     past_years: list[Season]
-    """Those with a value, the latest first."""
+    """The earlier years that have a value, the latest first."""
     methods: str
     curves: Curves = field(repr=False)
 
     def record(self) -> dict[str, Any]:
-        """With the year's own figures at the top."""
+        """The report for JSON, with the year's own figures at the top level."""
         rest = {it.name: getattr(self, it.name) for it in fields(self) if it.name != "curves"}
         rest["clinical_rule"] = self.clinical_rule and self.clinical_rule._asdict()
         return {**vars(rest.pop("season")), **rest}
@@ -105,28 +105,24 @@ def _check_known(store: Store, site: str, taxon: str) -> None:
 
 
 def _season(curves: Curves, percent: float, rule: ClinicalRule | None) -> Season:
-    means = curves.values[0]
+    means, days = curves.values[0], curves.days
     is_known, main = np.isfinite(means), percentage_season(means, percent)
     clinical = clinical_season(means, rule) if rule else None
-
-    def day(index: int) -> date:
-        return curves.first_day + timedelta(days=index)
-
+    start, end = (days[index] for index in main) if main else (None, None)
+    in_season = is_known[main[0] : main[1] + 1] if main else None
     return Season(
         year=curves.first_day.year,
-        start=day(main[0]) if main else None,
-        end=day(main[1]) if main else None,
-        length_days=main[1] - main[0] + 1 if main else None,
+        start=start,
+        end=end,
+        length_days=None if in_season is None else len(in_season),
         peak=float(np.nanmax(means)) if is_known.any() else None,
-        peak_date=day(int(np.nanargmax(means))) if main else None,
+        peak_date=days[np.nanargmax(means)] if main else None,
         annual_integral=round(float(np.nansum(means)), 6) if is_known.any() else None,
-        clinical_start=day(clinical[0]) if clinical else None,
-        clinical_end=day(clinical[1]) if clinical else None,
+        clinical_start=days[clinical[0]] if clinical else None,
+        clinical_end=days[clinical[1]] if clinical else None,
         days_with_value=int(is_known.sum()),
         completeness=round(float(is_known.mean()), 4),
-        season_completeness=round(float(is_known[main[0] : main[1] + 1].mean()), 4)
-        if main
-        else None,
+        season_completeness=None if in_season is None else round(float(in_season.mean()), 4),
     )
 
 

@@ -12,15 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exine.runtime.counts.intervals import series_table
-from exine.runtime.counts.statuses import (
-    ANY_OTHER_TAXON,
-    BASES,
-    NOTES,
-    TOTAL,
-    UNREVIEWED,
-    Status,
-    Step,
-)
+from exine.runtime.counts.statuses import ANY_OTHER_TAXON, BASES, NOTES, STATUSES, TOTAL, Step
 from exine.runtime.counts.tape import Span
 from exine.runtime.counts.values import IntervalValues, Series
 from exine.runtime.store.counts import derived
@@ -28,7 +20,6 @@ from exine.runtime.store.counts.evidence import load_evidence
 from exine.runtime.store.database import Store
 from exine.runtime.store.sites import Site
 
-STATUSES = (*(status.value for status in Status), UNREVIEWED)
 CELL = np.dtype(
     [
         *((name, "<f8") for name in ("value", "low", "high")),
@@ -58,7 +49,7 @@ def monday_of(day: date) -> date:
 
 
 def load_weeks(store: Store, site: Site, step: Step, first_day: date, last_day: date) -> list[Week]:
-    """From the Monday of one day to the Sunday of the other."""
+    """The weeks that hold these days. Those that are not cached are computed and stored."""
     first = monday_of(first_day)
     mondays = [first + timedelta(weeks=n) for n in range((last_day - first).days // 7 + 2)]
     starts_s = map(round, map(site.clock.day_start_s, mondays))
@@ -70,7 +61,7 @@ def load_weeks(store: Store, site: Site, step: Step, first_day: date, last_day: 
             made = _cached(store, site, step, weeks)
             if len(made) < len(weeks):
                 claim = derived.claim_weeks(store, site, step.value, weeks)
-                made = _work_out(store, site, step, mondays[run[0]], weeks)
+                made = _compute_weeks(store, site, step, mondays[run[0]], weeks)
                 derived.fill_weeks(store, site, claim, made)
         packed |= made
     return [_unpacked(packed[int(span.start_s)]) for span in spans]
@@ -83,12 +74,12 @@ def _cached(store: Store, site: Site, step: Step, weeks: list[Span]) -> dict[int
 
 
 def _runs(indices: list[int]) -> Iterator[list[int]]:
-    """Of neighbours, and short enough for the memory."""
+    """Splits the indices into runs of neighbours, each short enough to compute in memory."""
     for _, run in groupby(enumerate(indices), lambda it: (it[1] - it[0], it[0] // _WEEKS_AT_ONCE)):
         yield [index for _, index in run]
 
 
-def _work_out(
+def _compute_weeks(
     store: Store, site: Site, step: Step, monday: date, weeks: list[Span]
 ) -> dict[int, bytes]:
     days = monday, monday + timedelta(weeks=len(weeks), days=-1)

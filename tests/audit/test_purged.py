@@ -4,8 +4,7 @@ import pytest
 from exine.core.errors import InputError
 from exine.core.findings import FieldResult
 from exine.runtime.station.service.purging import Purger
-from exine.runtime.store.audit.audits import draw_audit
-from exine.runtime.store.audit.picture_files import save_audit_pictures
+from exine.runtime.store.audit.audits import draw_audit, save_audit_pictures
 from exine.runtime.store.drums.mounting import load_slide
 from exine.runtime.store.review.decisions import label_grains
 from exine.runtime.store.scans import scans

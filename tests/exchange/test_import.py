@@ -140,7 +140,7 @@ def test_a_day_needs_three_quarters_of_its_hours_and_gives_none_of_its_own(site_
     assert site_store.rows("day")[2].status == "withdrawn"
 
 
-def test_importing_twice_changes_nothing_and_a_contradiction_needs_leave(site_store):
+def test_importing_twice_changes_nothing_and_a_contradiction_needs_the_replace_option(site_store):
     load(site_store, CLEAN)
     entries = history(site_store, 1)
     (again,) = load(site_store, CLEAN.replace("Betula", "BETULA"))

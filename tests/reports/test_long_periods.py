@@ -48,22 +48,25 @@ def test_too_many_rows_for_a_sheet_or_a_table_are_refused(mixed):
 
 
 def test_threads_that_want_the_same_weeks_work_them_out_once(mixed, monkeypatch):
-    worked, work_out = [], weeks._work_out
-    monkeypatch.setattr(weeks, "_work_out", lambda *it: worked.extend(it[-1]) or work_out(*it))
+    worked, work_out = [], weeks._compute_weeks
+    monkeypatch.setattr(weeks, "_compute_weeks", lambda *it: worked.extend(it[-1]) or work_out(*it))
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(lambda _: load_curves(mixed, "roof"), range(4)))
     assert len(worked) == len(set(worked)) == 2
 
 
 def test_a_page_does_not_wait_while_other_weeks_are_worked_out(mixed, monkeypatch):
-    work_out, other = weeks._work_out, {"first_day": date(2025, 1, 6), "last_day": date(2025, 1, 7)}
+    work_out, other = (
+        weeks._compute_weeks,
+        {"first_day": date(2025, 1, 6), "last_day": date(2025, 1, 7)},
+    )
 
     def interrupted(*arguments):
         monkeypatch.undo()
         assert page.submit(load_curves, mixed, "roof", **other).exception(timeout=20) is None
         return work_out(*arguments)
 
-    monkeypatch.setattr(weeks, "_work_out", interrupted)
+    monkeypatch.setattr(weeks, "_compute_weeks", interrupted)
     with ThreadPoolExecutor(1) as page:
         load_curves(mixed, "roof")
-    assert weeks._work_out is work_out
+    assert weeks._compute_weeks is work_out

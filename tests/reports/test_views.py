@@ -141,7 +141,7 @@ def test_cached_curves_follow_every_change(site_store):
 
 def test_a_change_while_a_week_is_worked_out_leaves_nothing_stale(site_store, monkeypatch):
     scan(site_store, site_store.slides()[0], [1.0], FIELDS)
-    work_out = weeks._work_out
+    work_out = weeks._compute_weeks
 
     def overtaken(*arguments):
         stale = work_out(*arguments)
@@ -149,7 +149,7 @@ def test_a_change_while_a_week_is_worked_out_leaves_nothing_stale(site_store, mo
         return stale
 
     with monkeypatch.context() as patch:
-        patch.setattr(weeks, "_work_out", overtaken)
+        patch.setattr(weeks, "_compute_weeks", overtaken)
         assert load_curves(site_store, "roof").values[0, 0] > 0
     assert load_curves(site_store, "roof").values[0, 0] == 0
 

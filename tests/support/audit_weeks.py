@@ -84,18 +84,20 @@ def audited_week(case, seed):
         on_tape += table(lost, taxon, (168, 3))
         misses = Misses(found, found.sum(axis=0), 200, FIELDS)
     audit = correction(LABELS[1:].tolist(), answers, seen.sum(axis=0), misses)
-    unseen = table(hours[~is_seen], strata[~is_seen], (168, size))
-    loads, by_taxon = SourceCounts(["total", "Alnus"]), dict(zip(LABELS[1:], seen.T, strict=True))
-    counts = loads.add(audit, 0, audit.loads(unseen, by_taxon, np.full(168, FIELDS / 168)))
+    unlabelled = table(hours[~is_seen], strata[~is_seen], (168, size))
+    sources, by_taxon = SourceCounts(["total", "Alnus"]), dict(zip(LABELS[1:], seen.T, strict=True))
+    counts = sources.add(
+        audit, 0, audit.source_amounts(unlabelled, by_taxon, np.full(168, FIELDS / 168))
+    )
     counts += np.column_stack([seen.sum(axis=1), seen[:, 1]])
     in_air = (2500 + case.rejected / 100 + case.missed) * shape_of(case.season)
     truths = [(on_tape.sum(axis=1), in_air), (on_tape[:, 1], in_air * case.mix[1])]
     results = {}
     for name, length in (("week", 168), ("day", 24), ("hour", 1)):
         interval, air = HOURS // length, np.full(168, 1 / length)
-        doubts = loads.pooled(HOURS, interval)
-        for column, taxon in enumerate(loads.taxa):
-            of_taxon = partial(doubts.of, column)
+        audit_variance = sources.pooled(HOURS, interval)
+        for column, taxon in enumerate(sources.taxa):
+            of_taxon = partial(audit_variance.of, column)
             estimate = weighted_mean(interval, air, counts[:, column], air, 168 // length, of_taxon)
             sums = [np.bincount(interval, it) for it in truths[column]]
             results[name, taxon] = np.array([*estimate[:3], *sums])

@@ -6,7 +6,7 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from sqlalchemy import Connection, Row, Table
 
-from exine.runtime.network.server.accounts import find, holder_of
+from exine.runtime.network.server.accounts import account_by_token, find
 from exine.runtime.network.server.tables import sites, stations, users
 from exine.runtime.network.server.visibility import Visibility
 from exine.runtime.store.engine import Database
@@ -26,9 +26,9 @@ def unauthorised(message: str) -> HTTPException:
     return HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
 
-def _holder(database: Database, table: Table, token: _Token) -> Row[Any]:
+def _account(database: Database, table: Table, token: _Token) -> Row[Any]:
     with database.reading() as connection:
-        row = holder_of(connection, table, token.credentials) if token else None
+        row = account_by_token(connection, table, token.credentials) if token else None
     if row is None:
         kind = table.name.removesuffix("s")
         raise unauthorised(
@@ -38,12 +38,14 @@ def _holder(database: Database, table: Table, token: _Token) -> Row[Any]:
 
 
 def _station(database: Db, token: _Token) -> Row[Any]:
-    return _holder(database, stations, token)
+    return _account(database, stations, token)
 
 
 def _user(request: Request, database: Db, token: _Token) -> str | None:
     name: str | None = (
-        _holder(database, users, token).name if token else request.app.state.logins.user_of(request)
+        _account(database, users, token).name
+        if token
+        else request.app.state.logins.user_of(request)
     )
     request.state.user = name
     return name

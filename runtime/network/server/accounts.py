@@ -26,39 +26,38 @@ def named(connection: Connection, table: Table, name: str) -> Row[Any]:
     return row
 
 
-def names(connection: Connection, table: Table, name: str, own_id: int | None = None) -> Any:
+def _name_columns(
+    connection: Connection, table: Table, name: str, own_id: int | None = None
+) -> Any:
     """The columns for a name, which no other row may have."""
     if (other := find(connection, table, name)) and other.id != own_id:
         raise InputError(f"There is already a {table.name.removesuffix('s')} named {other.name!r}.")
     return {"name": clean_name(name), "key": name_key(name)}
 
 
-def holder_of(connection: Connection, table: Table, token: str) -> Row[Any] | None:
+def account_by_token(connection: Connection, table: Table, token: str) -> Row[Any] | None:
     return connection.execute(select(table).where(table.c.token_hash == _hashed(token))).first()
 
 
 def add_station(database: Database, name: str, site_names: Sequence[str]) -> str:
-    """Returns its token, which is not kept."""
+    """Adds a station with its sites, and returns its token, of which only a hash is kept."""
     with database.writing() as connection:
-        connection.execute(insert(stations).values(names(connection, stations, name)))
+        connection.execute(insert(stations).values(_name_columns(connection, stations, name)))
         station = named(connection, stations, name)
         for site in site_names:
             _insert_site(connection, site, station.id)
-        return _new_token(connection, stations, station.id)
+        return _new_token(connection, stations, name)
 
 
 def renew_station_token(database: Database, name: str) -> str:
-    """The old token stops working, which also shuts out a clone."""
+    """Returns a new token. The old one stops working, which also shuts out a clone."""
     with database.writing() as connection:
-        return _new_token(
-            connection, stations, named(connection, stations, name).id, clone_seen_s=None
-        )
+        return _new_token(connection, stations, name, clone_seen_s=None)
 
 
 def revoke_station(database: Database, name: str) -> None:
     with database.writing() as connection:
-        station = named(connection, stations, name)
-        connection.execute(update(stations).filter_by(id=station.id).values(token_hash=None))
+        _change(connection, stations, name, token_hash=None)
 
 
 def add_site(database: Database, name: str, station: str) -> None:
@@ -76,7 +75,7 @@ def change_site(
 ) -> None:
     with database.writing() as connection:
         site = named(connection, sites, name)
-        values = {} if new_name is None else names(connection, sites, new_name, site.id)
+        values = {} if new_name is None else _name_columns(connection, sites, new_name, site.id)
         if visibility is not None:
             values["visibility"] = visibility.value
         if station is not None:
@@ -92,20 +91,19 @@ def change_site(
 def add_user(database: Database, name: str, password: str) -> None:
     password_hash = hash_password(password)
     with database.writing() as connection:
-        values = names(connection, users, name)
+        values = _name_columns(connection, users, name)
         connection.execute(insert(users).values(password_hash=password_hash, **values))
 
 
 def set_password(database: Database, name: str, password: str) -> None:
-    values = {"password_hash": hash_password(password), "token_hash": None}
+    password_hash = hash_password(password)
     with database.writing() as connection:
-        user = named(connection, users, name)
-        connection.execute(update(users).filter_by(id=user.id).values(values))
+        _change(connection, users, name, password_hash=password_hash, token_hash=None)
 
 
 def renew_user_token(database: Database, name: str) -> str:
     with database.writing() as connection:
-        return _new_token(connection, users, named(connection, users, name).id)
+        return _new_token(connection, users, name)
 
 
 def remove_user(database: Database, name: str) -> None:
@@ -124,14 +122,17 @@ def password_hash_of(database: Database, name: str) -> str | None:
 def _insert_site(connection: Connection, name: str, station_id: int) -> None:
     # Its station will bring its own clock.
     values = {"visibility": Visibility.PRIVATE.value, "timezone": "UTC", "day_start_hour": 0}
-    values |= names(connection, sites, name)
+    values |= _name_columns(connection, sites, name)
     connection.execute(insert(sites).values(station_id=station_id, **values))
 
 
-def _new_token(connection: Connection, table: Table, row_id: int, **values: Any) -> str:
+def _change(connection: Connection, table: Table, name: str, **values: Any) -> None:
+    connection.execute(update(table).filter_by(id=named(connection, table, name).id).values(values))
+
+
+def _new_token(connection: Connection, table: Table, name: str, **values: Any) -> str:
     token = f"exine_{secrets.token_urlsafe(32)}"
-    changed = update(table).filter_by(id=row_id)
-    connection.execute(changed.values(token_hash=_hashed(token), **values))
+    _change(connection, table, name, token_hash=_hashed(token), **values)
     return token
 
 

@@ -61,7 +61,7 @@ class Revision:
 
 
 def store_revision(connection: Connection, site_id: int, batch: int, new: Revision) -> None:
-    """A record that says nothing new makes no revision."""
+    """Puts a revision in force, or holds it if its day is protected. A repeat adds none."""
     day, digest = new.columns["day"], new.columns["digest"]
     old = connection.execute(_DAY, {"site": site_id, "date": day}).first()
     this_day = update(days).filter_by(site_id=site_id, day=day)
@@ -87,7 +87,7 @@ def store_revision(connection: Connection, site_id: int, batch: int, new: Revisi
 def settle_held_days(
     database: Database, site: str, keep: Keep, first: date | None, last: date | None
 ) -> int:
-    """Returns how many there were. Both versions stay among the revisions."""
+    """Keeps one side's version of the held days, and counts them. No revision is deleted."""
     with database.writing() as connection:
         held = update(days).where(
             days.c.site_id == named(connection, sites, site).id,
@@ -130,7 +130,7 @@ def _only_adds(connection: Connection, revision_id: int, new: Revision) -> bool:
 
 
 def _counted_until_s(record: DayRecord) -> int | None:
-    """By the finest step that has a value."""
+    """The end of the last interval with a value, at the finest step that has one."""
     for _, block in sorted(record.steps.items()):
         spans = zip(pairwise(block.edges_s), block.series[TOTAL], strict=True)
         if ends_s := [end_s for (_, end_s), row in spans if row.grains_per_m3 is not None]:

@@ -1,4 +1,4 @@
-"""How the network stands: its sites, stations, users and revisions."""
+"""The state of the network: its sites, stations, users and revisions."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone
@@ -6,8 +6,9 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, func, select
 
+from exine.runtime.counts.clock import days_from
 from exine.runtime.counts.values import is_checked
-from exine.runtime.network.server.reading import clock_of
+from exine.runtime.network.server.site_report import clock_of
 from exine.runtime.network.server.tables import (
     batches,
     days,
@@ -92,14 +93,12 @@ def site_state(connection: Connection, site: Row[Any], *, is_user: bool) -> Site
     if start_s is not None and end_s is not None:
         last = max(clock.day_of(end_s) - timedelta(days=1), clock.day_of(start_s))
         first = max(last - timedelta(days=RECENT_DAYS - 1), clock.day_of(start_s))
-        totals = select(days.c.day, revisions.c.total_per_m3, revisions.c.basis).select_from(
-            in_force
-        )
-        rows = connection.execute(totals.where(of_site, days.c.day.between(first, last))).all()
+        totals = select(days.c.day, revisions.c.total_per_m3, revisions.c.basis)
+        totals = totals.select_from(in_force).where(of_site, days.c.day.between(first, last))
+        rows = connection.execute(totals).all()
         sees_all = is_user or site.visibility == Visibility.PUBLIC_ALL.value
         shown = {row.day: row.total_per_m3 for row in rows if sees_all or is_checked(row.basis)}
-        every_day = [first + timedelta(days=number) for number in range((last - first).days + 1)]
-        recent = [DailyTotal(day, shown.get(day)) for day in every_day]
+        recent = [DailyTotal(day, shown.get(day)) for day in days_from(first, last)]
         completeness = sum(row.total_per_m3 is not None for row in rows) / len(recent)
     return SiteState(
         name=site.name,
@@ -134,7 +133,7 @@ def revisions_of(
     last: date | None,
     limit: int = MAX_REVISIONS,
 ) -> list[RevisionEntry]:
-    """The newest first."""
+    """The revisions of a site's days, the newest first."""
     of_day = (days.c.site_id == revisions.c.site_id) & (days.c.day == revisions.c.day)
     query = (
         select(revisions, batches.c.received_s, batches.c.method_version, stations.c.name)

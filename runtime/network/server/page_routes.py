@@ -1,4 +1,4 @@
-"""The pages. They need no script."""
+"""The server's web pages, which need no script."""
 
 from datetime import date, datetime, time, timedelta, timezone
 from typing import Annotated, Any
@@ -13,7 +13,7 @@ from exine.core.errors import InputError
 from exine.runtime.counts.clock import check_year
 from exine.runtime.counts.intervals import STEP_H
 from exine.runtime.counts.statuses import TOTAL, Step
-from exine.runtime.network.server import overview, reading
+from exine.runtime.network.server import overview, site_report
 from exine.runtime.network.server.access import Db, User, readable_site, sees_only_checked
 from exine.runtime.network.server.read_routes import StepName
 from exine.runtime.web.kit.chart import Chart, Point, chart
@@ -66,8 +66,8 @@ def site(
         state = overview.site_state(connection, place, is_user=user is not None)
         first, last = _period(state, Step(step), first, last)
         only_checked = sees_only_checked(place, user)
-        query = reading.Query(Step(step), first, last, [taxon], only_checked=only_checked)
-        report = reading.load_report(connection, place, query)
+        query = site_report.Query(Step(step), first, last, [taxon], only_checked=only_checked)
+        report = site_report.load_report(connection, place, query)
         revisions = (
             overview.revisions_of(connection, place, first, last, _REVISIONS) if user else []
         )
@@ -122,9 +122,8 @@ def log_out(request: Request) -> Response:
 def _period(
     state: overview.SiteState, step: Step, first: date | None, last: date | None
 ) -> tuple[date, date]:
-    """Unless it is given, the time up to the last value."""
-    for day in filter(None, (first, last)):
-        check_year(day)
+    """The days to show: those that were asked for, or else those up to the last value."""
+    check_year(first, last)
     newest = (state.last_sampled or datetime.now(timezone.utc)) - timedelta(seconds=1)
     last = last or max(newest.date(), first or date.min)
     usual = last - timedelta(days=max(_USUAL_POINTS * STEP_H[step] // 24, 7) - 1)
@@ -135,7 +134,5 @@ def _period(
 
 
 def _sparkline(state: overview.SiteState) -> Chart:
-    starts = [datetime.combine(total.day, time()) for total in state.recent]
-    pairs = zip(starts, state.recent, strict=True)
-    values = [(start, total.grains_per_m3) for start, total in pairs]
+    values = [(datetime.combine(it.day, time()), it.grains_per_m3) for it in state.recent]
     return chart([Point(at, at + timedelta(days=1), value, 0, value) for at, value in values])

@@ -13,7 +13,7 @@ from fastapi.responses import StreamingResponse
 
 from exine.runtime.counts.statuses import Step
 from exine.runtime.counts.values import Interval
-from exine.runtime.network.server import overview, reading
+from exine.runtime.network.server import overview, site_report
 from exine.runtime.network.server.access import (
     Db,
     User,
@@ -73,8 +73,8 @@ def counts(
         if revision is not None:
             _require(user)
         only_checked = sees_only_checked(place, user)
-        query = reading.Query(Step(step), first, last, taxa or (), revision, only_checked)
-        report = reading.load_report(connection, place, query)
+        query = site_report.Query(Step(step), first, last, taxa or (), revision, only_checked)
+        report = site_report.load_report(connection, place, query)
     if form == "csv":
         name = quote(f"{place.name}-{step}.csv", safe="")
         headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
@@ -99,12 +99,9 @@ def _require(user: str | None) -> None:
         raise unauthorised("Revisions are not public. Log in, or send a user's token.")
 
 
-def _csv(site: str, report: reading.SiteReport) -> Iterator[str]:
-    def text(rows: list[Interval], *, heading: bool) -> str:
+def _csv(site: str, report: site_report.SiteReport) -> Iterator[str]:
+    """The heading, and then the rows part by part."""
+    for number, rows in enumerate(chain([[]], report.parts())):
         file = io.StringIO()
-        export.write_csv(rows, site, file, heading=heading)
-        return file.getvalue()
-
-    yield text([], heading=True)
-    for rows in report.parts():
-        yield text(rows, heading=False)
+        export.write_csv(rows, site, file, heading=number == 0)
+        yield file.getvalue()

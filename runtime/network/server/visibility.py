@@ -1,4 +1,4 @@
-"""What a reader without a login may see."""
+"""An administrator's choices for a site. The command line imports this, so it stays light."""
 
 from enum import Enum
 

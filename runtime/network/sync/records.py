@@ -21,7 +21,7 @@ Record = dict[str, Any]
 def day_records(
     connection: Connection, site: Site, days: Sequence[date], *, with_simulated: bool
 ) -> list[Record]:
-    """The days are in order and should lie close together, since all between them is read."""
+    """A record for each day. Give close days in order, since all between them is read too."""
     clock, ends = site.clock, (days[0], days[-1])
     evidence = load_evidence(connection, site, Span(*clock.period_s(*ends)))
     if not with_simulated:

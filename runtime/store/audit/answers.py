@@ -40,7 +40,10 @@ _AUDITS = select(audit_scans.c.audit_id).where(audit_scans.c.scan_id == bindpara
 
 
 class AuditAnswers:
-    """One audit, without the slides that were scanned again: the rest is still a random sample."""
+    """One audit's draw and answers, read once from the store by the thread that asks for them.
+
+    Slides that were scanned again are left out: the rest is still a random sample.
+    """
 
     def __init__(self, connection: Connection, audit_id: int) -> None:
         parts = connection.execute(_IN_FORCE, {"audit": audit_id}).all()
@@ -53,27 +56,18 @@ class AuditAnswers:
         self.fields_mm2 = {(it.scan_id, number): mm2 for it in parts for number, mm2 in it.fields}
         self._labelled = connection.execute(_LABELLED, {"scans": self.scan_ids}).all()
         self.labels: dict[int, str] = {row[0]: row[1] for row in self._labelled}
-        self.checked = set(map(tuple, connection.execute(_CHECKED, {"scans": self.scan_ids})))
-
-    @property
-    def unanswered(self) -> list[int]:
-        return [grain_id for grain_id in self.drawn if grain_id not in self.labels]
-
-    @property
-    def unchecked(self) -> list[tuple[int, int]]:
-        return [each for each in self.fields_mm2 if each not in self.checked]
-
-    @property
-    def covers_misses(self) -> bool:
-        return bool(self.fields_mm2) and not self.unchecked
+        checked = set(map(tuple, connection.execute(_CHECKED, {"scans": self.scan_ids})))
+        self.unanswered = [grain_id for grain_id in self.drawn if grain_id not in self.labels]
+        self.unchecked = [each for each in self.fields_mm2 if each not in checked]
+        self.covers_misses = bool(self.fields_mm2) and not self.unchecked
 
     @property
     def is_answered(self) -> bool:
-        """A part would not do, since the hard questions are the ones that are left for later."""
+        """Whether every question has an answer. A part is biased: hard ones are left for later."""
         return not self.unanswered if self.drawn else self.covers_misses
 
     def strata_of(self, grain_ids: NDArray[np.int64]) -> NDArray[np.int32]:
-        """-1 for a candidate that had a label, or did not exist, at the draw."""
+        """Each candidate's stratum, or -1 if it had a label or did not exist at the draw."""
         ids, strata = np.append(self.members["id"], -1), np.append(self.members["stratum"], -1)
         places = ids[:-1].searchsorted(grain_ids)
         return np.where(ids[places] == grain_ids, strata[places], -1)

@@ -1,6 +1,7 @@
 """Draws a drum's audit, and says how far it has got. Answer with `decisions.label_grains`."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from sqlalchemy import Connection, func, insert, select
@@ -14,7 +15,7 @@ from exine.runtime.store.database import Store
 from exine.runtime.store.drums.drums import Drum, drum_by_name
 from exine.runtime.store.drums.slides import Slide, slides_where
 from exine.runtime.store.journal import UNEXPLAINED, Signature
-from exine.runtime.store.scans.pictures import has_all_pictures
+from exine.runtime.store.scans import pictures
 from exine.runtime.store.scans.rescans import scan_in_force
 from exine.runtime.store.tables import audit_scans, drums, slides
 
@@ -27,7 +28,7 @@ class Audit:
     id: int
     drum: str
     candidates: int
-    """Those that had no label at the draw."""
+    """How many candidates had no label at the draw."""
     drawn: list[int]
     """The ids of the candidates to ask about, in random order."""
     unanswered: list[int]
@@ -45,7 +46,7 @@ class Audit:
 
 
 def get_audit(store: Store, drum: str) -> Audit | None:
-    """The drum's newest."""
+    """The drum's newest audit, if it has one."""
     with store.reading() as connection:
         return _newest(store, connection, drum_by_name(connection, drum))
 
@@ -68,7 +69,7 @@ def draw_audit(
     seed: int | None = None,
     by: Signature = UNEXPLAINED,
 ) -> Audit:
-    """While the last draw awaits answers and holds every slide, it is returned instead."""
+    """Draws a new audit, or returns the last while that awaits answers and holds every slide."""
     if size not in SIZES or whole_fields < 0 or (seed or 0) < 0:
         raise InputError(
             f"Draw {SIZES[0]} to {SIZES[-1]} candidates. Fields and seed cannot be negative."
@@ -81,7 +82,9 @@ def draw_audit(
         scanned = _scanned(connection, found)
         if not scanned:
             raise InputError(f"Drum {found.name} has no finished scan to audit.")
-        scanned = [it for it in scanned if has_all_pictures(store, connection, it[1].scan.id)]
+        scanned = [
+            it for it in scanned if pictures.has_all_pictures(store, connection, it[1].scan.id)
+        ]
         if not scanned:
             raise InputError(
                 f"Pictures of every slide of drum {found.name} were purged or are missing, so no "
@@ -113,6 +116,22 @@ def draw_audit(
         return _audit(store, connection, found, audit_id)
 
 
+def save_audit_pictures(store: Store, drum: str, folder: Path) -> int:
+    """Saves the open questions as pictures, under names that hide the model's labels."""
+    audit = drawn_audit(store, drum)
+    folder.mkdir(parents=True, exist_ok=True)
+    saved = 0
+    for grain_id in audit.unanswered:
+        if crops := pictures.read_appearance(store, grain_id).crops:
+            (folder / f"grain-{grain_id}.jpg").write_bytes(pictures.encode(crops))
+            saved += 1
+    for scan_id, number in audit.unchecked:
+        if (picture := pictures.read_field_picture(store, scan_id, number)) is not None:
+            (folder / f"field-{scan_id}-{number}.jpg").write_bytes(pictures.encode([picture]))
+            saved += 1
+    return saved
+
+
 def _scanned(connection: Connection, drum: Drum) -> list[tuple[Slide, ScannedArea]]:
     mounted = slides_where(connection, drums.c.id == drum.id)
     areas = ((slide, scanned_area(connection, slide)) for slide in mounted)
@@ -127,22 +146,22 @@ def _newest(store: Store, connection: Connection, drum: Drum) -> Audit | None:
 
 
 def _audit(store: Store, connection: Connection, drum: Drum, audit_id: int) -> Audit:
-    tally = AuditAnswers(connection, audit_id)
+    answers = AuditAnswers(connection, audit_id)
     can_be_drawn = {
-        slide.name: has_all_pictures(store, connection, area.scan.id)
+        slide.name: pictures.has_all_pictures(store, connection, area.scan.id)
         for slide, area in _scanned(connection, drum)
-        if area.scan.id not in tally.scan_ids
+        if area.scan.id not in answers.scan_ids
     }
     return Audit(
         id=audit_id,
         drum=drum.name,
-        candidates=len(tally.members),
-        drawn=tally.drawn,
-        unanswered=tally.unanswered,
-        fields=[FieldId(*each) for each in tally.fields_mm2],
-        unchecked=[FieldId(*each) for each in tally.unchecked],
-        is_in_force=tally.is_answered,
-        covers_misses=tally.covers_misses,
+        candidates=len(answers.members),
+        drawn=answers.drawn,
+        unanswered=answers.unanswered,
+        fields=[FieldId(*each) for each in answers.fields_mm2],
+        unchecked=[FieldId(*each) for each in answers.unchecked],
+        is_in_force=answers.is_answered,
+        covers_misses=answers.covers_misses,
         slides_left_out=[name for name, can in can_be_drawn.items() if can],
         slides_purged=[name for name, can in can_be_drawn.items() if not can],
     )

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select
 
 from exine.core.arrays import Floats
 from exine.runtime.counts.audit_design import Design, crowding, design
-from exine.runtime.store.counts.slide_evidence import Found, ScannedArea
+from exine.runtime.store.counts.slide_evidence import CandidateColumns, ScannedArea
 from exine.runtime.store.drums.slides import Slide
 from exine.runtime.store.tables import added_grains, candidates, fields
 
@@ -28,9 +28,7 @@ def draw_candidates(
     hours: list[int] = []
     hours_mm2: list[float] = []
     columns = candidates.c["id", "scan_id", "x_mm", "model_label", "score", "person_label"]
-    query = select(*columns, candidates.c.owner_field).select_from(
-        candidates.outerjoin(added_grains)
-    )
+    query = select(*columns, candidates.c.owner_field).outerjoin_from(candidates, added_grains)
     query = query.where(~candidates.c.replaced, added_grains.c.candidate_id.is_(None))
     for slide, area in scanned:
         found = connection.execute(query.where(candidates.c.scan_id == area.scan.id))
@@ -38,7 +36,7 @@ def draw_candidates(
         edges_mm = _hour_edges_mm(slide)
         x_mm = np.array([row.x_mm for row in own])
         hours += (len(hours_mm2) + edges_mm[1:-1].searchsorted(x_mm, "right")).tolist()
-        read_mm2 = area.reading(Found.of([]), known_taxa=None).areas_mm2(edges_mm)[:, 1]
+        read_mm2 = area.evidence(CandidateColumns.of([]), known_taxa=None).areas_mm2(edges_mm)[:, 1]
         hours_mm2 += read_mm2.clip(1e-3).tolist()
         rows += own
     labels, hour = np.array([row.model_label for row in rows], str), np.array(hours, np.intp)

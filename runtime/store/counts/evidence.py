@@ -10,7 +10,7 @@ from exine.runtime.counts.statuses import Meter
 from exine.runtime.counts.tape import TURN_S, Span, Tape
 from exine.runtime.store.audit.answers import AuditAnswersCache
 from exine.runtime.store.counts.imported import imported_ends_s, load_imported
-from exine.runtime.store.counts.slide_evidence import load_reading
+from exine.runtime.store.counts.slide_evidence import load_slide_evidence
 from exine.runtime.store.drums.drums import Drum, drums_where
 from exine.runtime.store.drums.flows import flows_of
 from exine.runtime.store.drums.slides import Slide, slides_where
@@ -35,29 +35,29 @@ def sampled_span(connection: Connection, site: Site) -> Span | None:
 
 def load_evidence(connection: Connection, site: Site, period: Span) -> Evidence:
     start_s, end_s = period
-    tallies, imported = AuditAnswersCache(connection), load_imported(connection, site, period)
+    audits, imported = AuditAnswersCache(connection), load_imported(connection, site, period)
     is_drum = (drums.c.site_id == site.id) & (drums.c.start_s < end_s) & (start_s < _DRUM_END_S)
     of_drum = defaultdict(list)
     for slide in slides_where(connection, is_drum):
         if slide.span.meets(period):
             of_drum[slide.drum].append(slide)
     drum_evidence = [
-        _drum(tallies, drum, of_drum[drum.name]) for drum in drums_where(connection, is_drum)
+        _drum(audits, drum, of_drum[drum.name]) for drum in drums_where(connection, is_drum)
     ]
     timed = slides_where(connection, samples.c.site_id == site.id, _meets(samples, period))
     sample_evidence = [
-        SampleEvidence(slide.span, slide.air_m3, slide.deposit, load_reading(tallies, slide))
+        SampleEvidence(slide.span, slide.air_m3, slide.deposit, load_slide_evidence(audits, slide))
         for slide in timed
         if slide.air_m3 is not None
     ]
-    # A sample that reaches past the period is withdrawn by a ruling on that part too.
+    # A sample that reaches past the period is withdrawn by a decision on that part too.
     reach = [start_s, end_s, *(end for slide in timed for end in slide.span)]
-    rulings = _rulings(connection, site, Span(min(reach), max(reach)))
+    decisions = _decisions(connection, site, Span(min(reach), max(reach)))
     pump_off, others = (_incidents(connection, site, period, pump_off=it) for it in (True, False))
-    return Evidence(drum_evidence, sample_evidence, pump_off, others, rulings, imported)
+    return Evidence(drum_evidence, sample_evidence, pump_off, others, decisions, imported)
 
 
-def _rulings(connection: Connection, site: Site, period: Span) -> list[HoursDecision]:
+def _decisions(connection: Connection, site: Site, period: Span) -> list[HoursDecision]:
     query = select(withdrawals).where(withdrawals.c.site_id == site.id, _meets(withdrawals, period))
     rows = connection.execute(query.order_by(withdrawals.c.id))
     return [HoursDecision(Span(row.start_s, row.end_s), row.withdrawn) for row in rows]
@@ -73,14 +73,14 @@ def _meets(table: Table, period: Span) -> ColumnElement[bool]:
     return and_(table.c.start_s < period.end_s, table.c.end_s > period.start_s)
 
 
-def _drum(tallies: AuditAnswersCache, drum: Drum, mounted: Sequence[Slide]) -> DrumEvidence:
+def _drum(audits: AuditAnswersCache, drum: Drum, mounted: Sequence[Slide]) -> DrumEvidence:
     tape = Tape(drum.start_s, drum.start_s + TURN_S) if drum.stop_s is None else drum.tape
     flows_l_min = defaultdict(list)
-    for flow in flows_of(tallies.connection, drum.id):
+    for flow in flows_of(audits.connection, drum.id):
         flows_l_min[Meter(flow.meter)].append(flow.flow_l_min)
-    readings = [
-        (slide.piece, reading)
+    counted = [
+        (slide.piece, evidence)
         for slide in mounted
-        if slide.piece and (reading := load_reading(tallies, slide))
+        if slide.piece and (evidence := load_slide_evidence(audits, slide))
     ]
-    return DrumEvidence(tape, flows_l_min, readings)
+    return DrumEvidence(tape, flows_l_min, counted)

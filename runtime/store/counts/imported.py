@@ -28,7 +28,7 @@ from exine.runtime.store.tables import imported_series, manual_counts, sites, sl
 _PART_S = 28 * DAY_S
 
 
-class Stored(NamedTuple):
+class ImportTotals(NamedTuple):
     added: int
     unchanged: int
     replaced: int
@@ -38,7 +38,7 @@ class Stored(NamedTuple):
 
 
 def load_imported(connection: Connection, site: Site, period: Span) -> dict[str, Records]:
-    """With the daily values on the site's own days."""
+    """Each taxon's records in the period, with the daily values on the site's own days."""
     reach = Span(period.start_s - DAY_S, period.end_s + DAY_S)
     parts = _parts(connection, site, reach)
     if not parts:
@@ -73,8 +73,8 @@ def store_imported(
     source: str,
     replace: bool,
     by: Signature,
-) -> Stored:
-    """A value that contradicts an earlier import is refused, unless `replace` is set."""
+) -> ImportTotals:
+    """Stores records. One that contradicts an earlier import is refused without `replace`."""
     totals, own_s = np.zeros(4, int), _own_spans_s(connection, site)
     for name, new in series.items():
         taxon = taxon_named(connection, name)
@@ -87,7 +87,7 @@ def store_imported(
         changed = np.unique(np.concatenate([fresh, old[gives_way]])["start_s"] // _PART_S)
         _write(connection, site, taxon, np.concatenate([old[~gives_way], fresh]), changed)
         totals += len(fresh), is_known.sum(), gives_way.sum(), _overlaps(new, *own_s).sum()
-    stored = Stored(*totals.tolist())
+    stored = ImportTotals(*totals.tolist())
     if stored.added:
         journal.log(connection, site.id, by, "import", source, stored._asdict())
     return stored
@@ -100,9 +100,8 @@ def remove_imported(connection: Connection, site: Site, period: Span, by: Signat
     for taxon, records in _parts(connection, site, Span(-np.inf, np.inf)).items():
         middle_s = (records["start_s"] + records["end_s"]) / 2
         goes = (middle_s > period.start_s) & (middle_s <= period.end_s)
-        _write(
-            connection, site, taxon, records[~goes], np.unique(records["start_s"][goes] // _PART_S)
-        )
+        changed = np.unique(records["start_s"][goes] // _PART_S)
+        _write(connection, site, taxon, records[~goes], changed)
         removed += int(goes.sum())
     if not removed:
         raise InputError(f"{site.name} has no imported values on those days.")
@@ -129,22 +128,15 @@ def _write(
     connection: Connection, site: Site, taxon: str, records: Records, parts: NDArray[np.int64]
 ) -> None:
     key = {"site_id": site.id, "taxon": taxon}
-    stale = (
-        delete(imported_series).filter_by(**key).where(imported_series.c.part.in_(parts.tolist()))
-    )
-    connection.execute(stale)
+    stale = delete(imported_series).filter_by(**key)
+    connection.execute(stale.where(imported_series.c.part.in_(parts.tolist())))
     records = records[np.lexsort([records["end_s"], records["start_s"]])]
     firsts, afters = (records["start_s"].searchsorted((parts + it) * _PART_S) for it in (0, 1))
-    rows = [
-        key
-        | {"part": part, "records": zlib.compress(records[first:after].tobytes(), 1)}
-        | {
-            "start_s": int(records["start_s"][first]),
-            "end_s": int(records["end_s"][first:after].max()),
-        }
-        for part, first, after in zip(parts.tolist(), firsts, afters, strict=True)
-        if after > first
-    ]
+    rows = []
+    for part, first, after in zip(parts.tolist(), firsts, afters, strict=True):
+        if len(own := records[first:after]):
+            ends = {"start_s": int(own["start_s"][0]), "end_s": int(own["end_s"].max())}
+            rows.append(key | ends | {"part": part, "records": zlib.compress(own.tobytes(), 1)})
     if rows:
         connection.execute(insert(imported_series), rows)
 
@@ -166,9 +158,8 @@ def _clashes(records: Records, others: Records) -> NDArray[np.bool_]:
     clashes = np.zeros(len(records), bool)
     for daily in (False, True):
         alike = others[is_daily(others) == daily]
-        clashes |= (is_daily(records) == daily) & _overlaps(
-            records, alike["start_s"], alike["end_s"]
-        )
+        overlaps = _overlaps(records, alike["start_s"], alike["end_s"])
+        clashes |= (is_daily(records) == daily) & overlaps
     return clashes
 
 

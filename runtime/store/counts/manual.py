@@ -30,12 +30,12 @@ _OF_SLIDE = select(*manual_counts.c["area_mm2", "edges_mm", "counts"]).where(
 class ManualCount:
     area_mm2: float
     edges_mm: list[float]
-    """Of the stretches, from the piece's earlier end, whichever way it lies in the holder."""
+    """The stretches' edges, from the piece's earlier end, whichever way it lies in the holder."""
     counts: dict[str, list[int]]
 
 
 def stretch_edges_mm(slide: Slide, stretch_h: int) -> list[float]:
-    """From the beginning of the deposit, in the direction of time. The last may be shorter."""
+    """Cuts the deposit into stretches, in the direction of time. The last may be shorter."""
     start_mm, _, end_mm, _ = slide.deposit
     if slide.piece is None:
         return [start_mm, end_mm]
@@ -90,7 +90,7 @@ def get_manual_count(store: Store, slide: str) -> ManualCount | None:
     return None if row is None else ManualCount(*row)
 
 
-def manual_reading(connection: Connection, slide: Slide) -> SlideEvidence | None:
+def manual_evidence(connection: Connection, slide: Slide) -> SlideEvidence | None:
     row = connection.execute(_OF_SLIDE, {"slide": slide.id}).first()
     if row is None:
         return None
@@ -100,10 +100,10 @@ def manual_reading(connection: Connection, slide: Slide) -> SlideEvidence | None
         edges_mm = PIECE_LENGTH_MM - edges_mm
     x0_mm, x1_mm = np.sort([edges_mm[:-1], edges_mm[1:]], axis=0)
     rects = np.column_stack([x0_mm, 0 * x0_mm, x1_mm, np.full_like(x0_mm, height_mm)])
-    tallies = {label: np.array(counts, float) for label, counts in row.counts.items()}
+    by_eye = {label: np.array(counts, float) for label, counts in row.counts.items()}
     is_read = np.ones(len(rects), bool)
     return SlideEvidence(
-        "sweeps", rects, is_read, ~is_read, {}, np.empty((0, 2)), None, tallies=tallies
+        "sweeps", rects, is_read, ~is_read, {}, np.empty((0, 2)), None, counts_by_eye=by_eye
     )
 
 

@@ -10,9 +10,9 @@ from sqlalchemy import Connection, bindparam, case, func, select
 
 from exine.core.arrays import Floats
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
-from exine.runtime.counts.evidence import SlideEvidence, Unseen
+from exine.runtime.counts.evidence import SlideEvidence, UnlabelledCandidates
 from exine.runtime.store.audit.answers import AuditAnswersCache
-from exine.runtime.store.counts.manual import manual_reading
+from exine.runtime.store.counts.manual import manual_evidence
 from exine.runtime.store.drums.slides import Slide
 from exine.runtime.store.scans.recording import RECT_TYPE
 from exine.runtime.store.scans.rescans import IN_FORCE_FOR_SLIDE
@@ -37,7 +37,7 @@ _CANDIDATES = select(
 ).where(candidates.c.scan_id == bindparam("scan"), ~candidates.c.replaced)
 _ROW = np.dtype(
     {
-        "names": ["label", "is_decided", "x_mm", "y_mm", "owner_field", "id"],
+        "names": ["label", "is_labelled", "x_mm", "y_mm", "owner_field", "id"],
         "formats": [object, bool, float, float, np.intp, np.int64],
     }
 )
@@ -45,41 +45,41 @@ _GRAINS = _CANDIDATES.where(LABEL != NOT_POLLEN)
 _ANY_LABELLED = _CANDIDATES.where(candidates.c.person_label.is_not(None)).limit(1)
 
 
-class Found(NamedTuple):
+class CandidateColumns(NamedTuple):
     """Candidates, as columns."""
 
     labels: NDArray[np.str_]
-    is_decided: NDArray[np.bool_]
+    is_labelled: NDArray[np.bool_]
     """Whether the label is a person's."""
     centres_mm: Floats
     owner_fields: NDArray[np.intp]
     ids: NDArray[np.int64]
 
     @classmethod
-    def of(cls, rows: Sequence[tuple[Any, ...]]) -> "Found":
+    def of(cls, rows: Sequence[tuple[Any, ...]]) -> "CandidateColumns":
         table = np.array(rows, _ROW)
         centres_mm = np.column_stack([table["x_mm"], table["y_mm"]])
         labels = np.array(table["label"].tolist(), str)
-        return cls(labels, table["is_decided"], centres_mm, table["owner_field"], table["id"])
+        return cls(labels, table["is_labelled"], centres_mm, table["owner_field"], table["id"])
 
-    def where(self, is_kept: NDArray[np.bool_]) -> "Found":
-        return Found._make(np.compress(is_kept, column, axis=0) for column in self)
+    def where(self, is_kept: NDArray[np.bool_]) -> "CandidateColumns":
+        return CandidateColumns._make(np.compress(is_kept, column, axis=0) for column in self)
 
 
 class ScannedArea(NamedTuple):
     scan: Any
-    """Its row in `scans`."""
+    """The scan's row in `scans`."""
     rects: Floats
     is_read: NDArray[np.bool_]
     is_unreadable: NDArray[np.bool_]
 
-    def reading(self, grains: Found, **more: Any) -> SlideEvidence:
+    def evidence(self, grains: CandidateColumns, **more: Any) -> SlideEvidence:
         labels, centres_mm = grains.labels, grains.centres_mm
         return SlideEvidence(
             self.scan.pattern,
             *self[1:],
             {it: centres_mm.compress(labels == it, axis=0) for it in sorted(set(labels.tolist()))},
-            centres_mm.compress(~grains.is_decided, axis=0),
+            centres_mm.compress(~grains.is_labelled, axis=0),
             is_simulated=self.scan.is_simulated,
             **more,
         )
@@ -88,7 +88,7 @@ class ScannedArea(NamedTuple):
 def scanned_area(
     connection: Connection, slide: Slide, *, newest: bool = False
 ) -> ScannedArea | None:
-    """Of the scan in force, or of the newest."""
+    """The fields of the slide's scan in force, or of its newest scan."""
     scan = connection.execute(_NEWEST_SCAN if newest else _SCAN, {"slide": slide.id}).first()
     if scan is None:
         return None
@@ -98,41 +98,41 @@ def scanned_area(
     return ScannedArea(scan, rects, is_read, is_unreadable)
 
 
-def load_reading(tallies: AuditAnswersCache, slide: Slide) -> SlideEvidence | None:
-    connection = tallies.connection
-    if by_eye := manual_reading(connection, slide):
+def load_slide_evidence(audits: AuditAnswersCache, slide: Slide) -> SlideEvidence | None:
+    connection = audits.connection
+    if by_eye := manual_evidence(connection, slide):
         return by_eye
     area = scanned_area(connection, slide)
     if area is None:
         return None
-    audit, of_scan = tallies.in_force(area.scan.id), {"scan": area.scan.id}
+    audit, of_scan = audits.in_force(area.scan.id), {"scan": area.scan.id}
     # The driver's plain tuples, since ten years hold millions.
     with connection.execute(_CANDIDATES if audit else _GRAINS, of_scan) as result:
-        found = Found.of(result.cursor.fetchall())
+        found = CandidateColumns.of(result.cursor.fetchall())
     found = found.where(area.is_read[found.owner_fields])
     is_pollen = found.labels != NOT_POLLEN
-    known_taxa = _known_taxa(area.scan.taxa, found.labels[is_pollen], found.is_decided[is_pollen])
+    known_taxa = _known_taxa(area.scan.taxa, found.labels[is_pollen], found.is_labelled[is_pollen])
     if audit is None:
         is_reviewed = bool(
-            found.is_decided.all()
+            found.is_labelled.all()
             and (len(found.ids) or connection.execute(_ANY_LABELLED, of_scan).first())
         )
-        return area.reading(found, known_taxa=known_taxa, is_reviewed=is_reviewed)
+        return area.evidence(found, known_taxa=known_taxa, is_reviewed=is_reviewed)
     correction, strata = audit.correction, audit.strata_of(found.ids)
-    is_unseen = ~found.is_decided & (strata >= 0) & correction.is_measured[strata]
+    is_unlabelled = ~found.is_labelled & (strata >= 0) & correction.is_measured[strata]
     points = np.column_stack([found.centres_mm, strata, is_pollen])
-    return area.reading(
-        found.where(is_pollen & ~is_unseen),
+    return area.evidence(
+        found.where(is_pollen & ~is_unlabelled),
         known_taxa=None if known_taxa is None else known_taxa | correction.named,
-        unseen=Unseen(correction, points[is_unseen]),
+        unlabelled=UnlabelledCandidates(correction, points[is_unlabelled]),
     )
 
 
 def _known_taxa(
-    of_model: Sequence[str], labels: NDArray[np.str_], is_decided: NDArray[np.bool_]
+    of_model: Sequence[str], labels: NDArray[np.str_], is_labelled: NDArray[np.bool_]
 ) -> frozenset[str] | None:
     """A grain left unidentified may be of any taxon that neither model nor person has named."""
-    if not (len(labels) and is_decided.all()):
+    if not (len(labels) and is_labelled.all()):
         return frozenset(of_model)
     if UNIDENTIFIED not in labels:
         return None

@@ -77,7 +77,7 @@ def pictures(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Save the pictures of what is left to answer and to check."""
-    from exine.runtime.store.audit.picture_files import save_audit_pictures
+    from exine.runtime.store.audit.audits import save_audit_pictures
 
     with open_store(data_dir) as store:
         print(f"Saved {save_audit_pictures(store, drum, out)} pictures in {out}.")

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection, Row, and_, func, select
 
 from exine.core.errors import InputError
-from exine.runtime.counts.clock import SiteClock
+from exine.runtime.counts.clock import SiteClock, days_from
 from exine.runtime.counts.intervals import STEP_H, SeriesTable
 from exine.runtime.counts.statuses import ANY_OTHER_TAXON, TOTAL, Step
 from exine.runtime.counts.tape import Span
@@ -29,13 +29,16 @@ class Query:
     last_day: date | None = None
     taxa: Sequence[str] = ()
     revision: int | None = None
-    """That one revision of its day, in force or not."""
+    """The id of one day's revision to show instead, whether in force or not."""
     only_checked: bool = False
 
 
 @dataclass(frozen=True)
 class SiteReport:
-    """It needs no database any more, and unpacks its days as they are asked for."""
+    """The answer to one Query. It owns the packed days, and unpacks them as they are asked for.
+
+    It holds no connection, so a response can stream it from any of the server's threads.
+    """
 
     query: Query
     clock: SiteClock
@@ -46,7 +49,7 @@ class SiteReport:
     blocks: Mapping[date, bytes]
 
     def parts(self) -> Iterator[list[Interval]]:
-        """In order of time, and none of them empty."""
+        """The report's rows in order of time, in parts of which none is empty."""
         part: list[Interval] = []
         for day in self.days:
             rows = self._table(day).intervals(self.clock)
@@ -80,11 +83,8 @@ def load_report(connection: Connection, site: Row[Any], query: Query) -> SiteRep
         source, is_wanted = in_force, days.c.site_id == site.id
     else:
         source = revisions.join(days, days.c.site_id == revisions.c.site_id)
-        is_wanted = and_(
-            days.c.site_id == site.id,
-            days.c.day == revisions.c.day,
-            revisions.c.id == query.revision,
-        )
+        of_day = and_(days.c.site_id == site.id, days.c.day == revisions.c.day)
+        is_wanted = and_(of_day, revisions.c.id == query.revision)
         if connection.scalar(select(days.c.day).select_from(source).where(is_wanted)) is None:
             raise InputError(f"{site.name} has no revision {query.revision}.")
     ends = select(func.min(revisions.c.exposed_from_s), func.max(revisions.c.exposed_until_s))
@@ -100,9 +100,8 @@ def load_report(connection: Connection, site: Row[Any], query: Query) -> SiteRep
         .where(is_wanted, days.c.day.between(*period))
     ).all()
     present = {taxon for row in stored for taxon in row.taxa}
-    taxa, day_count = chosen_taxa(query.taxa, present), (period[1] - period[0]).days + 1
-    if day_count * len(taxa) * 24 // STEP_H[query.step] > MAX_ROWS:
+    taxa, every_day = chosen_taxa(query.taxa, present), days_from(*period)
+    if len(every_day) * len(taxa) * 24 // STEP_H[query.step] > MAX_ROWS:
         raise InputError(f"That is over {MAX_ROWS:,} rows. Ask for fewer days or taxa.")
-    every_day = [period[0] + timedelta(days=number) for number in range(day_count)]
     packed = {row.day: row.zlib_json for row in stored}
     return SiteReport(query, clock, sampled, every_day, taxa, chosen_taxa((), present), packed)
