@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exine.core.errors import InputError
+from exine.core.errors import ClockChangeError, InputError
 from exine.runtime.counts.clock import SiteClock
 
 at = datetime.fromisoformat
@@ -18,8 +18,10 @@ CHANGES = [date(2026, *day) for day in [(3, 29), (10, 25), (4, 5), (10, 4), (9, 
 def test_a_local_time_must_have_happened_once():
     with pytest.raises(InputError, match="did not exist"):
         MADRID.seconds(at("2026-03-29 02:30"))
-    with pytest.raises(InputError, match=r"twice.*02:30\+02:00.*02:30\+01:00"):
+    with pytest.raises(ClockChangeError, match="happened twice") as refusal:
         MADRID.seconds(at("2026-10-25 02:30"))
+    choices = refusal.value.before, refusal.value.after
+    assert [f"{choice:%H:%M%z}" for choice in choices] == ["02:30+0200", "02:30+0100"]
     first, second = (MADRID.seconds(at(f"2026-10-25 02:30+0{offset}:00")) for offset in (2, 1))
     assert second - first == 3600
 
