@@ -13,9 +13,11 @@ RECIPE_FILE = "recipe.json"
 
 
 class Recipe(Settings):
+    """The options of `exine model train`. `judge_steps` are the pollen filter's."""
+
     fields: tuple[Path, ...] = ()
     um_per_px: float | None = None
-    """Of `fields`."""
+    """The scale of the pictures in `fields`."""
     station: Path | None = None
     """A data folder, for its reviewed fields and grains."""
     grains: tuple[Path, ...] = ()
@@ -48,7 +50,7 @@ def check_run_folder(run: Path, recipe: Recipe) -> None:
 
 
 def check_resumable(record: Path, changed: Callable[[], list[str]]) -> None:
-    """A run resumes only as its record says it began, and never starts among other files."""
+    """Refuses to resume a run with other options, or to start one among other files."""
     run = record.parent
     if not record.exists():
         if run.exists() and any(run.iterdir()):

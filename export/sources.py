@@ -13,14 +13,15 @@ from exine.core.errors import InputError
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.export.datasets import AnnotatedField, read_fields, split_by_slide
 from exine.export.recipe import Recipe
-from exine.export.synthesis.cutouts import cut_grain
+from exine.export.synthesis.compound_taxa import COMPOUND_SIZES_UM, SACCATE, compound_kind
+from exine.export.synthesis.cutouts import cut_grain, cut_lobed_grain
 from exine.export.synthesis.material import PHOTO_UM_PER_PX, Material, Photo, gather_material
 from exine.export.synthesis.sprites import Sprite
 from exine.runtime.pollen.labelled_crops import LabelledCrop, crops_in, label_of
 from exine.runtime.pollen.reading import read_picture
 
 MOST_CROPS_PER_SET = 20_000
-"""More than a run can learn from on a CPU, and about 2 GB as sprites."""
+"""More crops than a run can learn from on a CPU, and about 2 GB as sprites."""
 
 USUAL_CROP_UM = 35.0
 """Sets of grains seldom keep their scale, and each grain is pasted at many sizes anyway."""
@@ -30,6 +31,8 @@ DEBRIS_SIZES_UM = (10.0, 60.0)
 
 @dataclass(frozen=True)
 class Sources:
+    """The pictures of one run, each still unread. Only `validation` is never trained on."""
+
     training: list[AnnotatedField]
     validation: list[AnnotatedField]
     crop_sets: list[list[LabelledCrop]]
@@ -37,7 +40,7 @@ class Sources:
 
 
 def find_sources(recipe: Recipe, closing: ExitStack) -> Sources:
-    """Reads no picture yet."""
+    """Lists a recipe's fields, crops and pollen-free pictures, without reading any picture."""
     fields: list[AnnotatedField] = []
     for folder in recipe.fields:
         if recipe.um_per_px is None:
@@ -53,30 +56,33 @@ def find_sources(recipe: Recipe, closing: ExitStack) -> Sources:
     training, validation = split_by_slide(fields, recipe.hold_out)
     if recipe.station:
         crop_sets.append(reviewed_crops(store, {field.slide for field in validation}))
-    has_grains = any(lesson.label != NOT_POLLEN for lessons in crop_sets for lesson in lessons)
+    has_grains = any(labelled.label != NOT_POLLEN for crops in crop_sets for labelled in crops)
     if not (has_grains or any(len(field.boxes) for field in training)):
         raise InputError(
             "There is no real grain to train on. Give --fields, --grains or --station."
         )
     rng = np.random.default_rng(recipe.seed)
     crop_sets = [
-        [lessons[index] for index in np.sort(rng.permutation(len(lessons))[:MOST_CROPS_PER_SET])]
-        for lessons in crop_sets
+        [crops[index] for index in np.sort(rng.permutation(len(crops))[:MOST_CROPS_PER_SET])]
+        for crops in crop_sets
     ]
     pollen_free = [partial(read_picture, path) for path in crops_in(recipe.no_pollen)]
     return Sources(training, validation, crop_sets, list(pollen_free))
 
 
 def _crop_set(folder: Path) -> list[LabelledCrop]:
-    """Crops in a sub-folder have its name as their label. Loose ones are pollen of any taxon."""
+    """The crops in a folder, labelled by their sub-folders.
+
+    A loose crop is pollen of any taxon, though its name may show that it is a compound grain.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
-    lessons = []
+    crops = []
     for path in crops_in([folder]):
         inner = path.relative_to(folder).parts[:-1]
-        label = label_of(inner[0]) if inner else UNIDENTIFIED
-        lessons.append(LabelledCrop(label, partial(_unscaled_crop, path)))
-    return lessons
+        label = label_of(inner[0]) if inner else compound_kind(path.stem) or UNIDENTIFIED
+        crops.append(LabelledCrop(label, partial(_unscaled_crop, path)))
+    return crops
 
 
 def _unscaled_crop(path: Path) -> tuple[Picture, float]:
@@ -85,15 +91,19 @@ def _unscaled_crop(path: Path) -> tuple[Picture, float]:
 
 
 def _sprites(
-    lessons: Sequence[LabelledCrop], sizes_um: tuple[float, float] | None = None
+    crops: Sequence[LabelledCrop], sizes_um: tuple[float, float] | None = None
 ) -> list[Sprite]:
     sprites = []
-    for lesson in lessons:
-        crop, _ = lesson.read()
-        label = "" if lesson.label in (UNIDENTIFIED, NOT_POLLEN) else lesson.label
-        sprites.append(
-            cut_grain(crop, np.array([0, 0, *crop.shape[1::-1]], float), label, sizes_um)
-        )
+    for labelled in crops:
+        crop, _ = labelled.read()
+        label = "" if labelled.label in (UNIDENTIFIED, NOT_POLLEN) else labelled.label
+        kind, whole = compound_kind(label), np.array([0, 0, *crop.shape[1::-1]], float)
+        if kind == SACCATE:
+            sprites.append(cut_lobed_grain(crop, kind, COMPOUND_SIZES_UM[kind]))
+        elif kind:
+            sprites.append(cut_grain(crop, whole, kind, COMPOUND_SIZES_UM[kind]))
+        else:
+            sprites.append(cut_grain(crop, whole, label, sizes_um))
     return [sprite for sprite in sprites if sprite]
 
 
@@ -105,10 +115,10 @@ def prepare_material(sources: Sources, recipe: Recipe) -> Material:
         Photo(read(), PHOTO_UM_PER_PX, np.zeros((0, 4)), ()) for read in sources.pollen_free
     ]
     grain_sets = [
-        _sprites([each for each in lessons if each.label != NOT_POLLEN])
-        for lessons in sources.crop_sets
+        _sprites([each for each in crops if each.label != NOT_POLLEN])
+        for crops in sources.crop_sets
     ]
-    debris = [each for lessons in sources.crop_sets for each in lessons if each.label == NOT_POLLEN]
+    debris = [each for crops in sources.crop_sets for each in crops if each.label == NOT_POLLEN]
     return gather_material(
         fields,
         pollen_free,

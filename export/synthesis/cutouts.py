@@ -11,7 +11,7 @@ from exine.export.synthesis.sprites import Sprite, absorbance_of, blurred, make_
 from exine.firmware_bridge.virtual.particles import SIZES_UM, draw_particle
 from exine.runtime.pollen.preprocessing import CROP_SPAN, cut_crop
 
-SIDE_PX = 120
+SIDE_PX, LOBED_PX = 120, 200
 GRAIN_SIZES_UM = (14.0, 95.0)
 BLURRED_GRAIN_SIZES_UM = (12.0, 24.0)
 """A crop without fine detail was enlarged from a small grain."""
@@ -30,14 +30,15 @@ def _standing_out(absorbance: Floats) -> Any:
 def cut_grain(
     picture: Picture, box: Floats, label: str, sizes_um: tuple[float, float] | None = None
 ) -> Sprite | None:
-    """None where no grain stands out of its box."""
+    """The convex shape that stands out of a box, or None if there is none."""
     absorbance = absorbance_of(cut_crop(picture, box, SIDE_PX))
     halves_px = (box[2:] - box[:2]) / max(box[2:] - box[:2]) * SIDE_PX / CROP_SPAN / 2
     steps = np.abs(np.arange(SIDE_PX) - (SIDE_PX - 1) / 2)
     within = (steps[None] / halves_px[0]) ** 3 + (steps[:, None] / halves_px[1]) ** 3 < 1
-    mask = cv2.morphologyEx(_standing_out(absorbance) * within, cv2.MORPH_OPEN, np.ones((3, 3)))
-    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    large = [contour for contour in contours if cv2.contourArea(contour) > 150]
+    # A colourless grain shows as a few faint arcs, so its contrast is raised to find them.
+    gain = max(1, 0.3 / (np.percentile(np.abs(absorbance[within]), 95) + 0.02))
+    mask = _standing_out(absorbance * gain) * within
+    large = _large_contours(cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((3, 3))))
     if not large:
         return None
     hull = np.zeros_like(mask)
@@ -50,8 +51,32 @@ def cut_grain(
         np.abs(blurred(grey, s) - blurred(grey, 2 * s))[soft > 0.7].mean() for s in (0.7, 2.5)
     )
     sizes_um = sizes_um or (GRAIN_SIZES_UM if fine > 0.3 * coarse else BLURRED_GRAIN_SIZES_UM)
-    absorbance *= np.clip(soft * 4, 0, 1)[..., None]
-    return make_sprite(absorbance, np.clip(soft * 3 - 1.6, 0, 1), sizes_um, label)
+    return _masked_sprite(absorbance, soft, sizes_um, label)
+
+
+def cut_lobed_grain(crop: Picture, label: str, sizes_um: tuple[float, float]) -> Sprite | None:
+    """A large grain with the notches between its air sacs, from a tight crop."""
+    absorbance = absorbance_of(cut_crop(crop, np.array([0.0, 0, *crop.shape[1::-1]]), LOBED_PX))
+    contrast = blurred(absorbance.max(axis=2), 1)
+    mask = (contrast > min(0.4 * np.percentile(contrast, 80), 0.2)).astype(np.uint8)
+    large = _large_contours(cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((5, 5))))
+    if not large:
+        return None
+    body = np.zeros_like(mask)
+    cv2.fillPoly(body, [max(large, key=cv2.contourArea)], (1,))
+    return _masked_sprite(absorbance, blurred(body, 2), sizes_um, label)
+
+
+def _large_contours(mask: Any) -> list[Any]:
+    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return [contour for contour in contours if cv2.contourArea(contour) > 150]
+
+
+def _masked_sprite(
+    absorbance: Floats, soft_mask: Floats, sizes_um: tuple[float, float], label: str
+) -> Sprite:
+    with_halo = absorbance * np.clip(soft_mask * 4, 0, 1)[..., None]
+    return make_sprite(with_halo, np.clip(soft_mask * 3 - 1.6, 0, 1), sizes_um, label)
 
 
 def cut_objects(whitened: Picture) -> list[Sprite]:

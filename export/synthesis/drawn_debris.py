@@ -72,6 +72,54 @@ def _bubble(canvas: Canvas, size_um: float) -> Layers:
     )
 
 
+def _froth(canvas: Canvas, size_um: float) -> Layers:
+    """Two or three bubbles that touch. Unlike air sacs, they have no grain between them."""
+    rng = canvas.rng
+    body, ring = (np.zeros_like(canvas.along_um) for _ in range(2))
+    first_um, thickness = size_um * rng.uniform(0.16, 0.3), rng.uniform(0.15, 0.8)
+    second_um = size_um * 0.49 - first_um
+    bubbles = [
+        (first_um, first_um - size_um * 0.47, 0.0),
+        (second_um, size_um * 0.47 - second_um, 0.0),
+    ]
+    bubbles += [(size_um * rng.uniform(0.08, 0.18), 0.0, size_um * 0.28)] * (rng.random() < 0.35)
+    for radius_um, x, y in bubbles:
+        depth_um = radius_um - distance_um(canvas, x, y)
+        body = np.maximum(body, inside(depth_um))
+        ring += inside(depth_um) * inside(radius_um * thickness - depth_um, radius_um * 0.3)
+    return body, ring * rng.uniform(0.8, 3.5) + body * rng.uniform(0, 0.4), 0.5 * ring
+
+
+def _lump(canvas: Canvas, size_um: float) -> Layers:
+    """Lobes of silica, slime or dead cells: unequal and unwalled, as no compound grain's are."""
+    rng = canvas.rng
+    lobes_um = []
+    for _ in range(rng.integers(2, 6)):
+        radius_um, turn = size_um * rng.uniform(0.12, 0.32), rng.uniform(0, 6.3)
+        place_um = (0.45 * size_um - radius_um) * np.array([np.cos(turn), np.sin(turn)])
+        lobes_um.append(radius_um - distance_um(canvas, *place_um.tolist()))
+    depth_um = np.maximum(np.max(lobes_um, axis=0), 0.2 * size_um - distance_um(canvas, 0, 0))
+    depth_um += size_um * rng.uniform(0.01, 0.035) * canvas.mottle(size_um / rng.uniform(4, 10))
+    body = inside(depth_um, rng.uniform(0.4, 1.5))
+    texture = canvas.mottle(rng.uniform(0.8, 3)) * rng.uniform(0.02, 0.25)
+    texture += optics.creases(canvas, size_um, int(rng.integers(0, 4))) * 0.5
+    rim = line(depth_um, 0.2, 0.6) * np.clip(1 + 0.5 * canvas.mottle(size_um / 5), 0, 2)
+    pigment = body * rng.uniform(0.1, 1) ** 2 * (1 + texture)
+    return body, pigment, rim * rng.uniform(0.1, 1) + body * texture
+
+
+def _tissue(canvas: Canvas, size_um: float) -> Layers:
+    """A torn piece of plant tissue. Unlike a polyad's, its cells are uneven and end raggedly."""
+    rng = canvas.rng
+    body, pigment, refraction = _flake(canvas, size_um)
+    stretch, count = rng.uniform(1, 3), int(rng.integers(10, 50))
+    places_um = rng.uniform(-0.6, 0.6, (count, 2, 1, 1)).astype(np.float32) * size_um
+    across_um = canvas.across_um - places_um[:, 1]
+    away_um = np.sort(np.hypot((canvas.along_um - places_um[:, 0]) / stretch, across_um), axis=0)
+    walls = body * line(away_um[1] - away_um[0], 0, rng.uniform(0.6, 2))
+    return body, pigment * (0.7 + walls), refraction + walls * rng.uniform(0.1, 0.8)
+
+
 def _mineral(canvas: Canvas, size_um: float) -> Layers:
     rng = canvas.rng
     depth_um = _polygon(canvas, size_um, rng.uniform(0.45, 1), size_um * rng.uniform(0.005, 0.06))
@@ -105,7 +153,7 @@ def _flake(canvas: Canvas, size_um: float) -> Layers:
     refraction = line(depth_um, 0, 0.5) + body * (folds + texture)
     return (
         body,
-        body * (1 + texture + folds + nucleus) * rng.uniform(0.1, 1.5),
+        body * (1 + texture + folds + nucleus) * rng.uniform(0.1, 1.1),
         refraction * rng.uniform(0, 0.6),
     )
 
@@ -154,7 +202,7 @@ def _starch(canvas: Canvas, size_um: float) -> Layers:
     return body, body * rng.uniform(0, 0.2), rim * rng.uniform(0.6, 2.2) + cleft * rng.uniform(0, 1)
 
 
-class Kind(NamedTuple):
+class DebrisKind(NamedTuple):
     paint: Callable[[Canvas, float], Layers]
     sizes_um: tuple[float, float]
     colours: tuple[tuple[float, ...], ...]
@@ -165,30 +213,35 @@ _ANY = (optics.GREY, optics.BROWN, optics.PINK, optics.AMBER)
 _CLEAR = (optics.GREY, optics.GREY, optics.GREEN, optics.BROWN)
 _FUNGAL = (optics.BROWN, optics.BROWN, optics.PINK, optics.PINK, optics.GREY, optics.GREEN)
 KINDS = {
-    "droplet": Kind(_droplet, (7, 70), _ANY, 0.19),
-    "bubble": Kind(_bubble, (8, 110), (optics.GREY,), 0.08),
-    "spore": Kind(drawn_spores.spore, (4, 30), _FUNGAL, 0.15),
-    "dark spore": Kind(
+    "droplet": DebrisKind(_droplet, (7, 85), _ANY, 0.19),
+    "bubble": DebrisKind(_bubble, (8, 160), (optics.GREY,), 0.08),
+    "froth": DebrisKind(_froth, (20, 160), (optics.GREY,), 0.02),
+    "lump": DebrisKind(_lump, (18, 140), _CLEAR, 0.05),
+    "tissue": DebrisKind(_tissue, (25, 170), _ANY, 0.03),
+    "spore": DebrisKind(drawn_spores.spore, (4, 30), _FUNGAL, 0.15),
+    "dark spore": DebrisKind(
         drawn_spores.dark_spore, (7, 30), (optics.BROWN, optics.AMBER, optics.GREEN), 0.04
     ),
-    "septate spore": Kind(drawn_spores.septate_spore, (12, 75), _FUNGAL, 0.06),
-    "spore group": Kind(drawn_spores.spore_group, (9, 50), _FUNGAL, 0.09),
-    "mineral": Kind(_mineral, (7, 80), (optics.GREY, optics.BROWN, optics.AMBER), 0.13),
-    "flake": Kind(_flake, (9, 100), (*_ANY, optics.PINK, optics.PINK), 0.1),
-    "floc": Kind(_floc, (7, 90), (*_ANY, optics.GREEN, optics.BROWN), 0.1),
-    "blotch": Kind(_blotch, (10, 80), _ANY, 0.04),
-    "soot": Kind(_soot, (8, 60), (optics.GREY,), 0.03),
-    "starch": Kind(_starch, (7, 45), (optics.GREY,), 0.03),
-    "small cell": Kind(drawn_cells.granular_cell, (6, 16), _CLEAR, 0.03),
-    "large cell": Kind(drawn_cells.granular_cell, (14, 45), _CLEAR, 0.06),
-    "alga": Kind(drawn_cells.alga, (9, 55), (optics.GREEN, optics.LEAF, optics.LEAF), 0.06),
-    "diatom": Kind(drawn_cells.diatom, (15, 80), (optics.GREY, optics.AMBER, optics.GREEN), 0.02),
+    "septate spore": DebrisKind(drawn_spores.septate_spore, (12, 75), _FUNGAL, 0.06),
+    "spore group": DebrisKind(drawn_spores.spore_group, (9, 50), _FUNGAL, 0.09),
+    "mineral": DebrisKind(_mineral, (7, 100), (optics.GREY, optics.BROWN, optics.AMBER), 0.13),
+    "flake": DebrisKind(_flake, (9, 150), (*_ANY, optics.PINK, optics.PINK), 0.1),
+    "floc": DebrisKind(_floc, (7, 140), (*_ANY, optics.GREEN, optics.BROWN), 0.1),
+    "blotch": DebrisKind(_blotch, (10, 80), _ANY, 0.04),
+    "soot": DebrisKind(_soot, (8, 100), (optics.GREY,), 0.03),
+    "starch": DebrisKind(_starch, (7, 45), (optics.GREY,), 0.03),
+    "small cell": DebrisKind(drawn_cells.granular_cell, (6, 16), _CLEAR, 0.03),
+    "large cell": DebrisKind(drawn_cells.granular_cell, (14, 45), _CLEAR, 0.06),
+    "alga": DebrisKind(drawn_cells.alga, (9, 55), (optics.GREEN, optics.LEAF, optics.LEAF), 0.06),
+    "diatom": DebrisKind(
+        drawn_cells.diatom, (15, 80), (optics.GREY, optics.AMBER, optics.GREEN), 0.02
+    ),
 }
 NEVER_STAINED = ("dark spore", "small cell", "large cell", "alga", "soot")
-"""In pink these could not be told from pollen."""
+"""Kinds that are never dyed, since in pink they could not be told from pollen."""
 
-SELDOM_STAINED = ("droplet", "bubble", "starch")
-"""Fuchsin does not bind to these, though they may hold tinted mountant."""
+SELDOM_STAINED = ("droplet", "bubble", "froth", "starch", "mineral", "lump")
+"""Kinds to which fuchsin does not bind, though they may hold tinted mountant."""
 
 
 def draw_debris(name: str, rng: np.random.Generator) -> Sprite:

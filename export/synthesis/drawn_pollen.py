@@ -31,14 +31,12 @@ class Traits:
 
 
 def random_traits(rng: np.random.Generator) -> Traits:
-    apertures = ["pores", "furrows", "scattered", "none", "sacs"]
-    aperture = str(rng.choice(apertures, p=[0.56, 0.22, 0.06, 0.08, 0.08]))
+    apertures = ["pores", "furrows", "scattered", "none"]
+    aperture = str(rng.choice(apertures, p=[0.6, 0.25, 0.07, 0.08]))
     ornaments = ["smooth", "warts", "net", "spines"]
-    odds = (
-        [0.75, 0.2, 0.05, 0] if aperture in ("pores", "none", "sacs") else [0.25, 0.25, 0.35, 0.15]
-    )
+    odds = [0.75, 0.2, 0.05, 0] if aperture in ("pores", "none") else [0.25, 0.25, 0.35, 0.15]
     return Traits(
-        size_um=rng.uniform(48, 95) if aperture == "sacs" else 15 * 3 ** rng.beta(2, 2.4),
+        size_um=15 * 3 ** rng.beta(2, 2.4),
         roundness=rng.uniform(0.65, 1) if rng.random() < 0.25 else rng.uniform(0.92, 1),
         aperture=aperture,
         aperture_count=int(rng.choice([1, 2, 3, 3, 3, 3, 4, 5, 5, 6])),
@@ -53,7 +51,7 @@ def random_traits(rng: np.random.Generator) -> Traits:
 
 def _aperture_places(traits: Traits, rng: np.random.Generator) -> list[tuple[float, float]]:
     """On the unit disc. Apertures ring the equator, which is seen at a tilt."""
-    if traits.aperture in ("none", "sacs"):
+    if traits.aperture == "none":
         return []
     if traits.aperture == "scattered":
         order = np.arange(5 + 4 * traits.aperture_count)
@@ -81,21 +79,6 @@ def _ornament(canvas: Canvas, traits: Traits) -> Any:
     return 0.3 * np.clip(pattern - 0.4, 0, 2)
 
 
-def _saccate(canvas: Canvas, traits: Traits) -> Layers:
-    rng, size_um = canvas.rng, traits.size_um
-    corpus_um = canvas.depth_in_ellipse_um(size_um * 0.68, size_um * rng.uniform(0.48, 0.62))
-    radius_um, drop_um = size_um * rng.uniform(0.19, 0.25), size_um * rng.uniform(0, 0.24)
-    away_um = size_um * rng.uniform(0.2, 0.26)
-    sacs_um = radius_um - np.minimum(
-        *(distance_um(canvas, x, drop_um) for x in (-away_um, away_um))
-    )
-    body = inside(np.maximum(corpus_um, sacs_um), 1)
-    net = line(canvas.mottle(traits.ornament_um + 1), 0, 0.6)
-    air = inside(sacs_um, 2) * (rng.uniform(0, 1.4) ** 3 + rng.uniform(0.1, 0.5) * net)
-    walls = (line(corpus_um, 0.6, 1) + line(sacs_um, 0.5, 0.9)) * rng.uniform(0.3, 1)
-    return body, body * (1 + 0.15 * canvas.mottle(1.5)) + 0.4 * walls, air + 0.6 * walls
-
-
 def _wall(canvas: Canvas, depth_um: Any, traits: Traits, *, is_glassy: bool) -> Any:
     """Two fine lines; or one heavy one, where the mountant does not match the grain's index."""
     rng = canvas.rng
@@ -106,7 +89,7 @@ def _wall(canvas: Canvas, depth_um: Any, traits: Traits, *, is_glassy: bool) -> 
     return line(depth_um, 0.3, rng.uniform(0.4, 1.5)) + inner
 
 
-def _walled(canvas: Canvas, traits: Traits, *, is_glassy: bool) -> Layers:
+def _walled(canvas: Canvas, traits: Traits, *, is_glassy: bool, is_empty: bool) -> Layers:
     rng, radius_um = canvas.rng, traits.size_um / 2 * 0.9
     roundness = traits.roundness * rng.uniform(0.9, 1.04)
     depth_um = canvas.depth_in_ellipse_um(2 * radius_um, 2 * radius_um * roundness)
@@ -120,6 +103,8 @@ def _walled(canvas: Canvas, traits: Traits, *, is_glassy: bool) -> Layers:
     if is_glassy:
         flatness, gap_depth, faintest = rng.uniform(0.1, 0.9), 0.3 * gap_depth, -0.3
         lens_shade, collar, knob = 0.6 * lens_shade, 0.6 * collar, rng.uniform(0, 0.4) ** 2
+    if is_empty:
+        lens_shade, gap_depth, knob = 0.3 * lens_shade, 0.5 * gap_depth, rng.uniform(0, 0.16)
     for x, y in _aperture_places(traits, rng):
         away = distance_um(canvas, x * radius_um, y * radius_um * roundness) / radius_um
         if traits.aperture == "scattered":
@@ -164,19 +149,25 @@ def _walled(canvas: Canvas, traits: Traits, *, is_glassy: bool) -> Layers:
     texture += body * optics.creases(canvas, traits.size_um, int(rng.choice([0, 0, 1, 2, 3]))) * 0.5
     texture *= 0.6 if is_glassy else 1
     pigment = body * (0.6 + 0.4 * plasm) + 0.4 * wall + texture
+    if is_empty:
+        texture = 0.4 * texture + body * optics.creases(canvas, traits.size_um, 2) * 0.4
+        thick_wall = (body - contents) * rng.uniform(0.2, 0.9) + body * marks * 0.6
+        pigment = body * (1 + 0.08 * canvas.mottle(6)) + thick_wall + 0.3 * wall + texture
     return body, pigment, wall + body * marks * rng.uniform(0.4, 1) + texture
 
 
 def draw_grain(traits: Traits, label: str, rng: np.random.Generator) -> Sprite:
     canvas = optics.canvas_for(traits.size_um, rng)
-    mounting = rng.choice(["stained", "plain", "glassy"], p=[0.3, 0.3, 0.4])
-    if traits.aperture == "sacs":
-        body, pigment, refraction = _saccate(canvas, traits)
-    else:
-        body, pigment, refraction = _walled(canvas, traits, is_glassy=mounting == "glassy")
+    mounting = rng.choice(["stained", "plain", "glassy", "acetolysed"], p=[0.27, 0.25, 0.36, 0.12])
+    body, pigment, refraction = _walled(
+        canvas, traits, is_glassy=mounting == "glassy", is_empty=mounting == "acetolysed"
+    )
     colour = (rng.uniform(0.4, 0.9), 1.0, rng.uniform(0.8, 1.5))
     if mounting == "stained":
         stain, colour, contrast = rng.uniform(0.3, 1.6), optics.PINK, rng.uniform(0.2, 0.9)
+    elif mounting == "acetolysed":
+        colour = (rng.uniform(0.04, 0.25), rng.uniform(0.25, 0.5), 1.3)
+        stain, contrast = rng.uniform(0.4, 2), rng.uniform(0.1, 0.6)
     elif mounting == "plain":
         stain, contrast = rng.uniform(0.03, 0.5), rng.uniform(0.8, 2.8)
     else:

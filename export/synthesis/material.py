@@ -1,26 +1,34 @@
 """Everything that training pictures are composed from."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
 
 from exine.core.arrays import Boxes, Floats, Picture
 from exine.core.boxes import box_sizes, iou
-from exine.export.synthesis import cutouts, drawn_debris, drawn_pollen
+from exine.export.synthesis import cutouts, deformation, drawn_conifers, drawn_debris, drawn_pollen
+from exine.export.synthesis.compound_taxa import COMPOUND_SIZES_UM, POLYAD, SACCATE, TETRAD
 from exine.export.synthesis.sprites import (
     Sprite,
     absorbance_of,
     faded,
-    mangled,
-    refilled,
+    textured_shard,
+    torn_scrap,
     unstained,
 )
 from exine.runtime.pollen.preprocessing import WHITE, resized, whitened
 
 PHOTO_UM_PER_PX = 0.3
 GRAINS_PER_DRAWN_TAXON = 20
+PALE_DENSITY = 0.16
+"""A grain with less absorbance than this took no stain."""
+GIANT_SIZES_UM = (70.0, 170.0)
+"""Of round grains such as maize and larch."""
+
+Groups = list[tuple[float, list[Sprite]]]
+"""Groups of sprites, each with the weight by which it is picked."""
 
 
 class Photo:
@@ -78,15 +86,18 @@ class Photo:
 
 @dataclass
 class Material:
+    """The photographs and sprites of one run. It is made once, and composers only read it."""
+
     fields: list[Photo]
     pollen_free: list[Photo]
-    grains: list[tuple[float, list[Sprite]]] = field(default_factory=list)
-    """Groups of sprites, each with its weight."""
-    debris: list[tuple[float, list[Sprite]]] = field(default_factory=list)
+    grains: Groups = field(default_factory=list)
+    debris: Groups = field(default_factory=list)
     virtual_grains: list[Sprite] = field(default_factory=list)
     virtual_debris: list[Sprite] = field(default_factory=list)
-    lookalikes: list[tuple[Photo, Floats]] = field(default_factory=list)
+    false_detections: list[tuple[Photo, Floats]] = field(default_factory=list)
     """Boxes in the pollen-free photographs that a detector took for grains."""
+    air_sacs: list[tuple[Photo, Floats]] = field(default_factory=list)
+    """Boxes on one air sac that a detector took for a whole grain."""
 
     @property
     def labels(self) -> list[str]:
@@ -110,25 +121,23 @@ def _with_unstained(
     return own + [unstained(sprite, rng) for sprite in own if rng.random() < share]
 
 
-def gather_material(
+def _plain_grains(
     fields: list[Photo],
-    pollen_free: list[Photo],
     grain_sets: Sequence[list[Sprite]],
-    debris_crops: list[Sprite],
     drawn_count: int,
     rng: np.random.Generator,
-) -> Material:
-    """`drawn_count` is the number of drawn pieces of debris; the other drawn sets follow it."""
+) -> Groups:
+    """Whole grains of one cell: from each set of crops, from the fields, and drawn."""
+    grain_sets = [[s for s in each if s.label not in COMPOUND_SIZES_UM] for each in grain_sets]
     # A small set from another laboratory is worth more than its share of the crops.
     weights = np.array([len(sprites) ** 0.2 for sprites in grain_sets])
     grains = []
     for weight, sprites in zip(weights, grain_sets, strict=True):
-        repeated = sprites * (1 + 500 // len(sprites))
+        repeated = sprites * (1 + 500 // max(len(sprites), 1))
         # Unstained, a blurred or angular grain could not be told from a mineral.
-        clear = [s for s in repeated if s.sizes_um == cutouts.GRAIN_SIZES_UM and s.roundness > 0.72]
-        grains.append(
-            (0.58 * weight / weights.sum(), repeated + [unstained(s, rng) for s in clear])
-        )
+        clear = [s for s in repeated if _is_sharp_and_round(s)]
+        share = 0.58 * weight / max(weights.sum(), 1)
+        grains.append((share, repeated + [unstained(s, rng) for s in clear]))
     grains.append((0.06, [sprite for photo in fields for sprite in photo.lone_grains()]))
     taxa = [
         drawn_pollen.random_traits(rng)
@@ -139,8 +148,59 @@ def gather_material(
         for index, traits in enumerate(taxa)
         for _ in range(GRAINS_PER_DRAWN_TAXON)
     ]
-    grains.append((0.36, _with_unstained(drawn, 0.1, rng)))
+    grains.append((0.4, _with_unstained(drawn, 0.1, rng)))
+    return [(weight, group) for weight, group in grains if group]
 
+
+def _is_sharp_and_round(grain: Sprite) -> bool:
+    return grain.sizes_um != cutouts.BLURRED_GRAIN_SIZES_UM and grain.roundness > 0.72
+
+
+def _unusual_grains(
+    plain: Groups, real: list[Sprite], drawn_count: int, rng: np.random.Generator
+) -> Groups:
+    """Crumpled, pale, giant and compound grains, which sets of reference crops seldom hold."""
+    rounded = [(weight, list(filter(_is_sharp_and_round, group))) for weight, group in plain]
+    rounded = [(weight, group) for weight, group in rounded if group] or plain
+
+    def made(change: Callable[[Sprite, np.random.Generator], Sprite], share: float) -> list[Sprite]:
+        return [change(pick(rounded, rng), rng) for _ in range(1 + int(share * drawn_count))]
+
+    def drawn(draw: Callable[[np.random.Generator], Sprite], share: float) -> list[Sprite]:
+        return [draw(rng) for _ in range(1 + int(share * drawn_count))]
+
+    def varied(grains: list[Sprite], share: float) -> list[Sprite]:
+        if not grains:
+            return []
+        chosen = rng.integers(len(grains), size=int(share * drawn_count))
+        return grains + [deformation.warped(grains[index], rng) for index in chosen]
+
+    saccate = [grain for grain in real if grain.label == SACCATE]
+    tetrads, polyads = ([grain for grain in real if grain.label == it] for it in (TETRAD, POLYAD))
+    pale = [grain for grain in real if grain.density < PALE_DENSITY and not grain.label]
+    return [
+        (0.3, made(deformation.crumpled, 0.4)),
+        (0.025, made(deformation.bleached, 0.06)),
+        (0.035, varied(pale, 0.02)),
+        (0.025, made(lambda grain, _: replace(grain, sizes_um=GIANT_SIZES_UM), 0.1)),
+        (0.06, made(deformation.tetrad, 0.08)),
+        (0.035, made(deformation.polyad, 0.04)),
+        (0.012, _with_unstained(varied(tetrads, 0.01), 0.3, rng)),
+        (0.02, _with_unstained(varied(polyads, 0.02), 0.3, rng)),
+        (0.05, _with_unstained(varied(saccate, 0.03), 0.3, rng)),
+        (0.08, drawn(drawn_conifers.draw_saccate, 0.08)),
+        (0.04, drawn(drawn_conifers.draw_cupressaceae, 0.06)),
+    ]
+
+
+def _debris(
+    pollen_free: list[Photo],
+    real: list[Sprite],
+    debris_crops: list[Sprite],
+    drawn_count: int,
+    rng: np.random.Generator,
+) -> Groups:
+    """Drawn and real debris, and scraps that have a real grain's texture without its form."""
     odds = np.array([kind.weight for kind in drawn_debris.KINDS.values()])
     kinds = rng.choice(list(drawn_debris.KINDS), drawn_count, p=odds / odds.sum()).tolist()
     pieces = [drawn_debris.draw_debris(kind, rng) for kind in kinds]
@@ -159,27 +219,43 @@ def gather_material(
     scraps = (cutouts.cut_scrap(pollen_free[index].picture, rng) for index in photos)
     debris.append((0.1, _with_unstained(scraps, 0.2, rng)))
 
-    real = [sprite for sprites in grain_sets for sprite in sprites]
     torn = (
-        (mangled(real[i], rng) for i in rng.integers(len(real), size=drawn_count // 3))
+        (torn_scrap(real[i], rng) for i in rng.integers(len(real), size=drawn_count // 3))
         if real
         else ()
     )
-    debris.append((0.17, _with_unstained(filter(None, torn), 0.4, rng)))
+    debris.append((0.13, _with_unstained(filter(None, torn), 0.4, rng)))
     filled = (
-        refilled(real[index], drawn_debris.draw_debris(str(rng.choice(["mineral", "flake"])), rng))
+        textured_shard(
+            real[index], drawn_debris.draw_debris(str(rng.choice(["mineral", "flake"])), rng)
+        )
         for index in rng.integers(max(len(real), 1), size=drawn_count // 5 if real else 0)
     )
-    debris.append((0.1, _with_unstained(filter(None, filled), 0.4, rng)))
+    debris.append((0.06, _with_unstained(filter(None, filled), 0.4, rng)))
     debris = [(weight, group) for weight, group in debris if group]
     debris.append((0.12, [faded(pick(debris, rng), rng) for _ in range(drawn_count // 6)]))
+    return [(weight, group) for weight, group in debris if group]
 
+
+def gather_material(
+    fields: list[Photo],
+    pollen_free: list[Photo],
+    grain_sets: Sequence[list[Sprite]],
+    debris_crops: list[Sprite],
+    drawn_count: int,
+    rng: np.random.Generator,
+) -> Material:
+    """Cuts out and draws all sprites: `drawn_count` pieces of debris, and the rest to match."""
+    real = [sprite for sprites in grain_sets for sprite in sprites]
+    grains = _plain_grains(fields, grain_sets, drawn_count, rng)
+    grains += _unusual_grains(grains, real, drawn_count, rng)
+    simple = [sprite for sprite in real if sprite.label not in COMPOUND_SIZES_UM]
     virtual_count = 1 + drawn_count // 100
     return Material(
         fields,
         pollen_free,
         [(weight, group) for weight, group in grains if group],
-        debris,
+        _debris(pollen_free, simple, debris_crops, drawn_count, rng),
         [cutouts.virtual_particle("grain", rng) for _ in range(4 * virtual_count)],
         [
             cutouts.virtual_particle(kind, rng)

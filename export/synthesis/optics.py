@@ -23,9 +23,13 @@ Layers = tuple[Any, Any, Any]
 """The body's mask, its pigment, and the light that it bends away."""
 
 
-def canvas_for(size_um: float, rng: np.random.Generator) -> Canvas:
-    um_per_px = size_um / LENGTH_PX
-    steps_um = (np.arange(SIDE_PX, dtype=np.float32) - (SIDE_PX - 1) / 2) * um_per_px
+def canvas_for(
+    size_um: float, rng: np.random.Generator, greatest_um_per_px: float = np.inf
+) -> Canvas:
+    """A square with room for an object of this length and its halo."""
+    um_per_px = min(size_um / LENGTH_PX, greatest_um_per_px)
+    side_px = round(size_um / um_per_px * SIDE_PX / LENGTH_PX)
+    steps_um = (np.arange(side_px, dtype=np.float32) - (side_px - 1) / 2) * um_per_px
     return Canvas(*np.meshgrid(steps_um, steps_um), um_per_px, rng)
 
 

@@ -17,13 +17,13 @@ _GREY = np.full((3, 3), 1 / 3)
 
 
 def fuchsin(rng: np.random.Generator) -> Floats:
-    """Anything from orange-red to violet."""
+    """An absorbance colour from orange-red to violet."""
     return np.array([rng.uniform(0.08, 0.55), 1.0, rng.uniform(0.2, 0.85)])
 
 
 def amber(rng: np.random.Generator) -> Floats:
     """Pollen's own pigments, or what acetolysis and iodine leave."""
-    return np.array([rng.uniform(0.03, 0.25), rng.uniform(0.15, 0.5), 1.0])
+    return np.array([rng.uniform(0.03, 0.3), rng.uniform(0.2, 0.65), 1.4])
 
 
 def chlorophyll(rng: np.random.Generator) -> Floats:
@@ -46,7 +46,7 @@ def restaining(density: float, pink_chance: float, rng: np.random.Generator) -> 
     density = max(density, 0.05)
     saturation = rng.uniform(0.6, 1.2) if rng.random() < 0.8 else rng.uniform(0, 0.6)
     mix = (saturation * np.eye(3) + (1 - saturation) * _GREY) * rng.uniform(0.88, 1.12, (3, 1))
-    gain = rng.uniform(0.7, 1.4) * np.clip(density, 0.18, 1.6) ** 0.7 / density**0.7
+    gain = rng.uniform(0.7, 1.4) * (np.clip(density, 0.18, 1.6) / density) ** rng.uniform(0, 0.9)
     return np.column_stack([mix * gain, np.zeros(3)])
 
 
@@ -66,9 +66,19 @@ class Scene:
         self.side_px = len(absorbance)
 
     def paste(
-        self, sprite: Sprite, centre_px: Floats, size_um: float, stain: Floats, blur_um: float = 0
+        self,
+        sprite: Sprite,
+        centre_px: Floats,
+        size_um: float,
+        stain: Floats,
+        blur_um: float = 0,
+        *,
+        hiding: float = 1,
     ) -> Boxes:
-        """Turns, mirrors and squeezes the sprite at random. Returns its box, unclipped."""
+        """Turns, mirrors and squeezes the sprite at random. Returns its box, unclipped.
+
+        It hides a random share, up to `hiding`, of what lies under it.
+        """
         rng = self.rng
         zoom = size_um / self.um_per_px / sprite.length_px
         codes, turn = sprite.codes, rng.uniform(0, 2 * np.pi)
@@ -104,7 +114,7 @@ class Scene:
         if blur_px > 0.3 and rng.random() < 0.6:
             added += _fringes(patch[..., 3] / 255, added, blur_px, rng)
         # A thick object blurs away part of what lies under it.
-        under *= 1 - patch[..., 3:] * np.float32(rng.uniform(0, 0.8) / 255)
+        under *= 1 - patch[..., 3:] * np.float32(rng.uniform(0, hiding) / 255)
         under += added
         return box
 
@@ -126,6 +136,22 @@ class Scene:
             [colour * rng.uniform(0, 1.2) ** 2, np.full(3, rng.uniform(0, 1.2))]
         )
         self.absorbance += cv2.transform(shade, weights)
+
+    def add_bubble_beside(self, box: Floats) -> None:
+        """A bubble of any size whose dark rim touches, crosses or nearly encloses a box."""
+        rng, size_px = self.rng, float(max(box[2:] - box[:2]))
+        radius_px, turn = 10 * 25 ** rng.random() / self.um_per_px, rng.uniform(0, 6.3)
+        away_px = radius_px + size_px * rng.uniform(0.2, 0.65)
+        ring_px = min(radius_px * rng.uniform(0.08, 0.6), rng.uniform(3, 30) / self.um_per_px)
+        if radius_px > 2 * size_px and rng.random() < 0.2:
+            away_px = radius_px - ring_px - size_px * rng.uniform(0.3, 0.7)
+        x, y = (box[:2] + box[2:]) / 2 + away_px * np.array([np.cos(turn), np.sin(turn)])
+        steps = np.arange(self.side_px, dtype=np.float32)
+        depth_px = radius_px - np.hypot(steps[None] - float(x), steps[:, None] - float(y))
+        body = np.clip(depth_px * self.um_per_px / rng.uniform(0.5, 3) + 0.5, 0, 1)
+        ring = np.clip((1 - depth_px / ring_px) * rng.uniform(1, 4), 0, 1)
+        shade = body * (ring * rng.uniform(0.8, 3.5) + rng.uniform(0, 0.35))
+        self.absorbance += shade[..., None]
 
     def add_dirt(self) -> None:
         """Drifts of fine soot and clay."""
@@ -165,7 +191,7 @@ class Scene:
         self.absorbance += (4 * dark[..., None]).astype(np.float32)
 
     def photograph(self, harshness: float = 1.0) -> Picture:
-        """Through a random lamp, lens and camera; `harshness` 0 is a plain, faithful one."""
+        """The scene through a random lamp, lens and camera. At `harshness` 0 they are faithful."""
         rng, um_per_px = self.rng, self.um_per_px
         gamma = np.exp(harshness * rng.normal(0.08, 0.24))
         saturation = np.exp(harshness * rng.normal(0, 0.22))

@@ -65,24 +65,26 @@ def make_sprite(
     return Sprite(_encoded(absorbance, body), outline_px, density, sizes_um, label)
 
 
-def _decoded(sprite: Sprite) -> tuple[Floats, Floats]:
+def decoded(sprite: Sprite) -> tuple[Floats, Floats]:
     codes = sprite.codes.astype(np.float32)
     return (codes[..., :3] - CLEAR_CODE) / CODES_PER_ABSORBANCE, codes[..., 3] / 255
 
 
-def faded(sprite: Sprite, rng: np.random.Generator) -> Sprite:
-    """Barely there, as what matches the mountant's refractive index is."""
-    absorbance, body = _decoded(sprite)
+def faded(
+    sprite: Sprite, rng: np.random.Generator, contrasts: tuple[float, float] = (0.08, 0.35)
+) -> Sprite:
+    """The same object barely visible, as when it matches the mountant's refractive index."""
+    absorbance, body = decoded(sprite)
     grey = absorbance.mean(axis=2)
     relief = grey - rng.uniform(0.4, 1) * blurred(grey, rng.uniform(2, 6))
-    relief *= rng.uniform(0.08, 0.35) / (np.percentile(np.abs(relief), 98) + 0.02)
+    relief *= rng.uniform(*contrasts) / (np.percentile(np.abs(relief), 98) + 0.02)
     tint = np.array([rng.uniform(0.7, 1), 1, rng.uniform(0.9, 1.6)], np.float32)
     return replace(sprite, codes=_encoded(relief[..., None] * tint, body), density=0.18, label="")
 
 
-def mangled(grain: Sprite, rng: np.random.Generator) -> Sprite | None:
+def torn_scrap(grain: Sprite, rng: np.random.Generator) -> Sprite | None:
     """Debris from a grain's own pixels, torn and twisted: only its form says that it is not one."""
-    absorbance, body = _decoded(grain)
+    absorbance, body = decoded(grain)
     side = len(body)
 
     def noise(cells: int) -> Any:
@@ -98,16 +100,16 @@ def mangled(grain: Sprite, rng: np.random.Generator) -> Sprite | None:
     if area_px < 600:
         return None
     scrap = make_sprite(moved[..., :3], moved[..., 3], (12.0, 70.0))
-    return scrap if area_px < 0.56 * np.pi * scrap.length_px**2 / 4 else None
+    return scrap if area_px < 0.48 * np.pi * scrap.length_px**2 / 4 else None
 
 
-def refilled(grain: Sprite, shard: Sprite) -> Sprite | None:
+def textured_shard(grain: Sprite, shard: Sprite) -> Sprite | None:
     """An angular piece of debris with a grain's texture in it. Texture alone makes no grain."""
-    if shard.roundness > 0.66:
+    if shard.roundness > 0.5:
         return None
-    absorbance, body = _decoded(shard)
+    absorbance, body = decoded(shard)
     margin = len(grain.codes) // 4
-    core = _decoded(grain)[0][margin:-margin, margin:-margin]
+    core = decoded(grain)[0][margin:-margin, margin:-margin]
     spare = (len(body) - len(core) + 1) // 2
     texture = np.pad(core, ((spare, spare), (spare, spare), (0, 0)), "reflect")
     absorbance += body[..., None] * (texture[: len(body), : len(body)] - shard.density / 2)

@@ -13,7 +13,7 @@ PRETRAINED = "mobilenetv4_conv_small.e2400_r224_in1k"
 
 
 class FullPrecisionConv(nn.Conv2d):
-    """Stays in float32 under autocast."""
+    """A convolution that stays in float32 under autocast."""
 
     def forward(self, input: Tensor) -> Tensor:
         with torch.autocast("cpu", enabled=False):
@@ -47,6 +47,20 @@ def mobile_stages(*, pretrained: bool) -> nn.ModuleList:
     return nn.ModuleList([first, *whole.blocks[1:]])
 
 
+def freeze_filters(stages: nn.ModuleList, *, depthwise: bool) -> None:
+    """Fixes the first stage and the depthwise filters, which cost half of a step on a CPU.
+
+    In a network that already knows pollen they have little left to learn.
+    """
+    stages[0].requires_grad_(False)
+    for layer in stages.modules():
+        if depthwise and isinstance(layer, nn.Conv2d) and layer.groups > 1:
+            layer.requires_grad_(False)
+
+
 def from_bytes(pictures: Tensor) -> Tensor:
-    """TensorRT wants the cast first. Background becomes zero, like a convolution's padding."""
+    """Pictures as floats, with the background at zero like a convolution's padding.
+
+    The cast comes first because TensorRT wants it there.
+    """
     return (pictures.float().permute(0, 3, 1, 2) - WHITE) / 64

@@ -16,7 +16,7 @@ from exine.core.errors import ExineError, InputError
 CHECKPOINT_EVERY_S = 60.0
 
 Progress = Callable[[int, int, float], None]
-"""Is told the steps done, the steps in all and the recent loss."""
+"""A callback for the steps done, the steps in all and the recent loss."""
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,13 @@ def adamw_cosine(network: nn.Module, steps: int, peak_rate: float) -> Solver:
 
 
 def save_checkpoint(state: dict[str, Any], path: Path) -> None:
-    """A kill leaves the former file whole."""
+    """Replaces a checkpoint in one step, so that a kill leaves the former file whole."""
     torch.save(state, path.with_suffix(".part"))
     path.with_suffix(".part").replace(path)
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
-    """Holds `network` (the weights), `optimiser` and `step`."""
+    """A checkpoint's `network` (the weights), `optimiser` and `step`."""
     try:
         return dict(torch.load(path, map_location="cpu", weights_only=True))
     except Exception as error:  # A damaged file fails in many ways.
@@ -67,7 +67,10 @@ def train(
     progress: Progress,
     seed: int = 0,
 ) -> None:
-    """Each step draws from its own seed, so a resumed run sees what an unbroken one would."""
+    """Trains a network, from its checkpoint if there is one.
+
+    Each step draws from its own seed, so a resumed run sees what an unbroken one would.
+    """
     done = 0
     if checkpoint.exists():
         saved = read_checkpoint(checkpoint)

@@ -17,7 +17,7 @@ from exine.runtime.inference.manifest import ShapeRange
 from exine.runtime.inference.onnx_runtime import OnnxRuntimeNetwork
 
 OPSET = 17
-"""The newest that TensorRT 8.5 reads."""
+"""The newest opset that TensorRT 8.5 reads."""
 
 
 def export_graph(
@@ -69,7 +69,7 @@ def export_graph(
 
 
 def load_graph_weights(network: nn.Module, path: Path) -> None:
-    """From a graph that `export_graph` wrote for the same kind of network."""
+    """Loads weights from a graph that `export_graph` wrote for the same kind of network."""
     graph = onnx.load(path, load_external_data=False).graph
     stored = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
     # The exporter stores equal weights once.

@@ -13,8 +13,8 @@ from exine.core.errors import InputError
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.core.settings import validated
 from exine.export.recipe import Recipe, read_recipe
-from exine.export.synthesis.crops import Crop
-from exine.export.training import centres, describing, judging
+from exine.export.synthesis.crops import TrainingCrop
+from exine.export.training import detector, embedder, pollen_filter
 from exine.export.training.loop import read_checkpoint
 from exine.export.training.onnx_graphs import export_graph
 from exine.runtime.inference.bundle import (
@@ -31,16 +31,16 @@ from exine.runtime.pollen.preprocessing import CROP_SPAN, WHITE, resized
 from exine.runtime.pollen.settings import TASK, DetectorSettings, PollenSettings
 
 SETTINGS = PollenSettings(
-    detector=DetectorSettings(output="centres", um_per_px=centres.UM_PER_PX, least_score=0.12),
+    detector=DetectorSettings(output="centres", um_per_px=detector.UM_PER_PX, least_score=0.12),
     pollen_threshold=0.88,
     detector_weight=0.5,
 )
 LANDMARKS = 300
 
 _PARTS: dict[str, Any] = {
-    "detector": (centres.CentreNetwork, centres.INPUTS, centres.OUTPUTS),
-    "judge": (judging.JudgeNetwork, judging.INPUTS, judging.OUTPUTS),
-    "describer": (describing.DescriberNetwork, describing.INPUTS, describing.OUTPUTS),
+    "detector": (detector.DetectorNetwork, detector.INPUTS, detector.OUTPUTS),
+    "judge": (pollen_filter.PollenFilterNetwork, pollen_filter.INPUTS, pollen_filter.OUTPUTS),
+    "describer": (embedder.EmbedderNetwork, embedder.INPUTS, embedder.OUTPUTS),
 }
 
 
@@ -48,7 +48,7 @@ def weights_path(run: Path, part: str) -> Path:
     return run / f"{part}.pt"
 
 
-def keep_landmarks(run: Path, crops: Sequence[Crop]) -> None:
+def keep_landmarks(run: Path, crops: Sequence[TrainingCrop]) -> None:
     pictures, sizes_um, is_pollen, _ = zip(*crops, strict=True)
     np.savez(run / "landmarks.npz", pictures=pictures, sizes_um=sizes_um, is_pollen=is_pollen)
 

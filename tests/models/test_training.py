@@ -37,7 +37,7 @@ def test_a_pasted_grain_lies_in_its_box():
 
 
 def test_perfect_maps_decode_to_the_boxes_that_made_them():
-    from exine.export.training.centres import targets
+    from exine.export.training.detector import targets
 
     boxes = np.array([[10.0, 12, 31, 30], [29, 14, 47, 33], [50, 60, 121, 120]])
     wanted = targets(boxes, 128, np.array([0, 0, 128, 128]))

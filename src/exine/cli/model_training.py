@@ -87,7 +87,7 @@ def train(
 
     with needs_extra("train"):
         from exine.export.training.packing import export_run
-        from exine.export.training.run import Run
+        from exine.export.training.run import TrainingRun
 
     if um_per_px is not None:
         check_scale(um_per_px)
@@ -107,14 +107,14 @@ def train(
     check_run_folder(out, recipe)
     with ExitStack() as closing:
         sources = find_sources(recipe, closing)
-        Run(out, recipe, sources).complete(step_log)
+        TrainingRun(out, recipe, sources).complete(step_log)
         bundle = export_run(out, out / "bundle")
         print(f"The model is in {bundle.folder}.")
         if sources.validation:
             print(f"On the {len(sources.validation)} pictures held out:\n")
             print_evaluation(evaluate(load_model(bundle.folder, device="cpu"), sources.validation))
         else:
-            print("No field was held out, so nothing was measured. Run `exine model eval`.")
+            print("No field was held out, so nothing was measured. TrainingRun `exine model eval`.")
 
 
 def export(

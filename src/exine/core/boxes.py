@@ -16,6 +16,10 @@ def box_sizes(boxes: Boxes) -> Floats:
     return boxes[:, 2:] - boxes[:, :2]
 
 
+def enclosing_box(boxes: Boxes) -> Floats:
+    return np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
+
+
 def iou(first: Boxes, second: Boxes, *, nested_is_full: bool = False) -> Floats:
     """Intersection over union of every pair.
 

@@ -1,7 +1,7 @@
-"""The describer: texture statistics from a frozen ImageNet network, whitened within taxa.
+"""The embedder: texture statistics from a frozen ImageNet network, whitened within taxa.
 
-It also gives a second opinion on whether a crop is pollen. Being frozen, it cannot learn the
-marks that composed pictures leave, as the judge can.
+A small classifier on those statistics gives a second log odds of pollen. Being frozen, the network
+cannot learn the marks that composed pictures leave, as the pollen filter can.
 """
 
 from collections.abc import Sequence
@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from exine.core.arrays import Floats, Picture
-from exine.export.synthesis.crops import Crop
+from exine.export.synthesis.crops import TrainingCrop
 from exine.export.training.backbone import timm_network
-from exine.export.training.judging import pollen_loss, size_clue
+from exine.export.training.pollen_filter import pollen_loss, size_feature
 from exine.runtime.inference.manifest import ShapeRange
 from exine.runtime.pollen.crop_networks import Embedder
 
@@ -38,7 +38,7 @@ def _window(side: int) -> Tensor:
     return weights / weights.mean()
 
 
-class SecondOpinion(nn.Module):
+class TextureClassifier(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.standardise = nn.Sequential(nn.BatchNorm1d(FEATURES), nn.Dropout(0.1))
@@ -47,16 +47,16 @@ class SecondOpinion(nn.Module):
         )
 
     def forward(self, statistics: Tensor, sizes_um: Tensor) -> Tensor:
-        clues = torch.cat([self.standardise(statistics), 2 * size_clue(sizes_um)], dim=1)
-        log_odds: Tensor = self.decide(clues)
+        features = torch.cat([self.standardise(statistics), 2 * size_feature(sizes_um)], dim=1)
+        log_odds: Tensor = self.decide(features)
         return log_odds
 
     def loss(self, rows: Tensor) -> Tensor:
-        """Of rows from `DescriberNetwork.rows`."""
+        """The loss on rows from `EmbedderNetwork.rows`."""
         return pollen_loss(self(rows[:, :-2], rows[:, -2:-1]), rows[:, -1])
 
 
-class DescriberNetwork(nn.Module):
+class EmbedderNetwork(nn.Module):
     def __init__(self, *, pretrained: bool = False) -> None:
         super().__init__()
         whole = timm_network(PRETRAINED, pretrained=pretrained)
@@ -65,7 +65,7 @@ class DescriberNetwork(nn.Module):
         self.stages = nn.ModuleList([first, blocks[1], blocks[2], blocks[3:5]])
         self.windows = nn.ParameterList([_window(CROP_PX // stride) for stride in _STRIDES])
         self.whiten = nn.Linear(FEATURES, FEATURES)
-        self.opinion = SecondOpinion()
+        self.opinion = TextureClassifier()
         self.to(memory_format=torch.channels_last)
 
     def statistics(self, crops: Tensor) -> Tensor:
@@ -84,7 +84,7 @@ class DescriberNetwork(nn.Module):
         return self.opinion(statistics, sizes_um), self.whiten(statistics)
 
     @torch.no_grad()
-    def rows(self, crops: Sequence[Crop]) -> Tensor:
+    def rows(self, crops: Sequence[TrainingCrop]) -> Tensor:
         """For each crop: its statistics, its size, and 1 for pollen."""
         self.eval()
         statistics = self.statistics(torch.from_numpy(np.stack([crop.picture for crop in crops])))
@@ -95,7 +95,7 @@ class DescriberNetwork(nn.Module):
 
     @torch.no_grad()
     def fit(self, crops: Sequence[Picture], labels: Sequence[str]) -> None:
-        """Shrinks the directions in which grains of one taxon differ."""
+        """Fits the whitening, which shrinks the directions in which grains of one taxon differ."""
         self.eval()
         found: Floats = np.stack(
             [

@@ -1,4 +1,4 @@
-"""The judge: from a crop and its true size, the log odds of pollen and an embedding."""
+"""The pollen filter: from a crop and its true size, the log odds of pollen and an embedding."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from exine.export.synthesis.crops import Crop
+from exine.export.synthesis.crops import TrainingCrop
 from exine.export.training.backbone import from_bytes, mobile_stages
 from exine.runtime.inference.manifest import ShapeRange
 from exine.runtime.pollen.preprocessing import CROP_PX
@@ -24,18 +24,18 @@ FEATURES = 96 + 960
 EMBEDDING = 256
 
 
-def size_clue(sizes_um: Tensor) -> Tensor:
+def size_feature(sizes_um: Tensor) -> Tensor:
     return 2 * (sizes_um / 20).log()
 
 
 def pollen_loss(log_odds: Tensor, is_pollen: Tensor) -> Tensor:
-    """A little smoothing, since some composed crops could be either."""
+    """Cross-entropy with a little smoothing, since some composed crops could be either."""
     return functional.binary_cross_entropy_with_logits(
         log_odds[:, 0].float(), is_pollen * 0.996 + 0.002
     )
 
 
-class JudgeNetwork(nn.Module):
+class PollenFilterNetwork(nn.Module):
     def __init__(self, *, pretrained: bool = False) -> None:
         super().__init__()
         self.stages = mobile_stages(pretrained=pretrained)
@@ -54,21 +54,24 @@ class JudgeNetwork(nn.Module):
 
     def forward(self, crops: Tensor, sizes_um: Tensor) -> tuple[Tensor, Tensor]:
         features = self.features(crops)
-        hidden = functional.relu(self.from_looks(features) + self.from_size(size_clue(sizes_um)))
+        hidden = functional.relu(self.from_looks(features) + self.from_size(size_feature(sizes_um)))
         return self.decide(hidden), self.embed(features)
 
 
-class JudgeInTraining(nn.Module):
-    """Naming many taxa and kinds of debris keeps the embedding rich enough to be taught others."""
+class PollenFilterTrainer(nn.Module):
+    """The pollen filter with a second task, used only in training: to name each crop's class.
 
-    def __init__(self, judge: JudgeNetwork, labels: Sequence[str]) -> None:
+    Naming many taxa and kinds of debris keeps the embedding rich enough to be taught others.
+    """
+
+    def __init__(self, judge: PollenFilterNetwork, labels: Sequence[str]) -> None:
         super().__init__()
         self.judge = judge
         self.numbers = {label: number for number, label in enumerate(labels)}
         self.prototypes = nn.Parameter(torch.randn(len(labels), EMBEDDING) * 0.05)
         self.batches_seen = nn.Buffer(torch.tensor(0))
 
-    def loss(self, crops: Sequence[Crop]) -> Tensor:
+    def loss(self, crops: Sequence[TrainingCrop]) -> Tensor:
         self.batches_seen.add_(1)
         pictures = torch.from_numpy(np.stack([crop.picture for crop in crops]))
         log_odds, embedding = self.judge(

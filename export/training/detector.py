@@ -24,8 +24,8 @@ INPUTS = {
 }
 OUTPUTS = ("scores", "reach")
 
-BATCH_SHAPES = ((14, 128), (14, 128), (6, 192))
-"""Tiles and their side. Small ones give variety; large ones hold the largest grains whole."""
+BATCH_SHAPES = ((14, 128), (14, 128), (6, 192), (4, 256), (4, 256))
+"""A batch's tiles and their side. Small tiles give variety, and large ones hold large grains."""
 
 LEAST_SEEN_SHARE = 0.3
 """A grain of which the tile shows less is neither demanded nor forbidden."""
@@ -36,7 +36,7 @@ def _block(before: int, after: int, size: int, dilation: int = 1) -> nn.Module:
     return nn.Sequential(convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True))
 
 
-class CentreNetwork(nn.Module):
+class DetectorNetwork(nn.Module):
     def __init__(self, *, pretrained: bool = False) -> None:
         super().__init__()
         self.stages = mobile_stages(pretrained=pretrained)[:3]
@@ -62,7 +62,7 @@ class CentreNetwork(nn.Module):
 
 
 def targets(boxes: Boxes, side_px: int, seen: Floats) -> Floats:
-    """By cell: the wanted score, its weight, the box, and the box's weight."""
+    """Rows x columns x 7: each cell's wanted score, its weight, its box, and the box's weight."""
     cells = (np.arange(side_px // CENTRE_STRIDE_PX) + 0.5) * CENTRE_STRIDE_PX
     maps = np.zeros((len(cells), len(cells), 7), np.float32)
     maps[..., 1] = 1
@@ -85,7 +85,7 @@ def targets(boxes: Boxes, side_px: int, seen: Floats) -> Floats:
 
 
 def _seen_part(boxes: Boxes, side_px: int, rng: np.random.Generator) -> NDArray[Any]:
-    """Pictures are padded to a multiple of the stride, and single crops on every side."""
+    """The box of a tile that is not blanked, as a padded picture's or a single crop's edge is."""
     whole = boxes[(boxes.min(axis=1) > 0) & (boxes.max(axis=1) < side_px)]
     if len(whole) and rng.random() < 0.07:
         box = whole[rng.integers(len(whole))]
@@ -94,7 +94,7 @@ def _seen_part(boxes: Boxes, side_px: int, rng: np.random.Generator) -> NDArray[
     return np.array([0, 0, *(side_px - rng.integers(0, 24, 2) * (rng.random(2) < 0.3))])
 
 
-def batch_loss(network: CentreNetwork, material: Material, rng: np.random.Generator) -> Tensor:
+def batch_loss(network: DetectorNetwork, material: Material, rng: np.random.Generator) -> Tensor:
     count, side_px = BATCH_SHAPES[rng.integers(len(BATCH_SHAPES))]
     composer = TileComposer(material, rng)
     pictures = np.full((count, side_px, side_px, 3), WHITE, np.uint8)
