@@ -10,11 +10,16 @@ import numpy as np
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.export.datasets import read_fields
 from exine.export.evaluation import evaluate, pollen_in
+from exine.export.synthesis.compound_taxa import compound_kind
+from exine.runtime.pollen.counter import GrainCounter
 from exine.runtime.pollen.labelled_crops import crops_in, folder_crops
 from exine.runtime.pollen.model import PollenModel
-from exine.runtime.pollen.reading import read_picture
+from exine.runtime.pollen.reading import read_picture, read_stack
 from exine.runtime.pollen.scoring import rate, share
 from exine.runtime.pollen.teaching import teach
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from support.specimens import carpet, on_glass
 
 # 10 l/min deposits an hour on 2 mm x 14 mm of tape.
 MM2_PER_M3 = 28 / 0.6
@@ -62,6 +67,32 @@ def no_pollen(model, data):
     row("The same in grains/m3", f"{per_m3.value:.0f} ({per_m3.low:.0f} to {per_m3.high:.0f})")
 
 
+def counted_once(test, pictures, um_per_px, model):
+    counts = np.array([len(pollen_in(picture, um_per_px, model).boxes) for picture in pictures])
+    tally = f"{(counts == 1).sum()} of {len(counts)}; {(counts == 0).sum()} missed"
+    row(f"{test}: counted once", tally)
+
+
+def every_kind(model, data):
+    for kind in ("simple", "compound"):
+        pictures = map(read_picture, crops_in([data / "pollen/single-grains" / kind]))
+        counted_once(f"Single grains, {kind}", pictures, 0.25, model)
+    paths = crops_in([data / "pollen/grains-europe"])
+    crops = [read_picture(path) for path in paths]
+    counted_once("European training crops on plain glass", map(on_glass, crops), 0.24, model)
+    simple = [crop for crop, path in zip(crops, paths, strict=True) if not compound_kind(path.stem)]
+    counter = GrainCounter(0.24, device="cpu", model=model.bundle.folder)
+    for overlap in (0.15, 0.3, 0.45):
+        rng = np.random.default_rng(1)
+        found = [counter.count_field([carpet(simple, overlap, rng)[0]]) for _ in range(10)]
+        grains, flagged = sum(len(it.grains) for it in found), sum(it.is_crowded for it in found)
+        row(f"Carpets of those, {overlap:.0%} overlap", f"{grains} of 640; {flagged} of 10 crowded")
+    counter = GrainCounter(0.25, device="cpu", model=model.bundle.folder)
+    stacks = map(read_stack, sorted((data / "pollen/stacks/birch-grains").glob("*.tif")))
+    counts = np.array([len(counter.count(planes)) for planes in stacks])
+    row("Acetolysed birch grains: stacks with a grain", f"{(counts > 0).sum()} of {len(counts)}")
+
+
 def tape(model, data):
     tests = folder_crops(data / "pollen/tape-crops/test", 0.45)
     truth = np.array([each.label for each in tests])
@@ -93,5 +124,5 @@ def unseen_taxa(model, data):
 if __name__ == "__main__":
     bundle = PollenModel(Path(sys.argv[2]) if len(sys.argv) > 2 else None, device="cpu")
     print("| Test | Result (95 % interval) |\n|---|---|")
-    for measure in (fields, no_pollen, tape, unseen_taxa):
+    for measure in (fields, no_pollen, every_kind, tape, unseen_taxa):
         measure(bundle, Path(sys.argv[1]))

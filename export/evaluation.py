@@ -9,8 +9,9 @@ from PIL import Image, ImageDraw
 
 from exine.core.arrays import Picture
 from exine.core.errors import InputError
-from exine.core.labels import NOT_POLLEN
 from exine.export.datasets import AnnotatedField
+from exine.runtime.pollen.analysis import StackAnalyser
+from exine.runtime.pollen.fusion import Stack
 from exine.runtime.pollen.interface import GrainModel
 from exine.runtime.pollen.reading import picture_files
 from exine.runtime.pollen.scoring import Evaluation, Labelled, Outcome, match, summarise
@@ -20,10 +21,12 @@ FOUND, FALSE, MISSED = "#00b000", "#ff0000", "#0000ff"
 
 
 def pollen_in(picture: Picture, um_per_px: float, model: GrainModel) -> Labelled:
-    candidates = model.detect(picture, um_per_px)
-    results = model.classify([picture] * len(candidates.boxes), candidates, um_per_px)
-    kept = [index for index, result in enumerate(results) if result.label != NOT_POLLEN]
-    return Labelled(candidates.boxes[kept], [results[index].label for index in kept])
+    """The grains that `exine count` would report in one picture."""
+    stack = Stack(um_per_px)
+    stack.add(picture)
+    grains = [each for each in StackAnalyser(model).analyse(stack) if each.is_pollen]
+    boxes = np.reshape([grain.box for grain in grains], (-1, 4))
+    return Labelled(boxes, [grain.label for grain in grains])
 
 
 def lit_area_mm2(picture: Picture, um_per_px: float) -> float:

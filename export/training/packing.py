@@ -19,6 +19,7 @@ from exine.export.training.loop import read_checkpoint
 from exine.export.training.onnx_graphs import export_graph
 from exine.runtime.inference.bundle import (
     CARD,
+    MANIFEST,
     Bundle,
     GraphFile,
     check_replaceable,
@@ -33,9 +34,11 @@ from exine.runtime.pollen.settings import TASK, DetectorSettings, PollenSettings
 SETTINGS = PollenSettings(
     detector=DetectorSettings(output="centres", um_per_px=detector.UM_PER_PX, least_score=0.12),
     pollen_threshold=0.88,
-    detector_weight=0.5,
+    detector_weight=1.75,
 )
 LANDMARKS = 300
+STEPS_TO_TELL_CLUMPS = 15_000
+"""With fewer steps, a pollen filter still takes many clumps for one compound grain."""
 
 _PARTS: dict[str, Any] = {
     "detector": (detector.DetectorNetwork, detector.INPUTS, detector.OUTPUTS),
@@ -86,11 +89,24 @@ def _card(recipe: Recipe) -> str:
     return card
 
 
+def _tells_clumps(recipe: Recipe) -> bool:
+    start = recipe.start_from
+    if (
+        start
+        and (start / MANIFEST).exists()
+        and read_bundle(start, TASK).settings(PollenSettings).joins_parts
+    ):
+        return True
+    return recipe.judge_steps >= STEPS_TO_TELL_CLUMPS
+
+
 def export_run(run: Path, out: Path, threshold: float | None = None) -> Bundle:
     """Each graph is checked against torch."""
     recipe = read_recipe(run)
     check_replaceable(out)
-    changes = {} if threshold is None else {"pollen_threshold": threshold}
+    changes: dict[str, float] = {"joins_parts": _tells_clumps(recipe)}
+    if threshold is not None:
+        changes["pollen_threshold"] = threshold
     settings = validated(PollenSettings, SETTINGS.model_dump() | changes, "The threshold")
     graphs = {part: export_part(run, part) for part in _PARTS}
     card = _card(recipe)

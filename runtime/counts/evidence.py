@@ -49,6 +49,8 @@ class SlideEvidence:
     """Of a count by eye: for each label, the grains in each of the rects."""
     is_reviewed: bool = False
     """A person has labelled all that the model took for pollen, which vouches for the gaps too."""
+    crowded_fields: Sequence[int] = ()
+    """The rows of `rects` in which grains lay too thickly to separate."""
 
     @property
     def taxa(self) -> set[str]:
@@ -87,6 +89,13 @@ class SlideEvidence:
         kinds = np.stack([np.ones_like(self.is_read), self.is_read, self.is_unreadable])
         areas: Floats = widths @ (kinds * (y1 - y0)).T
         return areas
+
+    def is_crowded(self, edges_mm: Floats) -> NDArray[np.bool_] | bool:
+        """For each stretch between edges in x, whether a crowded field reaches into it."""
+        if not self.crowded_fields:
+            return False
+        is_crowded = np.isin(np.arange(len(self.rects)), self.crowded_fields)
+        return replace(self, is_read=is_crowded).areas_mm2(edges_mm)[:, 1] > 0
 
     def span_read(self, piece: Piece) -> Span:
         """The time that the slide stands for. A sweep covers only its length, other plans all."""

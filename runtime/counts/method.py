@@ -1,6 +1,6 @@
 """The version of the method that turns stored facts into figures."""
 
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 """Raise it with any change that gives other figures, statuses or flags for the same facts.
 
 Cached weeks of another version are then worked out anew, and the next sync sends every day again,

@@ -36,6 +36,7 @@ class Flag(str, Enum):
     MANUAL = "manual"
     OTHER_EDGES = "other-edges"
     IMPORTED = "imported"
+    LOWER_BOUND = "lower-bound"
 
 
 class Meter(str, Enum):

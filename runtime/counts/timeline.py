@@ -145,6 +145,7 @@ class Timeline:
         self.notes[here, NOTES.index(Flag.OTHER_EDGES)] = is_cut
         slide = slide.within(piece.deposit)
         self.areas_mm2[here] = slide.areas_mm2(piece.x_mm(edges_s))
+        self.notes[here, NOTES.index(Flag.LOWER_BOUND)] = slide.is_crowded(piece.x_mm(edges_s))
         self.even_share_mm2[here] = self.areas_mm2[here, 0].sum() * self._shares(here)
         self._add_taxa(here, slide, by_eye, piece)
 
@@ -168,6 +169,7 @@ class Timeline:
         shares = self._shares(here)
         self.stratum[here] = here.start
         self.areas_mm2[here] = shares[:, None] * slide.areas_mm2(np.array(deposit[::2]))
+        self.notes[here, NOTES.index(Flag.LOWER_BOUND)] = slide.is_crowded(np.array(deposit[::2]))
         self.deposit_mm2[here] = shares * deposit.area_mm2
         self.air_m3_per_mm2[here, 0] = sample.air_m3 / deposit.area_mm2
         by_eye = {label: shares * it.sum() for label, it in (slide.counts_by_eye or {}).items()}

@@ -18,13 +18,19 @@ class CountedField:
     source: Path
     planes: int
     grains: list[Grain]
+    is_crowded: bool
 
     def record(self) -> dict[str, Any]:
         grains = [
             vars(grain) | {"box": [round(x, 2) for x in grain.box], "score": round(grain.score, 4)}
             for grain in self.grains
         ]
-        return {"source": str(self.source), "planes": self.planes, "grains": grains}
+        return {
+            "source": str(self.source),
+            "planes": self.planes,
+            "crowded": self.is_crowded,
+            "grains": grains,
+        }
 
 
 @dataclass(frozen=True)
@@ -58,14 +64,14 @@ def _count(
             yield planes
             continue
         try:
-            grains = counter.count(planes)
+            found = counter.count_field(planes)
         except InputError as error:
             yield Failure(source, f"Cannot count {source}: {error}")
             continue
-        yield CountedField(source, len(planes), grains)
+        yield CountedField(source, len(planes), found.grains, found.is_crowded)
         if drawings is not None:
             try:
-                draw_grains(planes, grains).save(drawings[index], quality=90)
+                draw_grains(planes, found.grains).save(drawings[index], quality=90)
             except OSError as error:
                 yield Failure(source, f"Cannot write {drawings[index]}: {error.strerror or error}.")
 

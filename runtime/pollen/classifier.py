@@ -93,6 +93,14 @@ class GrainClassifier:
         labels = np.where(margins >= 0, names, NOT_POLLEN)
         return list(map(Classification, labels, scores.tolist(), first.filter_embeddings))
 
+    def is_one_grain(
+        self, pictures: Sequence[Picture], groups: Detections, um_per_px: float
+    ) -> list[bool]:
+        """The pollen filter decides this alone, since a head is never taught a clump."""
+        if not self.settings.joins_parts:
+            return [False] * len(pictures)
+        return list(self._first_pass(pictures, groups, um_per_px).margins >= 0)
+
     def example(self, crop: Picture, found: Detections, um_per_px: float, label: str) -> Examples:
         features, margins = self._first_pass([crop], found, um_per_px).embed(np.arange(1))
         return Examples(features, np.tanh(margins / 2), np.array([label]))

@@ -11,6 +11,7 @@ from exine.core.arrays import Box, Picture
 from exine.core.errors import InputError
 from exine.runtime.inference.device import Device
 from exine.runtime.pollen.analysis import Method, StackAnalyser
+from exine.runtime.pollen.crowding import is_crowded
 from exine.runtime.pollen.fusion import Stack
 from exine.runtime.pollen.model import load_model
 from exine.runtime.pollen.preprocessing import check_scale
@@ -27,6 +28,13 @@ class Grain:
     """The sharpest plane, from 0."""
     at_edge: bool
     """Whether the picture's edge cuts the grain."""
+
+
+@dataclass(frozen=True)
+class FieldCount:
+    grains: list[Grain]
+    is_crowded: bool
+    """The grains lie too thickly to separate, so there are more than these."""
 
 
 class GrainCounter:
@@ -53,14 +61,20 @@ class GrainCounter:
 
     def count(self, planes: Picture | Sequence[Picture]) -> list[Grain]:
         """The pollen in a uint8 RGB stack of planes x height x width x 3, each grain once."""
+        return self.count_field(planes).grains
+
+    def count_field(self, planes: Picture | Sequence[Picture]) -> FieldCount:
+        """The grains that `count` gives, and whether they are only a lower bound."""
         stack = Stack(self.um_per_px)
         for plane in _checked(planes):
             stack.add(plane)
-        return [
+        candidates = self._analyser.analyse(stack)
+        grains = [
             Grain(each.box, each.score, each.label, each.plane, each.at_edge)
-            for each in self._analyser.analyse(stack)
+            for each in candidates
             if each.is_pollen
         ]
+        return FieldCount(grains, is_crowded(candidates))
 
 
 def _checked(planes: Picture | Sequence[Picture]) -> list[Picture]:

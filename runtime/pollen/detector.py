@@ -21,10 +21,10 @@ from exine.runtime.pollen.paper.networks import FasterRcnn, RetinaNet
 from exine.runtime.pollen.preprocessing import check_scale, resized
 from exine.runtime.pollen.settings import DetectorSettings, HoughSettings
 
-TILE_OVERLAP_UM = 160.0
+TILE_OVERLAP_UM = 200.0
 """More than the largest grain, so that the tile which owns a grain's centre sees it whole."""
 
-SEAM_UM = 8.0
+SEAM_UM = 12.0
 """Both tiles report a centre this near their seam, as each may put it on the other's side."""
 
 

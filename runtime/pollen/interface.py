@@ -38,3 +38,8 @@ class GrainModel(Protocol):
         self, pictures: Sequence[Picture], candidates: Detections, um_per_px: float
     ) -> list[Classification]:
         """One result for each box. `pictures[i]` is the whole plane in which box i is sharpest."""
+
+    def is_one_grain(
+        self, pictures: Sequence[Picture], groups: Detections, um_per_px: float
+    ) -> list[bool]:
+        """For each box around several candidates, whether they are the parts of one grain."""

@@ -73,6 +73,11 @@ class PollenModel:
             return []
         return self._classifier.classify(pictures, candidates, um_per_px)
 
+    def is_one_grain(
+        self, pictures: Sequence[Picture], groups: Detections, um_per_px: float
+    ) -> list[bool]:
+        return self._classifier.is_one_grain(pictures, groups, um_per_px)
+
     def name(self, crop: Picture, um_per_px: float) -> Classification:
         """Classifies the one object near a crop's centre."""
         return self.classify([crop], central_object(crop, um_per_px, self._detector), um_per_px)[0]

@@ -45,4 +45,6 @@ class PollenSettings(Settings):
     """The score from which a candidate counts as pollen."""
     detector_weight: float = Field(default=1.0, ge=0)
     """How much the detector's log odds add to the pollen filter's."""
+    joins_parts: bool = False
+    """Whether the pollen filter has learnt to tell a grain of several parts from a clump."""
     taxa: tuple[str, ...] = ()

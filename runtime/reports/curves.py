@@ -14,7 +14,7 @@ from exine.core.arrays import Floats
 from exine.core.errors import InputError
 from exine.runtime.counts.clock import DAY_S, days_from
 from exine.runtime.counts.intervals import STEP_H
-from exine.runtime.counts.statuses import BASES, NOTES, STATUSES, Step
+from exine.runtime.counts.statuses import BASES, NOTES, STATUSES, Flag, Step
 from exine.runtime.counts.values import WITHHELD, is_checked, or_none
 from exine.runtime.reports.counts import MAX_YEARS, chosen_taxa, report_days
 from exine.runtime.reports.weeks import as_cells, load_weeks, monday_of
@@ -62,6 +62,9 @@ class Curves:
         """How many values have each basis."""
         counts = np.bincount(self.cells["basis"][np.isfinite(self.values)]).tolist()
         return {basis: count for basis, count in zip(BASES, counts, strict=False) if count}
+
+    def has_flag(self, row: int, flag: Flag) -> list[bool]:
+        return list((self.cells["notes"][row] >> NOTES.index(flag) & 1).astype(bool).tolist())
 
     def statuses(self, row: int) -> list[str]:
         return [STATUSES[code] for code in self.cells["status"][row].tolist()]

@@ -12,6 +12,7 @@ _SENTENCES = {
     Flag.IMPORTED: "Imported values rest on the method and flow of their source.",
     Flag.OTHER_EDGES: "Some values were counted over times that do not line up with the intervals.",
     Flag.UNDER_10_PERCENT: "Of some slides, under 10 % of the deposit was read.",
+    Flag.LOWER_BOUND: "Some values are lower bounds, as grains lay too thickly to separate.",
     Flag.MISSES_UNCHECKED: "Not every audit checked whole fields for grains that were missed.",
 }
 _BASES = {

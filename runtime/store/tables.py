@@ -129,8 +129,10 @@ fields = Table(
     Column("tape_z_um", Float),
     Column("unreadable_because", String),
     Column("picture_path", String),
+    Column("is_crowded", Boolean, nullable=False, server_default="0"),
     sqlite_with_rowid=False,
 )
+Index("ix_fields_crowded", fields.c.scan_id, sqlite_where=fields.c.is_crowded.is_(True))
 Index(
     "ix_fields_unreadable",
     fields.c.scan_id,

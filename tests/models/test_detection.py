@@ -104,4 +104,4 @@ def test_any_box_in_any_picture_gives_a_crop(width, height, shares):
 def test_real_fields(model, real_data):
     scores = evaluate(model, read_fields(real_data / "pollen/fields/test", 0.21)).all_grains
     assert scores.found + scores.missed == 278
-    assert scores.f1 >= 0.975
+    assert scores.f1 >= 0.99

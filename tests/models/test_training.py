@@ -7,6 +7,7 @@ from exine.export.evaluation import pollen_in
 from exine.export.synthesis.crops import CropComposer
 from exine.export.synthesis.material import gather_material
 from exine.export.synthesis.scene import OWN_COLOUR, Scene
+from exine.export.synthesis.tiles import TileComposer
 from exine.runtime.pollen.layouts import LAYOUTS
 from exine.runtime.pollen.model import load_model
 from exine.runtime.pollen.settings import DetectorSettings
@@ -95,3 +96,14 @@ def test_train_export_and_count(tmp_path):
     model = load_model(tmp_path / "run/bundle", device="cpu")
     assert model.identity != load_model(device="cpu").identity
     assert (iou(boxes, pollen_in(picture, 0.5, model).boxes).max(axis=1) > 0.7).all()
+
+
+def test_every_kind_of_tile_and_crop_can_be_composed():
+    rng = np.random.default_rng(1)
+    material = gather_material([], [], [], [], 40, rng)
+    labels = {sprite.label for _, group in material.grains for sprite in group}
+    assert labels >= {"saccate grain", "tetrad", "polyad", "crumpled grain"}
+    tiles = [TileComposer(material, rng).tile(side_px, 0.8) for side_px in (128, 256) * 40]
+    boxes = np.concatenate([tile.boxes for tile in tiles])
+    assert (boxes[:, 2:] > boxes[:, :2]).all()
+    assert (boxes[:, 2:] - boxes[:, :2]).max() * 0.8 > 120

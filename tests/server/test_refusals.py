@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 from exine.runtime.network.server import accounts
 from exine.runtime.network.sync.protocol import MAX_BODY_BYTES, MAX_JSON_BYTES, MAX_RECORDS
 from exine.runtime.network.sync.records import day_records
+from exine.runtime.network.sync.versions import FORMAT
 from exine.runtime.store.sites import get_site
 from support.network import scan
 
@@ -17,7 +18,7 @@ GZIP = {"Content-Encoding": "gzip"}
 
 
 def batch(*records, **changes):
-    head = {"format": 1, "number": 1, "id": secrets.token_hex(16), "after": None}
+    head = {"format": FORMAT, "number": 1, "id": secrets.token_hex(16), "after": None}
     return head | {"records": records, **changes}
 
 
@@ -60,8 +61,8 @@ def test_malformed_bodies(hub):
         (b"\xff", {}, "400 The body is not JSON"),
         (b"[" * 100_000, {}, "400 The body is not JSON: recursion"),
         (b'{"format": NaN}', {}, "400 The body is not JSON"),
-        (b"[]", {}, "400 This server reads sync format 1"),
-        (b'{"format": 2}', {}, "400 This server reads sync format 1"),
+        (b"[]", {}, f"400 This server reads sync format {FORMAT}"),
+        (b'{"format": 999}', {}, f"400 This server reads sync format {FORMAT}"),
         (b'{"format": 1}', {}, "422 number: Field required"),
         (b"{}", GZIP, "400 The body is not gzip"),
         (gzip.compress(b"{}")[:-3], GZIP, "400 The body is not one whole"),

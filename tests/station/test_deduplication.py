@@ -43,3 +43,18 @@ def test_a_small_grain_on_a_large_one_is_not_taken_for_it():
     large, small = seen_at(0.199, 0.1, 70, "large"), seen_at(0.203, 0.1, 15, "small")
     assert [each.label for each in deduplicator.claim(0, [large])] == ["large"]
     assert [each.label for each in deduplicator.claim(1, [small])] == ["small"]
+
+
+def test_a_large_grain_counts_once_though_its_cut_views_disagree():
+    fields = [Rect(0, 0, 0.2, 0.2), Rect(0.2, 0, 0.4, 0.2)]
+    # Each field places the centre in its own area, or each in the other's.
+    for first_mm, second_mm in ((0.18, 0.22), (0.225, 0.18)):
+        deduplicator = GrainDeduplicator(fields, overlap_um=80)
+        assert len(deduplicator.claim(0, [seen_at(first_mm, 0.1, 140, "Picea")])) == 1
+        assert not deduplicator.claim(1, [seen_at(second_mm, 0.1, 110, "Picea")])
+
+
+def test_a_rejected_part_of_a_large_grain_does_not_hide_the_whole():
+    deduplicator = GrainDeduplicator([Rect(0, 0, 0.2, 0.2), Rect(0.2, 0, 0.4, 0.2)], overlap_um=80)
+    deduplicator.claim(0, [seen_at(0.205, 0.1, 90, "not-pollen")])
+    assert len(deduplicator.claim(1, [seen_at(0.21, 0.1, 130, "Picea")])) == 1

@@ -49,7 +49,9 @@ def begin(store, slide, fields, pattern="sweeps", taxa=("Betula",)):
     )
 
 
-def scan(store, slide, grains=(), fields=None, *, unreadable=(), stop_after=None, **options):
+def scan(
+    store, slide, grains=(), fields=None, *, unreadable=(), crowded=(), stop_after=None, **options
+):
     """A grain is an x, or an x and a label. It lies in the first field that holds its x."""
     fields = fields or sweeps()
     scan_id = begin(store, slide, fields, **options)
@@ -60,7 +62,8 @@ def scan(store, slide, grains=(), fields=None, *, unreadable=(), stop_after=None
         found[owner].append(candidate(owner, x_mm, fields[owner].centre_mm[1], label))
     for index in range(len(fields))[:stop_after]:
         fault = "a bubble" if index in unreadable else None
-        scans.record_field(store, scan_id, FieldResult(index, 0, None, fault, tuple(found[index])))
+        result = FieldResult(index, 0, None, fault, tuple(found[index]), None, index in crowded)
+        scans.record_field(store, scan_id, result)
     if stop_after is None:
         scans.finish_scan(store, scan_id)
     return scan_id

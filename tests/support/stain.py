@@ -23,3 +23,6 @@ class StainFinder:
 
     def classify(self, pictures, candidates, um_per_px):
         return [Classification(UNIDENTIFIED, 1.0, np.zeros(2, np.float32)) for _ in pictures]
+
+    def is_one_grain(self, pictures, groups, um_per_px):
+        return [False] * len(pictures)

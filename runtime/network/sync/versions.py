@@ -24,6 +24,7 @@ def _unchanged(block: BlockJson) -> BlockJson:
 # `_unchanged` will do for a version that only adds words, or fields that have a default.
 _CONVERSIONS: dict[int, Callable[[BlockJson], BlockJson]] = {
     1: _unchanged,  # exine 0.1.0
+    2: _unchanged,
 }
 
 FORMAT = max(_CONVERSIONS)

@@ -14,6 +14,7 @@ from exine.core.errors import DeviceError
 from exine.core.findings import Candidate
 from exine.core.optics import Optics
 from exine.runtime.pollen.analysis import EDGE_UM, StackAnalyser, StackCandidate
+from exine.runtime.pollen.crowding import is_crowded
 from exine.runtime.pollen.fusion import Stack
 from exine.runtime.station.scan.bookmarks import Bookmark
 from exine.runtime.station.scan.correction import CameraStack, DustWatch
@@ -41,6 +42,7 @@ class FieldAnalysis:
     pollen_above: bool = False
     candidates: tuple[Candidate, ...] = ()
     """All that are in the picture, its margin included."""
+    is_crowded: bool = False
     fused: Picture | None = None
     bookmark: Bookmark | None = None
     """Only of a field that could be known again."""
@@ -83,6 +85,7 @@ class FieldAnalyser:
             pollen_below=0 in planes,
             pollen_above=len(z_um) - 1 in planes,
             candidates=locate_candidates(sightings, stack, z_um, self._optics, centre_mm),
+            is_crowded=is_crowded(sightings),
             fused=fused,
             bookmark=bookmark,
         )

@@ -125,7 +125,10 @@ class Scanner:
             return
         stack_z_um = visit.request.centre_mm.z * 1000
         candidates = () if fault else analysis.candidates
-        result = FieldResult(visit.index, stack_z_um, tape_z_um, fault, candidates, analysis.fused)
+        is_crowded = analysis.is_crowded and not fault
+        result = FieldResult(
+            visit.index, stack_z_um, tape_z_um, fault, candidates, analysis.fused, is_crowded
+        )
         if not analysis.obstruction:
             self._last_lit = self.plan.fields[visit.index]
         if fault or tape_z_um is not None or (visit.searched and self.focus.has_seen_a_slide):

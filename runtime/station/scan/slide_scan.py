@@ -103,7 +103,9 @@ class SlideScan:
             f"{self.slide.name}: {len(plan.fields)} fields, {plan.area_mm2:.1f} mm2 ({share:.1%})"
         )
         if self.is_finished:
-            return f"{planned}, finished with {unreadable} unreadable"
+            crowded = sum(row.is_crowded for row in done)
+            warning = f" and {crowded} too crowded to count in full" if crowded else ""
+            return f"{planned}, finished with {unreadable} unreadable{warning}"
         read = len(done) - unreadable
         minutes = self._aim.duration_s(plan.fields) * (1 - read / len(plan.fields)) / 60
         return f"{planned}, {read} read, about {minutes:.0f} min to go"

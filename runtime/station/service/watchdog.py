@@ -74,3 +74,8 @@ class WatchedModel:
         self, pictures: Sequence[Picture], candidates: Detections, um_per_px: float
     ) -> list[Classification]:
         return self._model.classify(pictures, candidates, um_per_px)
+
+    def is_one_grain(
+        self, pictures: Sequence[Picture], groups: Detections, um_per_px: float
+    ) -> list[bool]:
+        return self._model.is_one_grain(pictures, groups, um_per_px)

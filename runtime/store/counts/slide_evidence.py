@@ -28,6 +28,7 @@ _ANY_SCAN = select(
         "recorded"
     ),
     _NUMBERS.where(fields.c.unreadable_because.is_not(None)).label("unreadable"),
+    _NUMBERS.where(fields.c.is_crowded.is_(True)).label("crowded"),
 )
 _SCAN = _ANY_SCAN.where(IN_FORCE_FOR_SLIDE)
 _NEWEST_SCAN = _ANY_SCAN.where(scans.c.slide_id == bindparam("slide")).order_by(scans.c.id.desc())
@@ -73,6 +74,10 @@ class ScannedArea(NamedTuple):
     is_read: NDArray[np.bool_]
     is_unreadable: NDArray[np.bool_]
 
+    @property
+    def crowded_fields(self) -> list[int]:
+        return list(json.loads(self.scan.crowded))
+
     def evidence(self, grains: CandidateColumns, **more: Any) -> SlideEvidence:
         labels, centres_mm = grains.labels, grains.centres_mm
         return SlideEvidence(
@@ -81,6 +86,7 @@ class ScannedArea(NamedTuple):
             {it: centres_mm.compress(labels == it, axis=0) for it in sorted(set(labels.tolist()))},
             centres_mm.compress(~grains.is_labelled, axis=0),
             is_simulated=self.scan.is_simulated,
+            crowded_fields=self.crowded_fields,
             **more,
         )
 

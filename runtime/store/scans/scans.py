@@ -51,6 +51,7 @@ class FieldRow:
     stack_z_um: float
     tape_z_um: float | None
     unreadable_because: str | None
+    is_crowded: bool = False
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,9 @@ def finish_scan(store: Store, scan_id: int) -> None:
 
 
 def recorded_fields(store: Store, scan_id: int) -> list[FieldRow]:
-    columns = tables.fields.c["number", "stack_z_um", "tape_z_um", "unreadable_because"]
+    columns = tables.fields.c[
+        "number", "stack_z_um", "tape_z_um", "unreadable_because", "is_crowded"
+    ]
     query = select(*columns).where(tables.fields.c.scan_id == scan_id).order_by(columns.number)
     with store.reading() as connection:
         return [FieldRow(*row) for row in connection.execute(query)]

@@ -32,6 +32,8 @@ class MapDrawing:
     read_mm2: float = 0
     grain_count: int = 0
     unreadable_count: int = 0
+    crowded: str = ""
+    crowded_count: int = 0
 
 
 class Ring(NamedTuple):
@@ -47,6 +49,7 @@ def draw_map(store: Store, slide: Slide, *, newest: bool = False) -> MapDrawing:
     if (found := slide_map(store, slide, newest=newest)) is None:
         return empty
     (_, rects, is_read, is_unreadable), grains_mm = found
+    crowded = found.area.crowded_fields
     shown_mm = grains_mm[:: len(grains_mm) // _MAX_DOTS + 1]
     return replace(
         empty,
@@ -57,6 +60,8 @@ def draw_map(store: Store, slide: Slide, *, newest: bool = False) -> MapDrawing:
         read_mm2=float((rects[is_read, 2:] - rects[is_read, :2]).prod(axis=1).sum()),
         grain_count=len(grains_mm),
         unreadable_count=int(is_unreadable.sum()),
+        crowded=_strips(rects[crowded]),
+        crowded_count=len(crowded),
     )
 
 

@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from exine.runtime.counts.statuses import BASES
+from exine.runtime.counts.statuses import BASES, Flag
 from exine.runtime.counts.tape import Span
 from exine.runtime.reports.curves import Curves, load_curves
 from exine.runtime.reports.methods import provenance
@@ -18,6 +18,7 @@ class Figure(NamedTuple):
     high: float | None
     status: str
     basis: str
+    is_lower_bound: bool
 
 
 def figures_of(curves: Curves) -> list[Figure]:
@@ -25,7 +26,8 @@ def figures_of(curves: Curves) -> list[Figure]:
     spans = (Span(*map(round, ends_s)) for ends_s in pairwise(curves.edges_s.tolist()))
     numbers = (curves.numbers(0, name) for name in ("value", "low", "high"))
     bases = (BASES[code] for code in curves.cells["basis"][0].tolist())
-    return list(map(Figure, spans, *numbers, curves.statuses(0), bases))
+    lower_bounds = curves.has_flag(0, Flag.LOWER_BOUND)
+    return list(map(Figure, spans, *numbers, curves.statuses(0), bases, lower_bounds))
 
 
 def drum_days(store: Store, drum: Drum) -> dict[str, object]:

@@ -82,23 +82,32 @@ def _print_json(fields: Iterable["CountedField"], errors: list[dict[str, str]]) 
 def _print_table(fields: Iterable["CountedField"], errors: list[dict[str, str]]) -> None:
     lines: list[dict[str, object]] = []
     total: Counter[str] = Counter()
+    crowded = 0
     for field in fields:
         taxa = Counter(grain.taxon for grain in field.grains)
         total += taxa
+        crowded += field.is_crowded
         lines.append(
             {
                 "source": typer.format_filename(field.source),
                 "planes": field.planes,
-                "grains": len(field.grains),
+                "grains": _grains_text(len(field.grains), field.is_crowded),
                 "at edge": sum(grain.at_edge for grain in field.grains),
                 "taxa": _taxa_text(taxa),
             }
         )
     if len(lines) > 1:
         name = "total, without the errors below" if errors else "total"
-        lines.append({"source": name, "grains": total.total(), "taxa": _taxa_text(total)})
+        grains = _grains_text(total.total(), crowded > 0)
+        lines.append({"source": name, "grains": grains, "taxa": _taxa_text(total)})
     if lines:
         print_table(lines)
+    if crowded:
+        print(f"In {crowded} field(s) the grains lie too thickly to separate, so there are more.")
+
+
+def _grains_text(count: int, is_lower_bound: bool) -> int | str:
+    return f"at least {count}" if is_lower_bound else count
 
 
 def _taxa_text(taxa: Counter[str]) -> str:

@@ -39,3 +39,5 @@ class FieldResult:
     candidates: tuple[Candidate, ...] = ()
     fused: Picture | None = None
     """The whole field, for the random share that is kept."""
+    is_crowded: bool = False
+    """Its grains lie too thickly to separate, so their number is a lower bound."""
