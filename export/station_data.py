@@ -61,6 +61,14 @@ def reviewed_crops(store: Store, without_slides: Collection[str] = ()) -> list[L
     ]
 
 
+def presumed_debris(store: Store) -> list[LabelledCrop]:
+    """Rejects that nobody reviewed, which show teaching what the station's tape mostly holds."""
+    return [
+        LabelledCrop(NOT_POLLEN, partial(sharpest_crop, store, grain_id))
+        for grain_id in teachings.unreviewed_rejects(store)
+    ]
+
+
 def reviewed_fields(store: Store) -> list[AnnotatedField]:
     """The kept pictures in which people labelled something, and everything that counts."""
     scans = _scans_in_force(store)

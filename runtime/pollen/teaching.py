@@ -32,7 +32,12 @@ class LabelReport(NamedTuple):
     """How many get their own label when they are left out, one at a time."""
 
 
-def teach(model: PollenModel, labelled: Sequence[LabelledCrop], out: Path) -> list[LabelReport]:
+def teach(
+    model: PollenModel,
+    labelled: Sequence[LabelledCrop],
+    out: Path,
+    presumed_debris: Sequence[LabelledCrop] = (),
+) -> list[LabelReport]:
     """Writes a bundle whose head is fitted to these crops and to all that `model` was taught."""
     if out.resolve() == SHIPPED.resolve():
         raise InputError("The shipped model stays as it is. Name another folder.")
@@ -56,7 +61,8 @@ def teach(model: PollenModel, labelled: Sequence[LabelledCrop], out: Path) -> li
     examples = _without_repeats(joined(parts))
     used = Counter(examples.labels.tolist())
     taxa = tuple(sorted(used.keys() - {NOT_POLLEN, UNIDENTIFIED}))
-    head, left_out = fit_head(examples, Examples(**arrays["landmarks"]), taxa)
+    rejects = [model.example(*each.read(), NOT_POLLEN) for each in presumed_debris]
+    head, left_out = fit_head(examples, joined([Examples(**arrays["landmarks"]), *rejects]), taxa)
 
     right = Counter(examples.labels[examples.labels == np.array(left_out)].tolist())
     reports = [LabelReport(name, given[name], used[name], right[name]) for name in sorted(given)]

@@ -1,5 +1,6 @@
 """Models that were taught from the reviews, and the renaming of stored grains by one of them."""
 
+import random
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Any, Literal
 from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
 
 from exine.core.errors import InputError
+from exine.core.labels import NOT_POLLEN
 from exine.runtime.store import journal
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.slides import slide_by_id
@@ -80,6 +82,21 @@ def reviews(store: Store) -> Sequence[Row[Any]]:
         has_crops = query.where(appearances.c.crop_count > 0)
         rows: Sequence[Any] = connection.execute(has_crops.order_by(candidates.c.id.desc())).all()
         return rows
+
+
+def unreviewed_rejects(store: Store, most: int = 400) -> list[int]:
+    """The ids of a repeatable sample of the newest rejects that nobody labelled, with pictures."""
+    query = (
+        select(candidates.c.id, appearances.c.path)
+        .select_from(_IN_FORCE.join(candidates).join(appearances))
+        .where(candidates.c.model_label == NOT_POLLEN, candidates.c.person_label.is_(None))
+        .where(~candidates.c.replaced, appearances.c.crop_count > 0)
+    )
+    with store.reading() as connection:
+        rows = connection.execute(query.order_by(candidates.c.id.desc()).limit(100 * most)).all()
+    kept = {path for path in {row.path for row in rows} if (store.data_dir / path).exists()}
+    ids = [row.id for row in rows if row.path in kept]
+    return sorted(random.Random(0).sample(ids, min(most, len(ids))))
 
 
 def scans_to_rename(store: Store, identity: str, since_s: float) -> list[int]:
