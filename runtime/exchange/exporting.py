@@ -67,7 +67,7 @@ def export_table(
         raise InputError(f"{layout.value} has the step {' or '.join(it.value for it in steps)}.")
     stem = re.sub(r"[^\w-]+", "_", f"{place.name}-{layout.value}-{step.value}", flags=re.ASCII)
     period = {"first_day": first_day, "last_day": last_day}
-    if layout not in _STEPS:
+    if layout in (Format.TIDY, Format.XLSX):
         most_rows = MAX_SHEET_ROWS if layout is Format.XLSX else None
         tidy = stream_intervals(store, site, step, taxa=taxa, most_rows=most_rows, **period)
         tidy = map(_as_public, tidy) if only_checked else tidy

@@ -9,3 +9,12 @@ class Format(str, Enum):
     AEROBIOLOGY_DAILY = "aerobiology-daily"
     AEROBIOLOGY_SUBDAILY = "aerobiology-subdaily"
     METEOSWISS = "meteoswiss"
+
+
+FORMAT_TITLES = {
+    Format.TIDY: "Tidy CSV",
+    Format.XLSX: "Excel workbook",
+    Format.AEROBIOLOGY_DAILY: "AeRobiology, daily",
+    Format.AEROBIOLOGY_SUBDAILY: "AeRobiology, sub-daily",
+    Format.METEOSWISS: "MeteoSwiss",
+}

@@ -12,7 +12,8 @@ from exine.core.errors import InputError
 from exine.runtime.counts.clock import check_year
 from exine.runtime.counts.intervals import STEP_H
 from exine.runtime.counts.statuses import TOTAL, Step
-from exine.runtime.exchange.exporting import Format, export_table
+from exine.runtime.exchange.exporting import export_table
+from exine.runtime.exchange.formats import FORMAT_TITLES, Format
 from exine.runtime.printouts.html import fragment
 from exine.runtime.reports.bulletin import bulletin, level_records
 from exine.runtime.reports.curves import load_curves, site_days
@@ -163,7 +164,8 @@ def season(
 
 @router.get("/reports/export")
 def export_form(context: ReportContext) -> Response:
-    return context.page("export", period=context.period(None, None, 366))
+    formats = [(layout.value, FORMAT_TITLES[layout]) for layout in Format]
+    return context.page("export", formats=formats, period=context.period(None, None, 366))
 
 
 @router.get("/export")
