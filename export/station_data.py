@@ -23,20 +23,25 @@ from exine.runtime.store.scans.scans import scan_candidates
 
 
 def reference_crops(store: Store, slide_name: str, taxon: str) -> list[LabelledCrop]:
-    """Every grain on a slide of one taxon. A person's label overrides the slide's."""
+    return [
+        LabelledCrop(label, partial(sharpest_crop, store, grain_id))
+        for grain_id, label in reference_labels(store, slide_name, taxon).items()
+    ]
+
+
+def reference_labels(store: Store, slide_name: str, taxon: str) -> dict[int, str]:
+    """Every grain on a slide of one taxon, by id. A person's label overrides the slide's."""
     taxon = label_of(taxon)
     progress = scan_progress(store, get_slide(store, slide_name).id)
     if progress is None:
         raise InputError(f"Slide {slide_name} has not been scanned.")
     # A grain that a person added has no crop.
     proposed = set(teachings.proposed_candidates(store, progress.scan_id))
-    labelled = [
-        LabelledCrop(
-            each.label if each.is_reviewed else taxon, partial(sharpest_crop, store, each.id)
-        )
+    labelled = {
+        each.id: each.label if each.is_reviewed else taxon
         for each in scan_candidates(store, progress.scan_id)
         if each.id in proposed and (each.is_reviewed or each.label != NOT_POLLEN)
-    ]
+    }
     if not labelled:
         raise InputError(f"The scan of slide {slide_name} found no pollen to learn from.")
     return labelled

@@ -5,7 +5,7 @@ import io
 import re
 import sys
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -21,9 +21,19 @@ _TITLE_ROWS = 50
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # The last python-calamine for Python 3.10 lacks this option, and later ones warn without it.
 _CELLS_ONLY = {"load_merged_cells": False} if sys.version_info >= (3, 11) else {}
-_NO_HEADER = (
-    f"None of the first {_TITLE_ROWS} rows is a header. One needs a column named date (or start, "
-    "or from), and either one for each taxon or two named taxon and value."
+_NO_HEADER = f"None of the first {_TITLE_ROWS} rows is a header."
+
+
+class HeaderRule(NamedTuple):
+    matches: Callable[[list[str]], bool]
+    advice: str
+    """What the user is told if no row matches."""
+
+
+_COUNTS_HEADER = HeaderRule(
+    is_header,
+    "One needs a column named date (or start, or from), and either one for each taxon or two "
+    "named taxon and value.",
 )
 
 
@@ -36,28 +46,31 @@ class Sheet(NamedTuple):
     """Whether 1.234 is sure to be a little over one."""
 
 
-def read_sheet(content: bytes) -> Sheet:
+def read_sheet(content: bytes, rule: HeaderRule = _COUNTS_HEADER) -> Sheet:
     if len(content) > MAX_BYTES:
         raise InputError(f"It is over the limit of {MAX_BYTES // 10**6} MB. Divide it by years.")
     try:
-        return _of_workbook(content) if content.startswith(_WORKBOOK_MARKS) else _of_text(content)
+        read = _of_workbook if content.startswith(_WORKBOOK_MARKS) else _of_text
+        return read(content, rule)
     except (csv.Error, CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"It is damaged, or no table: {error}.") from None
 
 
-def _of_text(content: bytes) -> Sheet:
+def _of_text(content: bytes, rule: HeaderRule) -> Sheet:
     text = decoded(content)
     top = text[:1_000_000].splitlines()[:_TITLE_ROWS]
     for delimiter in ";\t,|":
-        if any(is_header(next(csv.reader([line[:100_000]], delimiter=delimiter))) for line in top):
+        if any(
+            rule.matches(next(csv.reader([line[:100_000]], delimiter=delimiter))) for line in top
+        ):
             reader = csv.reader(
                 io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
             )
-            return _sheet(((reader.line_num, row) for row in reader), delimiter == ",")
-    raise InputError(_NO_HEADER)
+            return _sheet(((reader.line_num, row) for row in reader), rule, delimiter == ",")
+    raise InputError(f"{_NO_HEADER} {rule.advice}")
 
 
-def _of_workbook(content: bytes) -> Sheet:
+def _of_workbook(content: bytes, rule: HeaderRule) -> Sheet:
     """Two sheets with tables are refused, unless they are those that `exine export` writes."""
     if content.startswith(b"PK"):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -67,22 +80,24 @@ def _of_workbook(content: bytes) -> Sheet:
     found = {}
     for name in book.sheet_names:
         cells = book.get_sheet_by_name(name, **_CELLS_ONLY).to_python(skip_empty_area=False)
-        if any(is_header([*map(_text, row)]) for row in cells[:_TITLE_ROWS]):
+        if any(rule.matches([*map(_text, row)]) for row in cells[:_TITLE_ROWS]):
             found[name] = cells
     if len(found) > 1 and list(found) != ["values", "by taxon"]:
         raise InputError(f"The sheets {', '.join(found)} each hold a table. Save each by itself.")
     rows = ([*map(_text, row)] for row in next(iter(found.values()), []))
-    return _sheet(enumerate(rows, 1), has_decimal_point=True)
+    return _sheet(enumerate(rows, 1), rule, has_decimal_point=True)
 
 
 def _text(cell: object) -> str:
     return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _sheet(numbered: Iterator[tuple[int, list[str]]], has_decimal_point: bool) -> Sheet:
-    header = next((row for _, row in islice(numbered, _TITLE_ROWS) if is_header(row)), None)
+def _sheet(
+    numbered: Iterator[tuple[int, list[str]]], rule: HeaderRule, has_decimal_point: bool
+) -> Sheet:
+    header = next((row for _, row in islice(numbered, _TITLE_ROWS) if rule.matches(row)), None)
     if header is None:
-        raise InputError(_NO_HEADER)
+        raise InputError(f"{_NO_HEADER} {rule.advice}")
     while not header[-1].strip():
         del header[-1]
     width = len(header)

@@ -99,10 +99,14 @@ def folder_crops(folder: Path, um_per_px: float) -> list[LabelledCrop]:
             "such as Betula, Poaceae and debris."
         )
     return [
-        LabelledCrop(label_of(inner.name), partial(_read, path, um_per_px))
+        file_crop(label_of(inner.name), path, um_per_px)
         for inner in labelled
         for path in crops_in([inner])
     ]
+
+
+def file_crop(label: str, path: Path, um_per_px: float) -> LabelledCrop:
+    return LabelledCrop(label, partial(_read, path, um_per_px))
 
 
 def _read(path: Path, um_per_px: float) -> tuple[Picture, float]:

@@ -1,15 +1,26 @@
 """`exine grain` and `exine hours`: people's decisions."""
 
+from collections import Counter
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
 from exine.cli.printing import print_records
-from exine.cli.store_options import SiteName, Who, Why, open_store, signed, time_option
+from exine.cli.store_options import (
+    References,
+    SiteName,
+    Who,
+    Why,
+    open_store,
+    signed,
+    slide_and_taxon,
+    time_option,
+)
 
-grain_app = typer.Typer(help="List and label the grains of a scan.", no_args_is_help=True)
+grain_app = typer.Typer(help="List, label and export the grains of a scan.", no_args_is_help=True)
 hours_app = typer.Typer(help="Withdraw and restore hours.", no_args_is_help=True)
 
 GrainIds = Annotated[list[int], typer.Argument(help="Ids from `grain list`.")]
@@ -67,6 +78,24 @@ def undo(why: Why = "", who: Who = None, data_dir: DataDir = DEFAULT_DATA_DIR) -
     with open_store(data_dir) as store:
         undone = undo_labels(store, by=signed(who, why))
     print(f"Gave {len(undone.restored)} their earlier label back.")
+
+
+@grain_app.command()
+def export(
+    out: Annotated[Path, typer.Option(help="A new folder, or a new file that ends in .zip.")],
+    reference: References = None,
+    data_dir: DataDir = DEFAULT_DATA_DIR,
+    as_json: AsJson = False,
+) -> None:
+    """Write the labelled grains' crops and a table of them, for `model teach` elsewhere."""
+    from exine.export.crop_export import export_crops
+
+    with open_store(data_dir) as store:
+        rows, left_out = export_crops(store, out, [*map(slide_and_taxon, reference or ())])
+    crops = sorted(Counter(row.label for row in rows).items())
+    print_records([{"label": name, "crops": count} for name, count in crops], as_json)
+    if left_out:
+        typer.echo(f"Left out {left_out} whose pictures were purged or are damaged.", err=True)
 
 
 @hours_app.command()

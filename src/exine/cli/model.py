@@ -11,6 +11,7 @@ import typer
 from exine.cli import model_training
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir, DeviceChoice, ModelDir, UmPerPx
 from exine.cli.printing import print_record, print_records
+from exine.cli.store_options import References, slide_and_taxon
 from exine.core.errors import InputError
 
 app = typer.Typer(help="Teach, train, measure and install models.", no_args_is_help=True)
@@ -19,13 +20,22 @@ app = typer.Typer(help="Teach, train, measure and install models.", no_args_is_h
 @app.command()
 def teach(
     out: Annotated[Path, typer.Option(help="The folder of the new model.")],
-    folder: Annotated[
-        Path | None, typer.Argument(help="Crops, in one sub-folder per label.")
+    sources: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Folders or zip files of labelled crops, or tables that list crops."),
     ] = None,
-    um_per_px: Annotated[float | None, typer.Option(help="The crops' scale.")] = None,
-    reference: Annotated[
-        list[str] | None, typer.Option(metavar="SLIDE=TAXON", help="A scanned slide of one taxon.")
+    um_per_px: Annotated[
+        float | None, typer.Option(help="The scale of the crops for which no table gives one.")
     ] = None,
+    path_column: Annotated[str, typer.Option(help="A table's column of paths.")] = "path",
+    label_column: Annotated[str, typer.Option(help="A table's column of labels.")] = "label",
+    scale_column: Annotated[
+        str | None, typer.Option(help="A table's column of scales, if not um_per_px.")
+    ] = None,
+    pictures: Annotated[
+        Path | None, typer.Option(help="Where a table's paths begin, if not at its own folder.")
+    ] = None,
+    reference: References = None,
     reviewed: Annotated[
         bool, typer.Option("--reviewed", help="Learn from the grains that people labelled.")
     ] = False,
@@ -35,38 +45,31 @@ def teach(
     as_json: AsJson = False,
 ) -> None:
     """Learn your own taxa and debris, on top of what a model knows."""
+    from exine.export.crop_sources import open_crops
+    from exine.export.crop_table import TableLayout
     from exine.runtime.pollen import teaching
-    from exine.runtime.pollen.labelled_crops import folder_crops
     from exine.runtime.pollen.model import PollenModel
 
-    if not (folder or reference or reviewed):
+    if not (sources or reference or reviewed):
         raise InputError("Give a folder of crops, --reference SLIDE=TAXON or --reviewed.")
     labelled = []
-    if folder:
-        if um_per_px is None:
-            raise InputError("Give the crops' scale with --um-per-px.")
-        labelled += folder_crops(folder, um_per_px)
+    layout = TableLayout(path_column, label_column, scale_column, pictures)
     with ExitStack() as closing:
+        for source in sources or ():
+            labelled += closing.enter_context(open_crops(source, um_per_px, layout))
         if reference or reviewed:
             from exine.export.station_data import reference_crops, reviewed_crops
             from exine.runtime.store.database import Store
 
             store = closing.enter_context(Store(data_dir, create=False))
             for pair in reference or ():
-                labelled += reference_crops(store, *_slide_and_taxon(pair))
+                labelled += reference_crops(store, *slide_and_taxon(pair))
             labelled += reviewed_crops(store) if reviewed else []
         reports = teaching.teach(PollenModel(model, device=device), labelled, out)
     print_records([report._asdict() for report in reports], as_json)
     if not as_json:
         print("\n`right` counts the crops that get their own label when they are left out.")
         print(f"To scan with this model, run: exine model use {shlex.quote(str(out))}")
-
-
-def _slide_and_taxon(pair: str) -> tuple[str, str]:
-    slide, _, taxon = pair.rpartition("=")
-    if not (slide.strip() and taxon.strip()):
-        raise InputError(f"Write --reference as SLIDE=TAXON, such as R1=Betula, not {pair!r}.")
-    return slide, taxon
 
 
 @app.command()

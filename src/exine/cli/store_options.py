@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from exine.core.errors import InputError
+
 if TYPE_CHECKING:
     from exine.runtime.store.database import Store
     from exine.runtime.store.journal import Signature
@@ -58,6 +60,16 @@ Why = Annotated[str, typer.Option(help="The reason, which is kept with the chang
 Who = Annotated[
     str | None, typer.Option(envvar="EXINE_USER", help="Who does this, if not the login's user.")
 ]
+References = Annotated[
+    list[str] | None, typer.Option(metavar="SLIDE=TAXON", help="A scanned slide of one taxon.")
+]
+
+
+def slide_and_taxon(pair: str) -> tuple[str, str]:
+    slide, _, taxon = pair.rpartition("=")
+    if not (slide.strip() and taxon.strip()):
+        raise InputError(f"Write --reference as SLIDE=TAXON, such as R1=Betula, not {pair!r}.")
+    return slide, taxon
 
 
 def open_store(data_dir: Path) -> "Store":
