@@ -67,7 +67,7 @@ def slide_record(store: Store, slide: Slide) -> Record:
     progress = scan_progress(store, slide.id)
     record: Record = {"name": slide.name, "site": slide.site.name}
     if slide.piece is None:
-        record |= {"air_m3": slide.air_m3}
+        record |= {"air_m3": slide.air_m3 if slide.site.is_real else None}
         record |= {"width_mm": slide.deposit.width_mm, "height_mm": slide.deposit.height_mm}
     else:
         record |= {"drum": slide.drum, "piece": slide.piece.number}

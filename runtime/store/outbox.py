@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from exine.runtime.counts.clock import YEARS, SiteClock
 from exine.runtime.store.database import Store
-from exine.runtime.store.sites import Site
+from exine.runtime.store.sites import IS_REAL_SITE, Site
 from exine.runtime.store.tables import changed_spans, sites, sync_days, sync_link
 from exine.runtime.store.triggers import QUEUE_EVERYTHING
 
@@ -109,9 +109,11 @@ def days_of_span(clock: SiteClock, start_s: float, end_s: float) -> Iterator[dat
 
 
 def _changed_days(connection: Connection) -> set[SiteDay]:
-    clocks = {row.id: Site(*row).clock for row in connection.execute(select(sites))}
+    real_sites = connection.execute(select(sites).where(IS_REAL_SITE))
+    clocks = {row.id: Site(*row).clock for row in real_sites}
     return {
         SiteDay(site_id, day)
         for site_id, start_s, end_s in connection.execute(select(changed_spans))
+        if site_id in clocks
         for day in days_of_span(clocks[site_id], start_s, end_s)
     }

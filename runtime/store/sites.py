@@ -10,8 +10,12 @@ from exine.runtime.counts.clock import SiteClock
 from exine.runtime.store import journal
 from exine.runtime.store.database import Store
 from exine.runtime.store.journal import UNEXPLAINED, Signature
-from exine.runtime.store.names import free_name, id_of
+from exine.runtime.store.names import free_name, id_of, name_key
 from exine.runtime.store.tables import drums, samples, sites, slides
+
+REFERENCE_SITE = "(reference slides)"
+"""Every slide needs a site. Reference slides have this one, which is never reported or synced."""
+IS_REAL_SITE = sites.c.name != REFERENCE_SITE
 
 
 @dataclass(frozen=True)
@@ -25,13 +29,17 @@ class Site:
     def clock(self) -> SiteClock:
         return SiteClock(ZoneInfo(self.timezone), self.day_start_hour)
 
+    @property
+    def is_real(self) -> bool:
+        return self.name != REFERENCE_SITE
+
 
 def add_site(
     store: Store, name: str, timezone: str, *, day_start_hour: int = 0, by: Signature = UNEXPLAINED
 ) -> Site:
     values = {"timezone": zone_name(timezone), "day_start_hour": _hour(day_start_hour)}
     with store.writing() as connection:
-        row = insert(sites).values(name=free_name(connection, sites, name), **values)
+        row = insert(sites).values(name=_free_name(connection, name), **values)
         site = site_by_id(connection, journal.inserted_id(connection, row))
         journal.log(connection, site.id, by, "add", f"site {site.name}", values)
     return site
@@ -50,7 +58,7 @@ def correct_site(
     with store.writing() as connection:
         site = site_by_name(connection, name)
         values = {
-            "name": None if new_name is None else free_name(connection, sites, new_name, site.id),
+            "name": None if new_name is None else _free_name(connection, new_name, site.id),
             "timezone": None if timezone is None else zone_name(timezone),
             "day_start_hour": None if day_start_hour is None else _hour(day_start_hour),
         }
@@ -60,17 +68,29 @@ def correct_site(
 
 
 def get_site(store: Store, name: str) -> Site:
+    """Any site, that of the reference slides too, whose grains can be reviewed."""
     with store.reading() as connection:
-        return site_by_name(connection, name)
+        return site_by_id(connection, id_of(connection, sites, name))
 
 
 def list_sites(store: Store) -> list[Site]:
+    """The real sites. The server hears of no other."""
+    query = select(sites).where(IS_REAL_SITE).order_by(sites.c.name)
     with store.reading() as connection:
-        return [Site(*row) for row in connection.execute(select(sites).order_by(sites.c.name))]
+        return [Site(*row) for row in connection.execute(query)]
 
 
 def site_by_name(connection: Connection, name: str) -> Site:
+    """A real site: one that can have drums, samples and concentrations."""
+    _check_real(name)
     return site_by_id(connection, id_of(connection, sites, name))
+
+
+def reference_site(connection: Connection) -> Site:
+    """The site of the reference slides, which is made when it is first needed."""
+    row = insert(sites).values(name=REFERENCE_SITE, timezone="UTC", day_start_hour=0)
+    connection.execute(row.prefix_with("OR IGNORE"))
+    return site_by_id(connection, id_of(connection, sites, REFERENCE_SITE))
 
 
 def site_by_id(connection: Connection, site_id: int) -> Site:
@@ -114,6 +134,18 @@ def zone_name(name: str) -> str:
     if name.strip().lower() not in zones:
         raise InputError(f"{name!r} is not a time zone. Give one like Europe/Madrid or UTC.")
     return zones[name.strip().lower()]
+
+
+def _free_name(connection: Connection, name: str, own_id: int | None = None) -> str:
+    _check_real(name)
+    return free_name(connection, sites, name, own_id)
+
+
+def _check_real(name: str) -> None:
+    if name_key(name) == REFERENCE_SITE:
+        raise InputError(
+            f"{REFERENCE_SITE} is kept for slides that only teach. It has no concentrations."
+        )
 
 
 def _hour(hour: int) -> int:

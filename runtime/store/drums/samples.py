@@ -1,8 +1,10 @@
 """Timed samples: one deposit with its own start, end and volume of air."""
 
+import time
+from collections.abc import Mapping
 from datetime import datetime
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, func, insert, select
 
 from exine.core.errors import InputError
 from exine.runtime.store import journal
@@ -11,7 +13,7 @@ from exine.runtime.store.drums.mounting import put_in_slot
 from exine.runtime.store.drums.slides import Slide, slide_by_id, slide_by_name
 from exine.runtime.store.journal import UNEXPLAINED, Signature
 from exine.runtime.store.names import free_name
-from exine.runtime.store.sites import check_sole_exposure, site_by_name
+from exine.runtime.store.sites import Site, check_sole_exposure, reference_site, site_by_name
 from exine.runtime.store.tables import samples, slides
 
 _POSSIBLE = {"air_m3": (1e-4, 1e5), "width_mm": (0.1, 100), "height_mm": (0.1, 100)}
@@ -36,14 +38,47 @@ def add_sample(
         values = {"start_s": place.clock.seconds(start), "end_s": place.clock.seconds(end), **sizes}
         if name is None:
             name = f"{place.name}-{place.clock.local(values['start_s']):%Y-%m-%dT%H%M%z}"
-        name = free_name(connection, slides, name)
-        sample = insert(samples).values(site_id=place.id, **values)
-        sample_id = journal.inserted_id(connection, sample)
-        slide = insert(slides).values(name=name, sample_id=sample_id, is_reversed=False)
-        slide_id = journal.inserted_id(connection, slide)
-        put_in_slot(connection, slide_id, slot)
-        journal.log(connection, place.id, by, "add", f"sample {name}", {**values, "slot": slot})
-        return _with_checked_times(connection, slide_id)
+        return _insert_sample(connection, place, name, values, slot, by)
+
+
+def add_reference_slide(
+    store: Store,
+    name: str,
+    *,
+    width_mm: float,
+    height_mm: float,
+    slot: int | None = None,
+    by: Signature = UNEXPLAINED,
+) -> Slide:
+    """A slide that only teaches. It is scanned like a sample, but its time and air mean nothing."""
+    sizes = _checked_sizes(air_m3=1, width_mm=width_mm, height_mm=height_mm)
+    with store.writing() as connection:
+        place = reference_site(connection)
+        last_end_s = connection.scalar(
+            select(func.max(samples.c.end_s)).filter_by(site_id=place.id)
+        )
+        # The review page finds grains by their time, so each slide has a minute of its own.
+        start_s = max(int(time.time()) // 60 * 60, last_end_s or 0)
+        values = {"start_s": start_s, "end_s": start_s + 60, **sizes}
+        return _insert_sample(connection, place, name, values, slot, by)
+
+
+def _insert_sample(
+    connection: Connection,
+    place: Site,
+    name: str,
+    values: Mapping[str, float],
+    slot: int | None,
+    by: Signature,
+) -> Slide:
+    name = free_name(connection, slides, name)
+    sample = insert(samples).values(site_id=place.id, **values)
+    sample_id = journal.inserted_id(connection, sample)
+    slide = insert(slides).values(name=name, sample_id=sample_id, is_reversed=False)
+    slide_id = journal.inserted_id(connection, slide)
+    put_in_slot(connection, slide_id, slot)
+    journal.log(connection, place.id, by, "add", f"sample {name}", {**values, "slot": slot})
+    return _with_checked_times(connection, slide_id)
 
 
 def correct_sample(

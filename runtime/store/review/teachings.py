@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, exists, func, insert, select, update
 
 from exine.core.errors import InputError
 from exine.core.labels import NOT_POLLEN
@@ -15,6 +15,7 @@ from exine.runtime.store.database import Store
 from exine.runtime.store.drums.slides import slide_by_id
 from exine.runtime.store.journal import Signature
 from exine.runtime.store.scans.rescans import scan_in_force
+from exine.runtime.store.sites import IS_REAL_SITE
 from exine.runtime.store.tables import (
     appearances,
     candidates,
@@ -23,6 +24,7 @@ from exine.runtime.store.tables import (
     label_decisions,
     samples,
     scans,
+    sites,
     slides,
     teachings,
 )
@@ -32,6 +34,7 @@ ModelLabel = tuple[int, str, float]
 """A candidate's id, and the model's label and score for it."""
 
 _IN_FORCE = scans.join(slides, (scans.c.slide_id == slides.c.id) & (scans.c.id == scan_in_force()))
+_AT_REFERENCE_SITE = samples.c.site_id.in_(select(sites.c.id).where(~IS_REAL_SITE))
 _RENAME = update(candidates).where(candidates.c.id == bindparam("grain"))
 
 
@@ -91,6 +94,8 @@ def unreviewed_rejects(store: Store, most: int = 400) -> list[int]:
         .select_from(_IN_FORCE.join(candidates).join(appearances))
         .where(candidates.c.model_label == NOT_POLLEN, candidates.c.person_label.is_(None))
         .where(~candidates.c.replaced, appearances.c.crop_count > 0)
+        # A reference slide's rejects are often grains that the model does not know yet.
+        .where(~exists().where(samples.c.id == slides.c.sample_id, _AT_REFERENCE_SITE))
     )
     with store.reading() as connection:
         rows = connection.execute(query.order_by(candidates.c.id.desc()).limit(100 * most)).all()

@@ -17,7 +17,7 @@ from exine.runtime.store.database import Store
 from exine.runtime.store.drums.drums import Drum, drums_where
 from exine.runtime.store.drums.slides import Slide, slides_where
 from exine.runtime.store.scans.rescans import scan_in_force
-from exine.runtime.store.sites import Site
+from exine.runtime.store.sites import IS_REAL_SITE, Site
 from exine.runtime.store.tables import (
     LABEL,
     audit_scans,
@@ -53,7 +53,7 @@ class SlideMap(NamedTuple):
 def latest_site(store: Store) -> Site | None:
     """The site of the drum that was logged last, or else the first site."""
     of_drum = select(drums.c.site_id).order_by(drums.c.id.desc()).limit(1).scalar_subquery()
-    query = select(sites).order_by((sites.c.id == of_drum).desc(), sites.c.id)
+    query = select(sites).where(IS_REAL_SITE).order_by((sites.c.id == of_drum).desc(), sites.c.id)
     with store.reading() as connection:
         row = connection.execute(query).first()
     return None if row is None else Site(*row)

@@ -52,20 +52,21 @@ def teach(
 
     if not (sources or reference or reviewed):
         raise InputError("Give a folder of crops, --reference SLIDE=TAXON or --reviewed.")
-    labelled = []
+    labelled, rejects = [], []
     layout = TableLayout(path_column, label_column, scale_column, pictures)
     with ExitStack() as closing:
         for source in sources or ():
             labelled += closing.enter_context(open_crops(source, um_per_px, layout))
         if reference or reviewed:
-            from exine.export.station_data import reference_crops, reviewed_crops
+            from exine.export.station_data import presumed_debris, reference_crops, reviewed_crops
             from exine.runtime.store.database import Store
 
             store = closing.enter_context(Store(data_dir, create=False))
             for pair in reference or ():
                 labelled += reference_crops(store, *slide_and_taxon(pair))
             labelled += reviewed_crops(store) if reviewed else []
-        reports = teaching.teach(PollenModel(model, device=device), labelled, out)
+            rejects = presumed_debris(store)
+        reports = teaching.teach(PollenModel(model, device=device), labelled, out, rejects)
     print_records([report._asdict() for report in reports], as_json)
     if not as_json:
         print("\n`right` counts the crops that get their own label when they are left out.")

@@ -44,6 +44,27 @@ def add(
         print_record(slide_record(store, slide), as_json)
 
 
+@app.command("add-reference")
+def add_reference(
+    name: str,
+    slot: Slot = None,
+    width_mm: Annotated[float, typer.Option(help="The area to scan, along x.")] = 10,
+    height_mm: Annotated[float, typer.Option(help="The area to scan, along y.")] = 10,
+    who: Who = None,
+    data_dir: DataDir = DEFAULT_DATA_DIR,
+    as_json: AsJson = False,
+) -> None:
+    """Add a slide of one taxon to teach from. It is in no report, and is never synced."""
+    from exine.runtime.reports.listings import slide_record
+    from exine.runtime.store.drums.samples import add_reference_slide
+
+    with open_store(data_dir) as store:
+        slide = add_reference_slide(
+            store, name, width_mm=width_mm, height_mm=height_mm, slot=slot, by=signed(who)
+        )
+        print_record(slide_record(store, slide), as_json)
+
+
 @app.command("list")
 def list_(
     site: OnlySite = None,
