@@ -10,7 +10,8 @@ from exine.runtime.store.review.teachings import unreviewed_rejects
 from exine.runtime.store.sites import REFERENCE_SITE, add_site, correct_site
 from support.commands import InProcess
 from support.network import grain_ids, scan, sync
-from support.site_store import BY, at, sweeps
+from support.pages import links, scan_drawn, serving
+from support.site_store import BY, at
 
 
 def add_reference(store, name="R1"):
@@ -23,7 +24,7 @@ def test_its_grains_reach_no_report_and_no_server(site_store, hub, slides, monke
     correct_sample(
         site_store, "R1", start=at("2026-04-07 10:00"), end=at("2026-04-07 11:00"), by=BY
     )
-    scan(site_store, slide, [5] * 50, fields=sweeps())
+    scan(site_store, slide, [5] * 50)
     label_grains(site_store, grain_ids(site_store, slide), "Zea")
     assert site_store.found() == before
 
@@ -56,6 +57,7 @@ def test_their_site_cannot_become_a_real_one(site_store):
     assert "only teach" in exine.refusal(
         f"drum add --site '{REFERENCE_SITE}' --start 2026-04-06T12:00"
     )
+    assert "only teach" in exine.refusal(f"report counts --site '{REFERENCE_SITE}'")
     assert "timed sample" in exine.refusal("slide correct R1 --piece 0 --why test")
     assert [each["name"] for each in exine.json("site list")] == ["roof"]
 
@@ -68,3 +70,14 @@ def test_the_documented_steps_teach_its_taxon(site_store, tmp_path):
     [report] = exine.json(f"model teach --reference R1=Betula --out {tmp_path}/model")
     assert (report["label"], report["used"]) == ("Betula", len(labels) - labels.count("not-pollen"))
     assert unreviewed_rejects(site_store) == []
+
+
+def test_the_pages_review_each_by_itself_and_report_none(site_store):
+    first, second = add_reference(site_store), add_reference(site_store, "R2")
+    grains = scan_drawn(site_store, first, ["Betula"] * 3)
+    scan_drawn(site_store, second, ["Poaceae"] * 2)
+    with serving(site_store.data_dir) as web:
+        review = next(it for it in links(web.page("/slide", name="R1")) if "start=" in it)
+        assert sorted(web.tiles(review)) == sorted(grains)
+        assert REFERENCE_SITE not in web.text("/") + web.text("/sites")
+        assert "only teach" in web.get("/reports", params={"site": REFERENCE_SITE}).text
