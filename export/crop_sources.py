@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 from exine.core.errors import InputError
 from exine.export.crop_table import TABLE_NAME, TableLayout, table_crops
 from exine.runtime.pollen.labelled_crops import LabelledCrop, folder_crops, sub_folders
-from exine.runtime.pollen.reading import picture_files
+from exine.runtime.pollen.reading import SUFFIXES, picture_files
 
 MAX_ZIP_FILES = 100_000
 MAX_UNPACKED_BYTES = 4_000_000_000
@@ -32,6 +32,8 @@ def open_crops(
                 unpacked = Path(closing.enter_context(tempfile.TemporaryDirectory(prefix="exine-")))
                 _unpack(source, unpacked)
                 crops = _crops_of_folder(_unwrapped(unpacked, source.stem), um_per_px)
+            elif source.suffix.lower() in SUFFIXES:
+                raise InputError("A picture has no label. Name the folder that holds the labels.")
             else:
                 crops = table_crops(source, layout, um_per_px)
         except InputError as error:

@@ -174,3 +174,8 @@ def test_half_a_zip_is_refused(tmp_path, png):
     source.write_bytes(source.read_bytes()[:200])
     with pytest.raises(InputError, match="cannot be unpacked"):
         read(source, 0.5)
+
+
+def test_a_lone_picture_is_not_taken_for_a_table(tmp_path, png):
+    with pytest.raises(InputError, match="A picture has no label"):
+        read(tmp_path / "set/images/a.png", 0.5)
