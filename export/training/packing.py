@@ -10,10 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exine.core.errors import InputError
-from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.core.settings import validated
 from exine.export.recipe import Recipe, read_recipe
-from exine.export.synthesis.crops import TrainingCrop
 from exine.export.training import detector, embedder, pollen_filter
 from exine.export.training.loop import read_checkpoint
 from exine.export.training.onnx_graphs import export_graph
@@ -26,9 +24,7 @@ from exine.runtime.inference.bundle import (
     read_bundle,
     write_bundle,
 )
-from exine.runtime.pollen.head import joined
-from exine.runtime.pollen.model import PollenModel
-from exine.runtime.pollen.preprocessing import CROP_SPAN, WHITE, resized
+from exine.runtime.pollen.preprocessing import WHITE, resized
 from exine.runtime.pollen.settings import TASK, DetectorSettings, PollenSettings
 
 SETTINGS = PollenSettings(
@@ -36,7 +32,6 @@ SETTINGS = PollenSettings(
     pollen_threshold=0.88,
     detector_weight=1.75,
 )
-LANDMARKS = 300
 STEPS_TO_TELL_CLUMPS = 15_000
 """With fewer steps, a pollen filter still takes many clumps for one compound grain."""
 
@@ -49,11 +44,6 @@ _PARTS: dict[str, Any] = {
 
 def weights_path(run: Path, part: str) -> Path:
     return run / f"{part}.pt"
-
-
-def keep_landmarks(run: Path, crops: Sequence[TrainingCrop]) -> None:
-    pictures, sizes_um, is_pollen, _ = zip(*crops, strict=True)
-    np.savez(run / "landmarks.npz", pictures=pictures, sizes_um=sizes_um, is_pollen=is_pollen)
 
 
 def _example_input(shape: Sequence[int], rng: np.random.Generator) -> NDArray[Any]:
@@ -109,20 +99,4 @@ def export_run(run: Path, out: Path, threshold: float | None = None) -> Bundle:
         changes["pollen_threshold"] = threshold
     settings = validated(PollenSettings, SETTINGS.model_dump() | changes, "The threshold")
     graphs = {part: export_part(run, part) for part in _PARTS}
-    card = _card(recipe)
-    model = PollenModel(
-        write_bundle(run / "draft", TASK, settings, graphs, card).folder, device="cpu"
-    )
-    with np.load(run / "landmarks.npz") as kept:
-        crops = zip(kept["pictures"], kept["sizes_um"], kept["is_pollen"], strict=True)
-        landmarks = joined(
-            [
-                model.example(
-                    picture,
-                    max(size_um * CROP_SPAN / len(picture), 0.02),
-                    UNIDENTIFIED if is_pollen else NOT_POLLEN,
-                )
-                for picture, size_um, is_pollen in crops
-            ]
-        )
-    return write_bundle(out, TASK, settings, graphs, card, {"landmarks": landmarks._asdict()})
+    return write_bundle(out, TASK, settings, graphs, _card(recipe))

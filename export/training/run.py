@@ -82,9 +82,6 @@ class TrainingRun:
             network = self._fitted_embedder(trained)
             if self._recipe.judge_steps or "describer" not in self._start:
                 self._train_texture_classifier(network, hard_material(), progress_of("describer"))
-            composer = CropComposer(self._material(), np.random.default_rng(0), embedder.CROP_PX)
-            count = min(packing.LANDMARKS, self._recipe.drawn_debris)
-            packing.keep_landmarks(self._folder, [composer.crop() for _ in range(count)])
             self._keep("describer", network)
 
     def _trained_detector(self, progress: Progress) -> nn.Module:

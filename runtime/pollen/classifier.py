@@ -6,8 +6,8 @@ pollen filter and e from the embedder, and t for the threshold:
     margin = f + detector_weight * d - t
     margin += EMBEDDER_SHARE * (e - f), if the margin was borderline
 
-A taught head then replaces the margin with its own. The embedder costs the most, so it sees all
-views only of a borderline candidate or of one on which the head's decision is close.
+A taught model then corrects the margin, and names the pollen. The embedder costs the most, so it
+sees all views only of a borderline candidate or of one on which a taught decision is close.
 """
 
 from collections.abc import Sequence
@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from exine.core.arrays import Floats, Picture
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
+from exine.runtime.pollen.boundary import Boundary
 from exine.runtime.pollen.crop_networks import CandidateViews, Embedder, PollenFilter
 from exine.runtime.pollen.head import Examples, Head
 from exine.runtime.pollen.interface import Classification, Detections
@@ -27,14 +28,23 @@ from exine.runtime.pollen.settings import PollenSettings
 BORDERLINE_LOG_ODDS = 2.5
 """This near the threshold the embedder is run too, as its errors differ from the filter's."""
 
+DISPUTED_LOG_ODDS = 2.5
+"""A candidate that teaching moves this far towards the other answer is seen in all views."""
+
 EMBEDDER_SHARE = 0.3
 FILTER_EMBEDDING_WEIGHT = 0.4
-_LOG_ODDS_PER_HEAD_MARGIN = 5.0
 
 
 def _log_odds(scores: Any) -> Floats:
     scores = np.clip(np.asarray(scores, float), 1e-6, 1 - 1e-6)
     return np.asarray(np.log(scores / (1 - scores)))
+
+
+class Taught(NamedTuple):
+    """What teaching adds to a model: whether a candidate is pollen, and which taxon."""
+
+    boundary: Boundary
+    head: Head
 
 
 class _FirstPass(NamedTuple):
@@ -60,15 +70,15 @@ class _FirstPass(NamedTuple):
 
 @dataclass(frozen=True)
 class GrainClassifier:
-    """Holds a bundle's crop networks and head, and runs on the thread of its `PollenModel`.
+    """Holds a bundle's crop networks and teaching, and runs on its `PollenModel`'s thread.
 
-    A bundle may lack any of the three. It has a head only if it has both networks.
+    A bundle may lack any of the three. It can be taught only if it has both networks.
     """
 
     settings: PollenSettings
     pollen_filter: PollenFilter | None
     embedder: Embedder | None
-    head: Head | None
+    taught: Taught | None
 
     def classify(
         self, pictures: Sequence[Picture], candidates: Detections, um_per_px: float
@@ -81,12 +91,16 @@ class GrainClassifier:
             if not (first.embedder_views and len(rows)):
                 return
             features, margins[rows] = first.embed(rows, one_view=one_view)
-            if self.head:
-                decided = self.head.decide(features, np.tanh(margins[rows] / 2), self.settings.taxa)
-                margins[rows] = _LOG_ODDS_PER_HEAD_MARGIN * decided.margins
-                names[rows], needs_all_views[rows] = decided.names, decided.is_close
+            if self.taught:
+                untaught = margins[rows]
+                taught = margins[rows] = self.taught.boundary.corrected(features, untaught)
+                names[rows], is_name_close = self.taught.head.decide(features, self.settings.taxa)
+                # One view lies further from every example, and so is corrected too little.
+                is_disputed = np.sign(untaught) * (untaught - taught) > DISPUTED_LOG_ODDS
+                is_close = (np.abs(taught) < BORDERLINE_LOG_ODDS) | is_disputed
+                needs_all_views[rows] = is_close | ((taught > 0) & is_name_close)
 
-        if self.head:
+        if self.taught:
             refine(np.flatnonzero(~needs_all_views), one_view=True)
         refine(np.flatnonzero(needs_all_views), one_view=False)
         scores = (1 + np.tanh((margins + _log_odds(self.settings.pollen_threshold)) / 2)) / 2

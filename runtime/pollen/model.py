@@ -18,7 +18,8 @@ from exine.runtime.inference.bundle import (
 from exine.runtime.inference.device import Device
 from exine.runtime.inference.manifest import Graph
 from exine.runtime.inference.network import Network
-from exine.runtime.pollen.classifier import GrainClassifier
+from exine.runtime.pollen.boundary import Boundary, fit_boundary
+from exine.runtime.pollen.classifier import GrainClassifier, Taught
 from exine.runtime.pollen.crop_networks import Embedder, PollenFilter
 from exine.runtime.pollen.crops import central_object
 from exine.runtime.pollen.detector import open_detector
@@ -52,7 +53,7 @@ class PollenModel:
             self.settings,
             PollenFilter(*opened("judge")) if "judge" in parts else None,
             Embedder(*opened("describer")) if "describer" in parts else None,
-            Head(**self.bundle.arrays("head")) if "head" in parts else None,
+            _read_taught(self.bundle) if "head" in parts else None,
         )
 
     @property
@@ -90,6 +91,15 @@ class PollenModel:
             )
         found = central_object(crop, um_per_px, self._detector)
         return self._classifier.example(crop, found, um_per_px, label)
+
+
+def _read_taught(bundle: Bundle) -> Taught:
+    head = bundle.arrays("head")
+    if "boundary" in bundle.manifest.arrays:
+        return Taught(Boundary(**bundle.arrays("boundary")), Head(**head))
+    # Version 0.1.0 stored weights that accept debris, so its examples are fitted again.
+    del head["pollen_weights"]
+    return Taught(fit_boundary(Examples(**bundle.arrays("examples")))[0], Head(**head))
 
 
 def load_model(

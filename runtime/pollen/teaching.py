@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from exine.core.errors import InputError
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.runtime.inference.bundle import check_replaceable, write_bundle
+from exine.runtime.pollen.boundary import fit_boundary
 from exine.runtime.pollen.head import Examples, fit_head, joined
 from exine.runtime.pollen.labelled_crops import LabelledCrop
 from exine.runtime.pollen.model import SHIPPED, PollenModel
@@ -38,7 +39,11 @@ def teach(
     out: Path,
     presumed_debris: Sequence[LabelledCrop] = (),
 ) -> list[LabelReport]:
-    """Writes a bundle whose head is fitted to these crops and to all that `model` was taught."""
+    """Writes a bundle that is fitted to these crops and to all that `model` was taught.
+
+    `presumed_debris` are rejects that nobody reviewed. They replace those of earlier teaching.
+    The bundle keeps `model`'s networks, since the earlier examples' features are theirs.
+    """
     if out.resolve() == SHIPPED.resolve():
         raise InputError("The shipped model stays as it is. Name another folder.")
     check_replaceable(out)
@@ -61,14 +66,20 @@ def teach(
     examples = _without_repeats(joined(parts))
     used = Counter(examples.labels.tolist())
     taxa = tuple(sorted(used.keys() - {NOT_POLLEN, UNIDENTIFIED}))
-    rejects = [model.example(*each.read(), NOT_POLLEN) for each in presumed_debris]
-    head, left_out = fit_head(examples, joined([Examples(**arrays["landmarks"]), *rejects]), taxa)
+    if presumed_debris:
+        rejects = [model.example(*each.read(), NOT_POLLEN) for each in presumed_debris]
+        arrays["rejects"] = joined(rejects)._asdict()
+    presumed = Examples(**arrays["rejects"]) if "rejects" in arrays else None
+    boundary, is_accepted = fit_boundary(examples, presumed)
+    head, names = fit_head(examples, taxa)
 
-    right = Counter(examples.labels[examples.labels == np.array(left_out)].tolist())
+    left_out = np.where(is_accepted, names, NOT_POLLEN)
+    right = Counter(examples.labels[examples.labels == left_out].tolist())
     reports = [LabelReport(name, given[name], used[name], right[name]) for name in sorted(given)]
     card = bundle.card.partition(_CARD_HEADING)[0] + _CARD_HEADING + "\n"
     card += "".join(f"- {each.label}: {each.used} crops\n" for each in reports)
-    arrays |= {"examples": examples._asdict(), "head": head.arrays()}
+    arrays |= {"examples": examples._asdict(), "boundary": boundary.arrays(), "head": head.arrays()}
+    arrays.pop("landmarks", None)  # Version 0.1.0 stored them.
     settings = model.settings.model_copy(update={"taxa": taxa})
     write_bundle(out, TASK, settings, bundle.graph_files, card, arrays)
     return reports

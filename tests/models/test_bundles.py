@@ -40,7 +40,7 @@ def test_a_wrong_manifest_is_refused(copy, change, message):
         load_model(copy, device="cpu")
 
 
-@pytest.mark.parametrize("name", ["judge.onnx", "landmarks.npz", "manifest.json"])
+@pytest.mark.parametrize("name", ["judge.onnx", "manifest.json"])
 def test_a_truncated_file_is_refused(copy, name):
     (copy / name).write_bytes((copy / name).read_bytes()[:100])
     with pytest.raises(InputError, match=name):

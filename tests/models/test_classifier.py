@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from exine.runtime.inference.bundle import read_bundle
-from exine.runtime.pollen.classifier import GrainClassifier
+from exine.runtime.pollen.boundary import fit_boundary
+from exine.runtime.pollen.classifier import GrainClassifier, Taught
 from exine.runtime.pollen.crop_networks import CropFeatures, Embedder
 from exine.runtime.pollen.head import Examples, fit_head
 from exine.runtime.pollen.interface import Detections
@@ -58,9 +59,12 @@ def test_a_close_call_in_one_view_is_decided_from_all_views(name):
     taught = np.repeat(list(places), 10)
     alders = np.random.default_rng(0).normal(places["Alnus"], 0.3, (10, 2))
     examples = Examples(np.vstack([alders, -alders]), np.ones(20), taught)
-    head, _ = fit_head(examples, examples.take(np.arange(0)), SETTINGS.taxa)
+    head, _ = fit_head(examples, SETTINGS.taxa)
     embedder = ByWidth([6, 6], [places["Alnus"], places[name]], [places["Alnus"], [0, 0]])
-    assert labels(GrainClassifier(SETTINGS, ByWidth([6, 6]), embedder, head), 2) == ["Alnus", name]
+    classifier = GrainClassifier(
+        SETTINGS, ByWidth([6, 6]), embedder, Taught(fit_boundary(examples)[0], head)
+    )
+    assert labels(classifier, 2) == ["Alnus", name]
     assert embedder.asked == [(True, [0, 1]), (False, [1])]
 
 

@@ -62,7 +62,9 @@ def test_teaching_overrules_the_shipped_model_both_ways(tmp_path):
     spore = lambda seed: crop("spore", 28, seed)  # noqa: E731
     model = taught_on(tmp_path, {"Odd": spore, "not-pollen": KINDS["Poaceae"]})
     assert names(model, spore).count("Odd") >= 4
-    assert set(names(model, KINDS["Poaceae"])) == {"not-pollen"}
+    # No accepted pollen was shown, so only close matches of the debris are rejected.
+    assert names(model, KINDS["Poaceae"]).count("not-pollen") >= 3
+    assert "not-pollen" not in names(model, KINDS["Betula"])
 
 
 def test_debris_alone_can_be_taught(tmp_path):
@@ -111,12 +113,9 @@ def test_halfway_between_two_taxa_or_far_from_both_is_unidentified():
     examples = Examples(
         np.vstack([cloud + first, -cloud - first]), np.ones(40), np.repeat(["A", "B"], 20)
     )
-    head, left_out = fit_head(examples, examples.take(np.arange(0)), ("A", "B"))
-    margins, labels, _ = head.decide(
-        np.array([first, -first, 0 * first, first + 1]), np.ones(4), "AB"
-    )
+    head, left_out = fit_head(examples, ("A", "B"))
+    labels, _ = head.decide(np.array([first, -first, 0 * first, first + 1]), "AB")
     assert labels == ["A", "B", "unidentified", "unidentified"]
-    assert (margins > 0).all()
     assert (np.array(left_out) == examples.labels).mean() > 0.9
 
 
