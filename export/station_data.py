@@ -22,13 +22,6 @@ from exine.runtime.store.scans.rescans import scan_in_force, scan_progress
 from exine.runtime.store.scans.scans import scan_candidates
 
 
-def reference_crops(store: Store, slide_name: str, taxon: str) -> list[LabelledCrop]:
-    return [
-        LabelledCrop(label, partial(sharpest_crop, store, grain_id))
-        for grain_id, label in reference_labels(store, slide_name, taxon).items()
-    ]
-
-
 def reference_labels(store: Store, slide_name: str, taxon: str) -> dict[int, str]:
     """Every grain on a slide of one taxon, by id. A person's label overrides the slide's."""
     taxon = label_of(taxon)

@@ -1,3 +1,4 @@
+import random
 import shutil
 import time
 
@@ -10,12 +11,13 @@ from exine.runtime.store.database import Store
 from exine.runtime.store.review import teachings
 from exine.runtime.store.review.decisions import label_grains
 from exine.runtime.store.scans import scans
-from exine.runtime.web.teaching import applying, refit
+from exine.runtime.web.teaching import applying, refit, trial
+from support.commands import InProcess
 from support.pages import scan_drawn, serving
 from support.site_store import BY, SiteStore
 
 KINDS = ["Betula", "Poaceae", "not-pollen"]
-REVIEWED, UNSEEN = KINDS * 11, KINDS * 4
+REVIEWED, UNSEEN = KINDS * 20, KINDS * 4
 
 
 def quietly(*_):
@@ -57,19 +59,19 @@ def finished(web):
 
 def test_the_comparison_is_on_reviews_that_were_not_learnt(store):
     [teaching] = teachings.list_teachings(store)
-    result, held_out = teaching.comparison, sum(map(refit.is_held_out, range(1, 34)))
+    result, held_out = teaching.comparison, sum(map(trial.is_held_out, range(1, 61)))
     assert sum(result["tested"].values()) == held_out
     examples = PollenModel(store.data_dir / "taught-model").bundle.arrays("examples")
-    assert len(examples["labels"]) == sum(result["learnt"].values()) == 33 - held_out
+    assert len(examples["labels"]) == sum(result["learnt"].values()) == 60 - held_out
     assert sum(result["new"]["right"].values()) > sum(result["old"]["right"].values())
     assert (model_in_use(store.data_dir), labels(store, 2)) == (None, ["unidentified"] * 12)
 
 
 def test_applying_names_stored_grains_overrules_nobody_and_can_be_taken_back(store):
-    label_grains(store, [34], "Olea")
+    label_grains(store, [61], "Olea")
     before = [scans.scan_candidates(store, scan_id) for scan_id in (1, 2)]
     with serving(store.data_dir) as web:
-        assert "Old against new" in web.text("/teach")
+        assert "Apply it: the draft is better" in web.text("/teach")
         assert "taxon-unknown" in web.text("/reports", taxon="Poaceae", step="day")
         with store.writing() as connection:
             connection.exec_driver_sql("DELETE FROM changed_spans")
@@ -98,14 +100,19 @@ def test_a_stopped_application_is_taken_up_again_and_leaves_a_slide_without_pict
         applying.apply(store, 1, 0, BY, stop_at_the_second)
     assert named_rightly(store) >= 9
     next((store.data_dir / "pictures/1").glob("*.crops")).unlink()
-    assert "pictures are gone: 1" in applying.apply(store, 1, 0, BY, quietly)
+    with serving(store.data_dir) as web:
+        assert "was interrupted. Slides left: 1." in web.text("/teach")
+        web.submit("/teach/resume")
+        page = finished(web)
+    assert "pictures are gone: 1" in page
+    assert "interrupted" not in page
     assert {each.model_label for each in scans.scan_candidates(store, 1)} == {"unidentified"}
 
 
 def test_a_second_teaching_forgets_a_corrected_review_and_goes_back_to_the_first(store):
     applying.apply(store, 1, 4e9, BY, quietly)
     assert "has learnt all" in refit.refit(store, BY, quietly)
-    label_grains(store, range(1, 34, 3), "Corylus")
+    label_grains(store, range(1, 61, 3), "Corylus")
     refit.refit(store, BY, quietly)
     applying.apply(store, 2, 4e9, BY, quietly)
     assert PollenModel(model_in_use(store.data_dir)).taxa == ("Corylus", "Poaceae")
@@ -124,3 +131,53 @@ def test_a_draft_is_refused_once_another_model_is_installed(store):
 def test_too_few_reviews_are_explained(web):
     web.submit("/teach/refit")
     assert "0 reviewed grains with pictures are too few" in finished(web)
+
+
+def test_labels_given_at_random_are_applied_only_against_advice(store, tmp_path):
+    rng = random.Random(0)
+    for grain_id, kind in enumerate(REVIEWED, 1):
+        if kind != "not-pollen":
+            label_grains(store, [grain_id], rng.choice(["Alnus", "Olea", "Pinus"]))
+    refit.refit(store, BY, quietly)
+    with serving(store.data_dir) as web:
+        assert "Do not apply it: the draft is worse" in web.text("/teach")
+        web.submit("/teach/apply", teaching=2, since="2030-01-01")
+        assert "was not applied" in finished(web)
+        assert model_in_use(store.data_dir) is None
+        web.submit("/teach/apply", teaching=2, since="2030-01-01", despite_verdict="true")
+        assert "is in use" in finished(web)
+
+    exine = InProcess(store.data_dir)
+    exine("model use shipped")
+    exine(f"model teach --reviewed --out {tmp_path}/random")
+    assert "the draft is worse" in exine.refusal(f"model use {tmp_path}/random")
+    assert PollenModel(model_in_use(store.data_dir)).taxa == ()
+    exine(f"model use {tmp_path}/random --despite-verdict")
+    assert "Olea" in PollenModel(model_in_use(store.data_dir)).taxa
+
+
+def test_a_good_model_by_command_is_installed_and_never_tested_on_what_it_learnt(store, tmp_path):
+    exine = InProcess(store.data_dir)
+    exine(f"model teach --reviewed --out {tmp_path}/good")
+    assert "Apply it: the draft is better" in PollenModel(tmp_path / "good").bundle.card
+    exine(f"model use {tmp_path}/good")
+    label_grains(store, [61], "Betula")
+    refit.refit(store, BY, quietly)
+    assert not teachings.list_teachings(store)[0].comparison["tested"]
+
+
+def test_sixty_wrong_rejections_that_cut_pollen_are_not_recommended(site_store):
+    first, second = site_store.slides(stop="2026-04-08 00:00", name="W")
+    grains = scan_drawn(site_store, first, ["Poaceae"] * 60 + ["Betula"] * 20)
+    scan_drawn(site_store, second, ["Betula"] * 22 + ["Poaceae"] * 8)
+    label_grains(site_store, grains[:60], "not-pollen")
+    label_grains(site_store, grains[60:], "unidentified")
+    refit.refit(site_store, BY, quietly)
+    verdict = applying.verdict_of(teachings.list_teachings(site_store)[0])
+    [drum] = verdict.drums
+    assert (verdict.outcome, drum.name, drum.now) == ("check totals", "W", 50)
+    with pytest.raises(InputError, match="not recommended"):
+        applying.apply(site_store, 1, 0, BY, quietly)
+    applying.apply(site_store, 1, 0, BY, quietly, despite_verdict=True)
+    counted = [label for scan_id in (1, 2) for label in labels(site_store, scan_id)]
+    assert len(counted) - counted.count("not-pollen") == pytest.approx(drum.new)

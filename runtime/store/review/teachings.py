@@ -35,6 +35,7 @@ ModelLabel = tuple[int, str, float]
 
 _IN_FORCE = scans.join(slides, (scans.c.slide_id == slides.c.id) & (scans.c.id == scan_in_force()))
 _AT_REFERENCE_SITE = samples.c.site_id.in_(select(sites.c.id).where(~IS_REAL_SITE))
+_UNFINISHED = "unfinished_since_s"
 _RENAME = update(candidates).where(candidates.c.id == bindparam("grain"))
 
 
@@ -53,6 +54,11 @@ class Teaching:
     @property
     def stage(self) -> str:
         return str(self.events[-1][0])
+
+    @property
+    def unfinished_since_s(self) -> float | None:
+        """The time from which an Apply that has not ended was to name slides anew."""
+        return self.comparison.get(_UNFINISHED)
 
 
 def list_teachings(store: Store) -> list[Teaching]:
@@ -73,10 +79,38 @@ def advance(store: Store, teaching: Teaching, stage: Stage, by: Signature) -> No
         connection.execute(row.values(events=[*teaching.events, _event(stage, by)]))
 
 
+def mark_unfinished(store: Store, teaching: Teaching, since_s: float | None) -> None:
+    """Notes that an Apply has begun, or with None that it is over, so that it can be resumed."""
+    row = update(teachings).where(teachings.c.id == teaching.id)
+    with store.writing() as connection:
+        connection.execute(row.values(comparison={**teaching.comparison, _UNFINISHED: since_s}))
+
+
+def recent_candidates(store: Store, drum_count: int) -> dict[str, Sequence[Row[Any]]]:
+    """The candidates with crops on each of the latest drums. Samples make up for too few drums."""
+    name = func.coalesce(drums.c.name, slides.c.name)
+    scanned = _IN_FORCE.outerjoin(drums).outerjoin(samples)
+    latest = select(name, scans.c.id).select_from(scanned).where(scans.c.finished)
+    latest = latest.where(slides.c.sample_id.is_(None) | ~_AT_REFERENCE_SITE)
+    latest = latest.order_by(drums.c.start_s.desc().nulls_last(), samples.c.start_s.desc())
+    found = select(*candidates.c["id", "model_label", "person_label", "score"]).join(appearances)
+    found = found.where(~candidates.c.replaced, appearances.c.crop_count > 0)
+    scan_ids: dict[str, list[int]] = {}
+    with store.reading() as connection:
+        for drum, scan_id in connection.execute(latest):
+            scan_ids.setdefault(drum, []).append(scan_id)
+        return {
+            drum: connection.execute(
+                found.where(candidates.c.scan_id.in_(ids)).order_by(candidates.c.id)
+            ).all()
+            for drum, ids in list(scan_ids.items())[:drum_count]
+        }
+
+
 def reviews(store: Store) -> Sequence[Row[Any]]:
-    """Id, a person's label and picture file of each grain in force that has both; newest first."""
+    """Id, person's label, score and picture file of each reviewed grain in force; newest first."""
     query = (
-        select(*candidates.c["id", "person_label"], appearances.c.path)
+        select(*candidates.c["id", "person_label", "score"], appearances.c.path)
         .select_from(_IN_FORCE.join(candidates).join(appearances))
         .where(candidates.c.id.in_(select(label_decisions.c.candidate_id)))
         .where(candidates.c.person_label.is_not(None), ~candidates.c.replaced)

@@ -15,6 +15,7 @@ from exine.runtime.store.review.teachings import ModelLabel, Teaching
 from exine.runtime.store.scans.pictures import sharpest_crop
 from exine.runtime.web.teaching import models
 from exine.runtime.web.teaching.models import OnProgress
+from exine.runtime.web.teaching.verdict import Verdict
 
 
 def draft_of(history: list[Teaching], in_use: str | None) -> Teaching | None:
@@ -30,13 +31,53 @@ def applied_of(history: list[Teaching]) -> Teaching | None:
     return next((each for each in history if each.stage == "applied"), None)
 
 
+def verdict_of(teaching: Teaching) -> Verdict | None:
+    """None for a teaching of exine 0.1.0, which only counted right answers."""
+    stored = teaching.comparison.get("verdict")
+    return Verdict.model_validate(stored) if stored else None
+
+
+def is_advised_against(teaching: Teaching) -> bool:
+    if verdict := verdict_of(teaching):
+        return verdict.outcome != "better"
+    old, new = (sum(teaching.comparison[side]["right"].values()) for side in ("old", "new"))
+    return bool(new < old)
+
+
+def slides_left(store: Store, teaching: Teaching | None, in_use: str | None) -> int | None:
+    """How many slides an interrupted Apply has yet to name, or None if there is none to resume."""
+    if not teaching or teaching.unfinished_since_s is None:
+        return None
+    if in_use not in (teaching.identity, teaching.former_identity):
+        return None
+    return len(teachings.scans_to_rename(store, teaching.identity, teaching.unfinished_since_s))
+
+
+def resume(store: Store, by: Signature, on_progress: OnProgress) -> str:
+    teaching = applied_of(teachings.list_teachings(store))
+    if not teaching or teaching.unfinished_since_s is None:
+        raise InputError("No Apply was interrupted, so there is nothing to resume.")
+    return apply(store, teaching.id, teaching.unfinished_since_s, by, on_progress)
+
+
 def apply(
-    store: Store, teaching_id: int, since_s: float, by: Signature, on_progress: OnProgress
+    store: Store,
+    teaching_id: int,
+    since_s: float,
+    by: Signature,
+    on_progress: OnProgress,
+    *,
+    despite_verdict: bool = False,
 ) -> str:
     """Applies a teaching to new scans, and to the drums and samples that ended after `since_s`."""
     history, in_use = teachings.list_teachings(store), models.identity_in_use(store.data_dir)
     draft, applied = draft_of(history, in_use), applied_of(history)
     if draft and draft.id == teaching_id:
+        if is_advised_against(draft) and not despite_verdict:
+            raise InputError(
+                "This draft is not recommended, and was not applied. "
+                "To apply it all the same, tick the box that says so."
+            )
         teaching = draft
     elif (
         applied
@@ -47,6 +88,7 @@ def apply(
     else:
         raise InputError("The model in use has changed since this was taught. Teach again.")
     model = models.open_model(store.data_dir, teaching.identity)
+    teachings.mark_unfinished(store, teaching, since_s)
     if teaching is draft:
         teachings.advance(store, teaching, "applied", by)
     if in_use != teaching.identity:
@@ -59,6 +101,7 @@ def apply(
             skipped += 1
         else:
             teachings.rename_scan(store, teaching, scan_id, model.taxa, labels, by)
+    teachings.mark_unfinished(store, teaching, None)
     note = f" Left as they were, since some of their pictures are gone: {skipped}."
     return (
         f"The new model is in use. Slides named anew: {len(due) - skipped}.{note * bool(skipped)}"
@@ -69,6 +112,7 @@ def take_back(store: Store, teaching_id: int, by: Signature, on_progress: OnProg
     teaching = applied_of(teachings.list_teachings(store))
     if teaching is None or teaching.id != teaching_id:
         raise InputError("Only the teaching that was applied last can be taken back.")
+    teachings.mark_unfinished(store, teaching, None)
     # A model that somebody installed since is their decision, and stays.
     if models.identity_in_use(store.data_dir) == teaching.identity:
         use_model(models.folder_of(store.data_dir, teaching.former_identity), store.data_dir)

@@ -1,6 +1,7 @@
 """`exine model`: the commands that a station needs. None of them imports torch."""
 
 import shlex
+import sys
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -49,27 +50,33 @@ def teach(
     from exine.export.crop_table import TableLayout
     from exine.runtime.pollen import teaching
     from exine.runtime.pollen.model import PollenModel
+    from exine.runtime.web.teaching.verdict_card import in_words, is_refused
 
     if not (sources or reference or reviewed):
         raise InputError("Give a folder of crops, --reference SLIDE=TAXON or --reviewed.")
-    labelled, rejects = [], []
+    labelled = []
     layout = TableLayout(path_column, label_column, scale_column, pictures)
     with ExitStack() as closing:
         for source in sources or ():
             labelled += closing.enter_context(open_crops(source, um_per_px, layout))
+        base, verdict = PollenModel(model, device=device), None
         if reference or reviewed:
-            from exine.export.station_data import presumed_debris, reference_crops, reviewed_crops
+            from exine.export.station_teaching import teach_and_judge
             from exine.runtime.store.database import Store
 
             store = closing.enter_context(Store(data_dir, create=False))
-            for pair in reference or ():
-                labelled += reference_crops(store, *slide_and_taxon(pair))
-            labelled += reviewed_crops(store) if reviewed else []
-            rejects = presumed_debris(store)
-        reports = teaching.teach(PollenModel(model, device=device), labelled, out, rejects)
+            references = [slide_and_taxon(pair) for pair in reference or ()]
+            reports, verdict = teach_and_judge(
+                store, base, labelled, out, references=references, reviewed=reviewed
+            )
+        else:
+            reports = teaching.teach(base, labelled, out)
     print_records([report._asdict() for report in reports], as_json)
     if not as_json:
         print("\n`right` counts the crops that get their own label when they are left out.")
+    if verdict:
+        print(f"\n{in_words(verdict)}\n", file=sys.stderr if as_json else sys.stdout)
+    if not (as_json or (verdict and is_refused(verdict))):
         print(f"To scan with this model, run: exine model use {shlex.quote(str(out))}")
 
 
@@ -122,13 +129,18 @@ def evaluate(
 @app.command()
 def use(
     model: Annotated[Path, typer.Argument(help="A model bundle, or `shipped`.")],
+    despite_verdict: Annotated[
+        bool, typer.Option("--despite-verdict", help="Install it against the verdict of `teach`.")
+    ] = False,
     data_dir: DataDir = DEFAULT_DATA_DIR,
     as_json: AsJson = False,
 ) -> None:
     """Install a model for the station's next scans."""
     from exine.runtime.pollen.model import bundle_folder, use_model
+    from exine.runtime.web.teaching.verdict_card import use_unless_refused
 
-    bundle = use_model(bundle_folder(model), data_dir)
+    install = use_model if despite_verdict else use_unless_refused
+    bundle = install(bundle_folder(model), data_dir)
     print_record({"installed": str(bundle.folder), "identity": bundle.identity}, as_json)
 
 

@@ -13,18 +13,18 @@ from exine.runtime.store.scans import progress
 from exine.runtime.web.pages.context import ChosenSite, Context, OpenStore
 from exine.runtime.web.pages.forms import PostedForm
 from exine.runtime.web.pages.responses import page, redirect
-from exine.runtime.web.teaching import applying, models, refit
+from exine.runtime.web.teaching import applying, models, refit, trial
 
 router = APIRouter()
 
 
 @router.get("/teach")
 def teach_page(request: Request, context: Context, store: OpenStore, site: ChosenSite) -> Response:
-    status = (
-        context.teaching_worker.status
-    )  # First, so that no page shows finished work without its result.
+    # First, so that no page shows finished work without its result.
+    status = context.teaching_worker.status
     history, in_use = teachings.list_teachings(store), models.identity_in_use(store.data_dir)
     latest = progress.latest_scanned(store, site)
+    applied = applying.applied_of(history)
     return page(
         request,
         "teach.html",
@@ -33,9 +33,12 @@ def teach_page(request: Request, context: Context, store: OpenStore, site: Chose
         history=history,
         in_use=in_use,
         draft=applying.draft_of(history, in_use),
-        applied=applying.applied_of(history),
+        applied=applied,
+        slides_left=applying.slides_left(store, applied, in_use),
+        verdict_of=applying.verdict_of,
+        is_advised_against=applying.is_advised_against,
         since=latest and site.clock.day_of(latest.start_s).replace(month=1, day=1),
-        held_out_one_in=refit.HELD_OUT_ONE_IN,
+        held_out_one_in=trial.HELD_OUT_ONE_IN,
     )
 
 
@@ -57,9 +60,14 @@ def apply(request: Request, context: Context, store: OpenStore, form: PostedForm
     except ValueError:
         raise InputError("Give the day from which stored grains are to be named anew.") from None
     since_s = datetime.combine(since, time(), timezone.utc).timestamp()
-    context.teaching_worker.start(
-        partial(applying.apply, store, form.integer("teaching"), since_s, form.by)
-    )
+    job = partial(applying.apply, store, form.integer("teaching"), since_s, form.by)
+    context.teaching_worker.start(partial(job, despite_verdict=form.is_ticked("despite_verdict")))
+    return redirect(request, "/teach")
+
+
+@router.post("/teach/resume")
+def resume(request: Request, context: Context, store: OpenStore, form: PostedForm) -> Response:
+    context.teaching_worker.start(partial(applying.resume, store, form.by))
     return redirect(request, "/teach")
 
 
