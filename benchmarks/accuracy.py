@@ -42,9 +42,9 @@ def first_of_each(labelled, count):
     return np.array([labels[:index].count(label) < count for index, label in enumerate(labels)])
 
 
-def taught_names(model, labelled, tests):
+def taught_names(model, labelled, tests, presumed_debris=()):
     with tempfile.TemporaryDirectory() as folder:
-        teach(model, list(labelled), Path(folder, "model"))
+        teach(model, list(labelled), Path(folder, "model"), presumed_debris)
         taught = PollenModel(Path(folder, "model"), device="cpu")
         return np.array([taught.name(*each.read()).label for each in tests])
 
@@ -103,6 +103,12 @@ def tape(model, data):
     for count in (50, 200):
         names = taught_names(model, compress(labelled, first_of_each(labelled, count)), tests)
         row(f"Tape, taught {count} a class: accuracy", share_of(names == truth))
+    more = folder_crops(data / "pollen/tape-crops/learn-more", 0.45)
+    names = taught_names(model, labelled + more, tests)
+    row(f"Tape, taught all {len(labelled + more)}: accuracy", share_of(names == truth))
+    names = taught_names(model, [each for each in labelled if each.label != NOT_POLLEN], tests)
+    is_false = names[truth == NOT_POLLEN] != NOT_POLLEN
+    row("Tape, taught pollen only: debris accepted", share_of(is_false))
 
 
 def unseen_taxa(model, data):

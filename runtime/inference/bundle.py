@@ -1,5 +1,6 @@
 """A model as a folder: manifest.json, ONNX graphs, plain arrays and a card. Nothing is pickled."""
 
+import glob
 import hashlib
 import io
 import json
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from exine.core.errors import InputError
-from exine.core.files import flush, write_synced
+from exine.core.files import exchange, flush, write_synced
 from exine.core.settings import validated
 from exine.runtime.inference.device import Device
 from exine.runtime.inference.manifest import FORMAT_VERSION, Graph, Manifest, ShapeRange
@@ -85,6 +86,8 @@ class Bundle:
 
 def read_bundle(folder: Path, task: str | None) -> Bundle:
     """Checks the format's version, the task if one is given, and every file's hash."""
+    if not folder.exists() and displaced(folder).exists():  # A replacement was cut short.
+        folder = displaced(folder)
     manifest = _read_manifest(folder)
     if task not in (None, manifest.task):
         raise InputError(f"The model in {folder} is for {manifest.task}, not for {task}.")
@@ -145,7 +148,7 @@ def copy_bundle(bundle: Bundle, folder: Path) -> Bundle:
 
 
 def displaced(folder: Path) -> Path:
-    """Where a bundle waits while it is replaced, and stays if the power fails just then."""
+    """Where a bundle waits while it is replaced, on a file system that cannot swap two folders."""
     return folder.with_name(f".{folder.name}.replaced")
 
 
@@ -157,17 +160,22 @@ def _file_names(manifest: Manifest) -> set[str]:
 def _replace_folder(folder: Path, files: Mapping[str, bytes]) -> None:
     target = folder.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}-") as scratch:
+    prefix = f".{target.name}.staged-"
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=prefix) as scratch:
         staged = Path(scratch, "new")
         staged.mkdir()
         for name, content in files.items():
             write_synced(staged / name, content)
-        if target.exists():
+        flush(staged)
+        if not target.exists():
+            staged.rename(target)
+        elif not exchange(staged, target):
             shutil.rmtree(displaced(target), ignore_errors=True)
             target.rename(displaced(target))
-        staged.rename(target)
-    flush(target.parent)
-    shutil.rmtree(displaced(target), ignore_errors=True)
+            staged.rename(target)
+        flush(target.parent)
+    for leftover in (displaced(target), *target.parent.glob(glob.escape(prefix) + "*")):
+        shutil.rmtree(leftover, ignore_errors=True)
 
 
 def _read_manifest(folder: Path) -> Manifest:

@@ -32,9 +32,12 @@ ENOUGH_REJECTS, ENOUGH_GRAINS = 200, 50
 POLLEN_REACH, DEBRIS_REACH = 0.22, 0.4
 """The squared distance from an example within which its correction always applies."""
 
-NEW_KIND_SHARE, NEW_KIND_REACH, NEW_KIND_HEADROOM_LOG_ODDS = 0.7, 0.5, 6.0
-"""A taxon of which the untaught model rejects over this share, such as a spore, is a new kind.
-Its examples reach further, and are raised well past the boundary so that their like follow."""
+NEW_KIND_LEAST_CROPS, NEW_KIND_MEDIAN_MARGIN = 5, -5.0
+"""A taxon that the untaught model rejects this firmly, such as a spore, is a new kind. Missed
+grains of a known kind lie nearer the boundary."""
+
+NEW_KIND_REACH, NEW_KIND_HEADROOM_LOG_ODDS = 0.45, 6.0
+"""A new kind's examples reach further, and are raised well past the boundary."""
 
 _NEGLIGIBLE_WEIGHT = 2e-4
 _MOST_NEWTON_STEPS, _CONVERGED_LOG_ODDS = 40, 0.05
@@ -100,10 +103,12 @@ def fit_boundary(
 
 
 def _is_new_kind(examples: Examples) -> NDArray[np.bool_]:
-    labels, numbers = np.unique(examples.labels, return_inverse=True)
-    rejected_shares = np.bincount(numbers, examples.margins < 0) / np.bincount(numbers)
-    is_taxon = ~np.isin(labels, [NOT_POLLEN, UNIDENTIFIED])
-    return np.asarray((is_taxon & (rejected_shares > NEW_KIND_SHARE))[numbers])
+    is_new = np.zeros(len(examples.labels), bool)
+    for taxon in set(examples.labels) - {NOT_POLLEN, UNIDENTIFIED}:
+        members = examples.labels == taxon
+        is_rejected = np.median(examples.margins[members]) < NEW_KIND_MEDIAN_MARGIN
+        is_new[members] = is_rejected and members.sum() >= NEW_KIND_LEAST_CROPS
+    return is_new
 
 
 def _logistic_regression(

@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +9,7 @@ import pytest
 
 from exine.core.errors import InputError
 from exine.export.recipe import read_recipe
-from exine.runtime.inference.bundle import read_bundle, write_bundle
+from exine.runtime.inference.bundle import copy_bundle, read_bundle, write_bundle
 from exine.runtime.pollen.model import SHIPPED, load_model, model_in_use, use_model
 from exine.runtime.pollen.settings import PollenSettings
 from support.commands import InProcess
@@ -98,6 +100,36 @@ def test_a_damaged_model_in_use_is_replaced_and_set_aside(tmp_path, name):
     assert [path.read_text() for path in tmp_path.glob(f"former-models/set*/{name}")] == ["mine"]
 
 
+def test_a_kill_at_any_step_of_a_replacement_leaves_the_old_model_or_the_new(copy, tmp_path):
+    edit(copy, lambda manifest: manifest["settings"].update(pollen_threshold=0.9))
+    old, new, out = read_bundle(copy, None), read_bundle(SHIPPED, None), tmp_path / "models/out"
+    script = f"""
+import itertools, os, sys
+from pathlib import Path
+from exine.runtime.inference.bundle import copy_bundle, read_bundle
+new = read_bundle(Path({str(SHIPPED)!r}), None)
+for last_step in map(int, sys.stdin):
+    if not os.fork():
+        steps = itertools.count()
+        changes = ("os.mkdir", "os.rename", "os.remove", "os.rmdir", "ctypes.dlsym")
+        sys.addaudithook(lambda it, _: it in changes and next(steps) == last_step and os._exit(9))
+        copy_bundle(new, Path({str(out)!r}))
+        os._exit(0)
+    print(os.wait()[1], flush=True)
+"""
+    left, pipes = [], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], text=True, **pipes) as writer:
+        for last_step in range(40):
+            copy_bundle(old, out)
+            assert list(out.parent.iterdir()) == [out]
+            print(last_step, file=writer.stdin, flush=True)
+            if int(writer.stdout.readline()) == 0:
+                break
+            assert out.is_dir()
+            left.append(read_bundle(out, None).identity)
+    assert set(left) == {old.identity, new.identity}
+
+
 def test_a_replacement_that_is_cut_short_leaves_the_former_model_in_use(
     copy, tmp_path, monkeypatch
 ):
@@ -111,9 +143,11 @@ def test_a_replacement_that_is_cut_short_leaves_the_former_model_in_use(
         return rename(path, target)
 
     with monkeypatch.context() as patched:
+        patched.setattr("exine.runtime.inference.bundle.exchange", lambda *_: False)
         patched.setattr(Path, "rename", fail_at_the_last)
         with pytest.raises(OSError, match="power"):
             use_model(SHIPPED, tmp_path / "data")
     assert read_bundle(model_in_use(tmp_path / "data"), None).identity == own
+    assert read_bundle(tmp_path / "data/model", None).identity == own
     use_model(SHIPPED, tmp_path / "data")
     assert sorted(path.name for path in (tmp_path / "data").iterdir()) == ["former-models", "model"]

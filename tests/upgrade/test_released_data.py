@@ -86,6 +86,15 @@ def test_the_taught_model_names_grains_as_it_did(released):
         assert {it: model.name(*sharpest_crop(store, it)).label for it in by_model} == by_model
 
 
+def test_the_taught_model_can_be_taught_more_and_keeps_its_own_networks(released, tmp_path):
+    released.add_networks()
+    old = PollenModel(released.data_dir / "model", device="cpu")
+    released.exine(f"model teach --reviewed --model {old.bundle.folder} --out {tmp_path}/more")
+    new = PollenModel(tmp_path / "more", device="cpu")
+    assert new.bundle.manifest.graphs == old.bundle.manifest.graphs
+    assert set(old.taxa) <= set(new.taxa)
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_the_server_serves_what_it_did(released, backend):
     with released.serving(backend) as hub:

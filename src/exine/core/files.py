@@ -1,9 +1,12 @@
 """Writes that survive a power cut."""
 
+import ctypes
 import os
 import subprocess
 import tempfile
 from pathlib import Path
+
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 def replace_durably(path: Path, text: str) -> None:
@@ -18,6 +21,13 @@ def replace_durably(path: Path, text: str) -> None:
     finally:
         draft.unlink(missing_ok=True)
     flush(path.parent)
+
+
+def exchange(first: Path, second: Path) -> bool:
+    """Swaps two folders in one step. Returns False where that cannot be done, as on NFS or FAT."""
+    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    paths = _AT_FDCWD, os.fsencode(first), _AT_FDCWD, os.fsencode(second)
+    return rename is not None and rename(*paths, _RENAME_EXCHANGE) == 0
 
 
 def write_synced(path: Path, content: bytes) -> None:
