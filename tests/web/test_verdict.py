@@ -37,3 +37,8 @@ def test_names_are_recommended_for_skill_and_not_for_luck(skill, fewest, most):
 
 def test_a_draft_that_nothing_tests_is_not_recommended():
     assert judge([], [], []).outcome == "unproven"
+
+
+def test_rejections_alone_never_recommend_a_draft():
+    dropped = Answers(GRAIN, DEBRIS, True)
+    assert judge([(DEBRIS, dropped)] * 12, [(50, dropped)], []).outcome == "unproven"

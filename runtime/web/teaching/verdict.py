@@ -144,7 +144,8 @@ def _z(weighted_gains: Iterable[float]) -> float:
 
 
 def _pollen_scores(labels: Sequence[WeightedLabel], untested_grains: float) -> PollenScores | None:
-    if not labels:
+    # Rejections alone would make a draft look the better, the more pollen it lost.
+    if all(it.label == NOT_POLLEN for it in labels):
         return None
     grains = max(1, untested_grains + sum(it.weight for it in labels if it.label != NOT_POLLEN))
 
@@ -206,17 +207,17 @@ _Finding = tuple[Outcome | None, str]
 
 def _on_pollen(scores: PollenScores | None) -> _Finding:
     if scores is None:
-        return None, "Is it pollen? No held-out review tests that."
+        return None, "Is it pollen? No held-out review is of pollen, so that is not tested."
     old, new = (each.false_grains + each.lost_grains for each in (scores.old, scores.new))
     figures = (
         f"Is it pollen? For every 100 grains on the tape the draft makes {new:.0f} mistakes, "
-        f"and the model in use {old:.0f}."
+        f"and the model in use {old:.0f}. That rests on {scores.tested} held-out reviews."
     )
     if new - old > 100 * TOLERATED_SHARE:
-        return "worse", f"{figures} That is worse."
+        return "worse", f"{figures} The draft is worse."
     if scores.gain_z >= CLEAR_Z:
-        return "better", f"{figures} That is better."
-    return None, f"{figures} There is no clear difference."
+        return "better", f"{figures} The draft is better."
+    return None, f"{figures} They show no clear difference."
 
 
 def _on_taxon(scores: TaxonScores | None) -> _Finding:
@@ -257,10 +258,10 @@ def _on_totals(drums: Sequence[DrumTotal]) -> _Finding:
     )
     moved = [each.name for each in drums if _is_large(each.old, each.new, each.margin)]
     if moved or _is_large(old, new):
-        where = f" It is large on {', '.join(moved)}." if moved else ""
+        where = f" The change is large on {', '.join(moved)}." if moved else ""
         return "check totals", (
-            f"{figures} Wrong labels can cause such a change, and held-out labels that are "
-            f"just as wrong would not show it.{where}"
+            f"{figures}{where} Wrong labels can cause that, and held-out labels that are "
+            "just as wrong would not show it."
         )
     if _is_large(now := sum(each.now for each in drums), new):
         figures += f" The stored total is {now}, so naming those drums anew changes it with either."
