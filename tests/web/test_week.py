@@ -131,7 +131,10 @@ def teach(page):
     page.goto("/teach")
     press(page, "Teach from the reviews")
     expect(page.locator("#draft")).to_contain_text("Poaceae", timeout=SLOW_MS)
-    press(page, "Apply the new model")
+    # So few reviews may not prove the draft better.
+    for box in page.get_by_label("Apply it although it is not recommended").all():
+        box.check()
+    press(page, "Apply the draft")
     expect(page.get_by_text("Slides named anew: 1")).to_be_visible(timeout=SLOW_MS)
 
 
