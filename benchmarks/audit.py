@@ -1,11 +1,11 @@
-"""How well an audit of 300 corrects a model of precision 0.5: python benchmarks/audit.py [RUNS]"""
+"""How well an audit of 300 answers corrects simulated weeks: python benchmarks/audit.py [RUNS]"""
 
 import sys
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from support.audit_weeks import Case, scores_of
+from support.audit_weeks import Case, dirty_scores, scores_of
 
 CASES = {
     "Informative score": Case(1.5, "daily"),
@@ -23,14 +23,26 @@ HEADINGS = [
     *("Week within 10 %", "Bias", "Limits hold the tape", "Hold the air", "Half-width"),
     *("Days held", "Hours held", "Minor taxon held", "False left in empty hours"),
 ]
+MODELS = {"Untaught": None, "Names 90 % right": 0.9}
+DIRTY_HEADINGS = [
+    *("Week within 10 %", "Bias", "Week held", "Half-width", "Days held", "Days and taxa held"),
+    *("Held next to the onset", "Rare taxon held", "Half-width of a day's main taxon"),
+    "Share before the onset",
+]
+
+
+def print_table(headings, cases, measure, runs):
+    print(f"| Case | {' | '.join(headings)} |\n{'|---' * (len(headings) + 1)}|")
+    for title, case in cases.items():
+        cells = ["" if it is None else f"{100 * it:.1f} %" for it in measure(case, runs).values()]
+        print(f"| {title} | {' | '.join(cells)} |", flush=True)
 
 
 def main():
     runs = int(sys.argv[1]) if sys.argv[1:] else 500
-    print(f"| Case | {' | '.join(HEADINGS)} |\n{'|---' * (len(HEADINGS) + 1)}|")
-    for title, case in CASES.items():
-        cells = ["" if it is None else f"{100 * it:.1f} %" for it in scores_of(case, runs).values()]
-        print(f"| {title} | {' | '.join(cells)} |", flush=True)
+    print_table(DIRTY_HEADINGS, MODELS, dirty_scores, runs)
+    print()
+    print_table(HEADINGS, CASES, scores_of, runs)
 
 
 if __name__ == "__main__":

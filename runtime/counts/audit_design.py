@@ -5,17 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logit
 
 from exine.core.arrays import Floats
-from exine.core.labels import NOT_POLLEN
+from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 
 Indices = NDArray[np.intp]
 
 _ANSWERS_PER_STRATUM = 12
 _LEAST_ANSWERS_PER_CLASS = 4
-# Few of the rejected are pollen, so an answer there tells less.
-_WEIGHT_OF_REJECTED = 0.3
-_MOST_FOR_REJECTED = 1 / 3
+# The share of pollen among real candidates, by their log odds above the threshold. It only steers
+# the questions: where it is wrong the limits are wider, and the drum's total stays unbiased.
+_POLLEN_BY_LOG_ODDS = {-6: 0.0034, -4: 0.03, -2: 0.14, -0.5: 0.31, 1: 0.62, 3: 0.91}
+# The variance that a grain's taxon adds to that of its being pollen.
+_TAXON_VARIANCE_UNTAUGHT, _TAXON_VARIANCE_TAUGHT = 1.0, 0.3
 
 
 class Design(NamedTuple):
@@ -40,32 +43,56 @@ def crowding(labels: NDArray[np.str_], hours: Indices, area_mm2: Floats) -> Floa
 
 
 def design(
-    labels: NDArray[np.str_], scores: Floats, crowds: Floats, size: int, random: np.random.Generator
+    labels: NDArray[np.str_],
+    scores: Floats,
+    crowds: Floats,
+    hours: Indices,
+    size: int,
+    random: np.random.Generator,
 ) -> Design:
-    """Draws about `size` candidates: more only if that is too few to ask twice of each label."""
+    """Draws about `size` candidates: more only if that is too few to ask twice of each label.
+
+    The strata are numbered in the order of their labels.
+    """
     names, group_of = np.unique(labels, return_inverse=True)
+    spreads = _expected_spreads(labels, scores)
+    least = min(max(size // (2 * len(names) or 1), 2), _ANSWERS_PER_STRATUM)
+    by_label = _allot(np.bincount(group_of, spreads), np.bincount(group_of), size, least)
     strata = np.zeros(len(labels), np.intp)
     drawn: list[Indices] = []
-    for group, answers in enumerate(_answers_by_label(names, np.bincount(group_of), size)):
+    for group, answers in enumerate(by_label):
         members = np.flatnonzero(group_of == group)
         classes = _crowd_classes(np.log(crowds[members]), answers)
-        sizes = np.bincount(classes)
-        for number, share in enumerate(_allot(sizes, sizes, answers, _LEAST_ANSWERS_PER_CLASS)):
+        weights, sizes = np.bincount(classes, spreads[members]), np.bincount(classes)
+        for number, share in enumerate(_allot(weights, sizes, answers, _LEAST_ANSWERS_PER_CLASS)):
             inside = members[classes == number]
-            parts = _score_classes(scores[inside], share, names[group] == NOT_POLLEN)
+            parts = _score_classes(scores[inside], spreads[inside], share)
             counts = _allot(np.ones(len(parts)), np.array([*map(len, parts)]), share, 2)
             for part, count in zip(parts, counts, strict=True):
                 strata[inside[part]] = len(drawn)
-                drawn.append(random.choice(inside[part], count, replace=False))
+                drawn.append(_spread_over_time(inside[part], hours, count, random))
     return Design(strata, random.permutation(np.concatenate([np.empty(0, np.intp), *drawn])))
 
 
-def _answers_by_label(names: NDArray[np.str_], sizes: Indices, size: int) -> Indices:
-    weights, is_rejected = sizes.astype(float), names == NOT_POLLEN
-    most = max(sizes[~is_rejected].sum(), 1) * _MOST_FOR_REJECTED / (1 - _MOST_FOR_REJECTED)
-    weights[is_rejected] = np.minimum(_WEIGHT_OF_REJECTED * sizes[is_rejected], most)
-    least = min(max(size // (2 * len(names) or 1), 2), _ANSWERS_PER_STRATUM)
-    return _allot(weights, sizes, size, least)
+def _expected_spreads(labels: NDArray[np.str_], scores: Floats) -> Floats:
+    """Each answer's expected standard deviation, to which Neyman's allocation is proportional."""
+    log_odds, is_accepted = logit(scores.clip(1e-9, 1 - 1e-9)), labels != NOT_POLLEN
+    threshold = log_odds[is_accepted].min() if is_accepted.any() else 0
+    known_at, known = zip(*_POLLEN_BY_LOG_ODDS.items(), strict=True)
+    pollen = np.exp(np.interp(log_odds - threshold, known_at, np.log(known)))
+    is_taught = (labels[is_accepted] != UNIDENTIFIED).any()
+    of_taxon = _TAXON_VARIANCE_TAUGHT if is_taught else _TAXON_VARIANCE_UNTAUGHT
+    spreads: Floats = np.sqrt(pollen * (1 - pollen + of_taxon))
+    return spreads
+
+
+def _spread_over_time(
+    members: Indices, hours: Indices, count: int, random: np.random.Generator
+) -> Indices:
+    """A systematic sample in order of time: all have the same chance, and each day its share."""
+    shuffled = random.permutation(members)
+    in_order = shuffled[hours[shuffled].argsort(kind="stable")]
+    return in_order[(random.integers(len(members)) + len(members) * np.arange(count)) // count]
 
 
 def _allot(weights: Floats | Indices, sizes: Indices, total: int, least: int) -> Indices:
@@ -97,9 +124,10 @@ def _crowd_classes(values: Floats, answers: int) -> Indices:
     return cuts.searchsorted(level_of, "right") - 1
 
 
-def _score_classes(scores: Floats, answers: int, is_rejected: bool) -> list[Indices]:
-    """Classes with equally many answers. Of the rejected, the best scores get the smallest."""
+def _score_classes(scores: Floats, spreads: Floats, answers: int) -> list[Indices]:
+    """Classes that deserve equally many answers, so the surest candidates form the largest."""
     count = max(answers // _ANSWERS_PER_STRATUM, 1)
-    ends = np.linspace(0, 1, count + 1)[1:-1] ** (2 if is_rejected else 1) * len(scores)
-    parts = np.split(np.argsort(-scores, kind="stable"), np.ceil(ends).astype(int))
+    order = np.argsort(-scores, kind="stable")
+    sums = spreads[order].cumsum()
+    parts = np.split(order, sums.searchsorted(np.linspace(0, sums[-1], count + 1)[1:-1]) + 1)
     return [part for part in parts if len(part)]

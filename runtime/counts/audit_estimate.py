@@ -8,22 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exine.core.arrays import Floats
+from exine.core.labels import UNIDENTIFIED
+from exine.runtime.counts.audit_taxa import AnswerCounts, share_of, taxon_shares
 from exine.runtime.counts.statuses import TOTAL
 
 _MOST_VARIANCE = 0.25  # Of anything between 0 and 1.
 _MOST_GRAINS = 1.25  # For one candidate, so that the last few cannot inherit all the error.
+# Of a day's log odds of pollen, since a few hundred answers cannot show that all days are alike.
+_LEAST_VARIANCE_BETWEEN_DAYS = 0.05
 _RAKING_ROUNDS = 100
 _TINY = 1e-9
-
-
-class AnswerCounts(NamedTuple):
-    """Strata x labels. Column 0 is `not-pollen`, and the others are the taxa."""
-
-    sizes: Floats
-    """For each stratum, its candidates."""
-    drawn: Floats
-    seen: Floats
-    """The drawn, and those that somebody chose to label after the draw."""
 
 
 class Misses(NamedTuple):
@@ -41,25 +35,41 @@ class Rates(NamedTuple):
 
     grains: Floats
     """The grains that one unit of the source stands for."""
-    variances: Floats
+    errors: Floats
+    """The standard error of `grains`."""
     steps: Floats
     """What one more answer would add. It keeps a limit above zero where none was seen."""
     scatter: Floats
     """The variance of each unit by itself, beyond that of counting: hours differ in a stratum."""
+    unconfirmed: Floats
+    """The `grains` of a taxon that the model has named, but no person on that day."""
 
 
 @dataclass(frozen=True, eq=False)
 class Correction:
-    """An audit's rates. Its sources are each stratum, all strata as one, and the missed grains:
-    those that follow each taxon, those that follow all pollen, and those that follow the area.
+    """An audit's rates. Every day has the same sources, with rates of its own.
+
+    They are each stratum; all strata as one; the doubtful candidates, whose share of pollen differs
+    between days; the estimated pollen, whose taxa are uncertain; and the missed grains: those that
+    follow each taxon, those that follow all pollen, and those that follow the area.
     """
 
     taxa: Sequence[str]
+    """They include `unidentified`, which takes the pollen of a day that has no evidence of taxa."""
+    found_taxa: frozenset[str]
+    """The taxa that have any grains."""
     named: frozenset[str]
     """The taxa that the random answers hold."""
+    day_starts_s: Floats
+    is_day_unnamed: NDArray[np.bool_]
+    """For each day: it has unidentified pollen, and no answer of that day names a taxon."""
+    is_estimated: NDArray[np.bool_]
+    """Days x taxa: whether unlabelled candidates stand for any of its grains."""
     is_measured: NDArray[np.bool_]
     """For each stratum. A rescan can take away all its answers."""
     rates: Rates
+    error_groups: NDArray[np.intp]
+    """For each source. Those with the same number share one error, as a stratum's days do."""
     covers_misses: bool
 
     def rates_of(self, taxa: Sequence[str]) -> Rates:
@@ -67,62 +77,171 @@ class Correction:
         columns = [known.get(taxon, -1) for taxon in taxa]
         return Rates(*(part[:, columns] for part in self.rates))
 
+    def is_unknown(
+        self, days: NDArray[np.intp], taxa: Sequence[str], known: frozenset[str]
+    ) -> NDArray[np.bool_]:
+        """Segments x `taxa`, for a slide that has the `known` taxa without the audit.
+
+        On a day whose answers name no taxon, only the model's own named grains give a value.
+        """
+        by_day = [
+            {*np.compress(is_estimated, self.taxa)} if is_unnamed else known | self.named
+            for is_unnamed, is_estimated in zip(self.is_day_unnamed, self.is_estimated, strict=True)
+        ]
+        is_unknown = [[it not in {TOTAL, UNIDENTIFIED, *own} for it in taxa] for own in by_day]
+        return np.array(is_unknown, bool)[days]
+
     def source_amounts(
-        self, unlabelled: Floats, counts: Mapping[str, Floats], area_mm2: Floats
+        self,
+        days: NDArray[np.intp],
+        unlabelled: Floats,
+        counts: Mapping[str, Floats],
+        area_mm2: Floats,
     ) -> Floats:
         """Segments x sources, from segments x strata and the grains that count as themselves."""
-        found = unlabelled @ self.rates.grains[: unlabelled.shape[1], 1:-1]
+        day_count, (size, strata) = len(self.day_starts_s), unlabelled.shape
+        grains = self.rates.grains.reshape(day_count, -1, len(self.taxa) + 2)[days, :strata]
+        estimated = np.einsum("is,isc->ic", unlabelled, grains)
+        doubtful = (unlabelled * _doubt(grains[..., 0])).sum(axis=1)
+        found = estimated[:, 1:-1].copy()
         for column, taxon in enumerate(self.taxa):
             found[:, column] += counts.get(taxon, 0)
-        return np.column_stack(
-            [unlabelled, unlabelled.sum(axis=1), found, found.sum(axis=1), area_mm2]
-        )
+        of_candidates = [unlabelled, unlabelled.sum(axis=1), doubtful, estimated[:, 0]]
+        of_day = np.column_stack([*of_candidates, found, found.sum(axis=1), area_mm2])
+        amounts = np.zeros((size, day_count, of_day.shape[1]))
+        amounts[np.arange(size), days] = of_day
+        return amounts.reshape(size, -1)
+
+
+def day_numbers(day_starts_s: Floats, times_s: Floats) -> NDArray[np.intp]:
+    """A time outside the days goes to the nearest."""
+    return day_starts_s[1:].searchsorted(times_s, "right")
 
 
 def correction(
-    taxa: Sequence[str], answers: AnswerCounts, labelled: Floats, misses: Misses | None
+    taxa: Sequence[str],
+    day_starts_s: Floats,
+    answers: AnswerCounts,
+    labelled: Floats,
+    misses: Misses | None,
 ) -> Correction:
-    """`labelled` counts, for each taxon, all the grains that have a person's label."""
-    is_measured = answers.drawn.sum(axis=1) > 0
-    unlabelled = (answers.sizes - answers.seen.sum(axis=1)) * is_measured
-    of_candidates = _of_candidates(answers, unlabelled)
-    found = labelled + unlabelled @ of_candidates.grains[:-1, 1:-1]
-    rates = Rates(*map(np.vstack, zip(of_candidates, _of_misses(misses, found), strict=True)))
-    named = answers.drawn[:, 1:].sum(axis=0) + (0 if misses is None else misses.in_drawn.sum(0))
-    names = frozenset(taxon for taxon, count in zip(taxa, named, strict=True) if count)
-    return Correction(taxa, names, is_measured, rates, misses is not None)
+    """`labelled` is days x taxa: all the grains that have a person's label."""
+    is_measured = answers.drawn.sum(axis=(1, 2)) > 0
+    unlabelled = (answers.sizes - answers.seen.sum(axis=2)) * is_measured[:, None]
+    of_candidates = _of_candidates(taxa, answers, unlabelled)
+    estimated = np.einsum("sd,dst->dt", unlabelled, of_candidates.grains[:, :-3, 1:-1])
+    found = labelled + estimated
+    is_unidentified = np.array(taxa) == UNIDENTIFIED
+    of_misses = _of_misses(misses, found, is_unidentified)
+    rates = Rates(*map(np.hstack, zip(of_candidates, of_misses, strict=True)))
+    unconfirmed = rates.grains * (_with_total(labelled) == 0)[:, None]
+    unconfirmed[..., [0, 1 + taxa.index(UNIDENTIFIED)]] = 0
 
-
-def _with_total(of_taxa: Floats) -> Floats:
-    return np.column_stack([of_taxa.sum(axis=1), of_taxa, np.zeros(len(of_taxa))])
-
-
-def _of_candidates(answers: AnswerCounts, unlabelled: Floats) -> Rates:
-    """N candidates with x grains in n answers hold N x / n, less the grains with a label."""
-    is_open = (unlabelled > 0)[:, None]
-    sizes, asked = answers.sizes[:, None], answers.drawn.sum(axis=1, keepdims=True).clip(1)
-    expected = is_open * sizes * answers.drawn / asked
-    left = unlabelled.clip(1)[:, None]
-    grains = _with_total(_possible(expected, is_open * answers.seen, unlabelled)[:, 1:] / left)
-    hits = _with_total(answers.drawn[:, 1:])
-    # Half an answer each way, since twelve out of twelve is no certainty.
-    share = (hits + 0.5) / (asked + 1) * (hits > 0)
-    of_count = is_open * sizes * (sizes - asked) * share * (1 - share) / (asked - 1).clip(1)
-    variances = np.minimum(of_count / left**2, _MOST_VARIANCE)
-    # The error of a stratum that is nearly all seen was passed on to the others.
-    passed_on = (of_count - variances * left**2).sum(axis=0).clip(0) / max(unlabelled.sum(), 1) ** 2
-    steps = is_open * np.minimum(sizes / asked / left, 1 - grains).clip(0)
-    nothing = np.zeros(grains.shape[1])
-    return Rates(
-        np.vstack([grains, nothing]),
-        np.vstack([variances, np.minimum(passed_on, _MOST_VARIANCE)]),
-        np.vstack([steps, nothing]),
-        np.vstack([(grains * (1 - grains)).clip(0), nothing]),
+    days, sources, columns = rates.grains.shape
+    error_groups = np.tile(np.arange(sources), (days, 1))
+    of_one_day = slice(len(is_measured) + 1, len(is_measured) + 3)
+    error_groups[:, of_one_day] += sources * np.arange(days)[:, None]
+    answered = answers.drawn[..., 1:].sum(axis=0)
+    named = answered.sum(axis=0) + (0 if misses is None else misses.in_drawn.sum(axis=0))
+    # Missed grains follow a taxon, all pollen, or the area, which every day has.
+    amounts = np.column_stack([found, found.sum(axis=1), np.ones(days)])
+    has_grains = found + np.einsum("ds,dst->dt", amounts, of_misses.grains[..., 1:-1]) > _TINY
+    return Correction(
+        taxa,
+        frozenset(np.compress(has_grains.any(axis=0), taxa).tolist()),
+        frozenset(np.compress(named > 0, taxa).tolist()),
+        day_starts_s,
+        (has_grains @ is_unidentified) & (answered @ ~is_unidentified == 0),
+        estimated > _TINY,
+        is_measured,
+        Rates(*(it.reshape(-1, columns) for it in rates._replace(unconfirmed=unconfirmed))),
+        error_groups.ravel(),
+        misses is not None,
     )
 
 
+def _with_total(of_taxa: Floats) -> Floats:
+    total = of_taxa.sum(axis=-1, keepdims=True)
+    return np.concatenate([total, of_taxa, np.zeros_like(total)], axis=-1)
+
+
+def _doubt(share: Floats) -> Floats:
+    return (share * (1 - share)).clip(0)
+
+
+def _of_candidates(taxa: Sequence[str], answers: AnswerCounts, unlabelled: Floats) -> Rates:
+    """Days x sources x columns, for the sources other than missed grains."""
+    pooled, errors, steps = _pollen_by_stratum(answers, unlabelled.sum(axis=1))
+    pollen, day_errors = _pollen_by_day(answers, unlabelled, pooled)
+    of_taxa = taxon_shares(taxa, answers, pollen * unlabelled)
+    shares = _with_total(of_taxa.shares.swapaxes(0, 1))
+    days, strata, columns = shares.shape
+    grains = shares * pollen.T[..., None]
+    of_day = np.einsum("sd,dsc->dc", unlabelled, grains)
+    of_day = share_of(of_day, of_day[:, :1])
+    of_day[:, 0] = 1
+
+    rates = Rates(*np.zeros((len(Rates._fields), days, strata + 3, columns)))
+    rates.grains[:, :strata], rates.scatter[:, :strata] = grains, _doubt(grains)
+    rates.errors[:, :strata] = shares * errors[:-1, None]
+    rates.errors[:, strata] = of_day * errors[-1]
+    rates.errors[:, strata + 1] = of_day * day_errors[:, None]
+    rates.errors[:, strata + 2, 1:-1] = np.sqrt(of_taxa.variances)
+    # On a day without answers, one more grain could be of any taxon.
+    is_open = answers.drawn[..., 1:].sum(axis=(0, 2)) == 0
+    rates.steps[:, :strata] = np.where(is_open[:, None, None], 1, shares) * steps[:, None]
+    rates.steps[:, strata + 2, 1:] = of_taxa.steps[:, None]
+    return rates
+
+
+def _pollen_by_stratum(answers: AnswerCounts, unlabelled: Floats) -> tuple[Floats, Floats, Floats]:
+    """N candidates with x grains in n answers hold N x / n, less the grains with a label.
+
+    Returns the grains for one unlabelled candidate, their error and their step. The errors have
+    one more entry, for all strata as one.
+    """
+    drawn, seen = (
+        np.column_stack([it[..., 0].sum(axis=1), it[..., 1:].sum(axis=(1, 2))])
+        for it in (answers.drawn, answers.seen)
+    )
+    is_open, left = unlabelled > 0, unlabelled.clip(1)
+    sizes, asked, hits = answers.sizes.sum(axis=1), drawn.sum(axis=1).clip(1), drawn[:, 1]
+    expected = (is_open * sizes / asked)[:, None] * drawn
+    grains = _possible(expected, is_open[:, None] * seen, unlabelled)[:, 1] / left
+    # Half an answer each way, since twelve out of twelve is no certainty.
+    share = (hits + 0.5) / (asked + 1) * (hits > 0)
+    of_count = is_open * sizes * (sizes - asked) * _doubt(share) / (asked - 1).clip(1)
+    variances = np.minimum(of_count / left**2, _MOST_VARIANCE)
+    # The error of a stratum that is nearly all seen was passed on to the others.
+    passed_on = (of_count - variances * left**2).sum().clip(0) / max(unlabelled.sum(), 1) ** 2
+    steps = is_open * np.minimum(sizes / asked / left, 1 - grains).clip(0)
+    return grains, np.sqrt(np.append(variances, min(passed_on, _MOST_VARIANCE))), steps
+
+
+def _pollen_by_day(
+    answers: AnswerCounts, unlabelled: Floats, pooled: Floats
+) -> tuple[Floats, Floats]:
+    """Moves pollen to the days whose answers hold more than their strata predict.
+
+    Each day has one shift of the log odds, shrunk by how much the days differ beyond chance.
+    Returns strata x days, the grains for one candidate, and the error of each day's shift.
+    """
+    asked, hits = answers.drawn.sum(axis=2), answers.drawn[..., 1:].sum(axis=2)
+    share = share_of(hits.sum(axis=1), asked.sum(axis=1))
+    surplus, information = hits.sum(axis=0) - share @ asked, _doubt(share) @ asked
+    beyond_chance = share_of(surplus**2, information).sum() - (information > 0).sum() + 1
+    between_days = max(beyond_chance / max(information.sum(), 1), _LEAST_VARIANCE_BETWEEN_DAYS)
+    variances = 1 / (information + 1 / between_days)
+    grains = (pooled[:, None] + np.outer(_doubt(pooled), surplus * variances)).clip(0)
+    # Each stratum keeps its sum, so that the drum's total stays unbiased.
+    sums = (grains * unlabelled).sum(axis=1, keepdims=True)
+    kept = grains * share_of((pooled * unlabelled.sum(axis=1))[:, None], sums)
+    of_other_days = 1 - share_of(information, information.sum())
+    return np.where(sums > 0, kept, pooled[:, None]), np.sqrt(variances * of_other_days)
+
+
 def _possible(expected: Floats, seen: Floats, unlabelled: Floats) -> Floats:
-    """What is left of each label, raked so that no count is negative and the drum's sums hold.
+    """The debris and pollen left, raked so that no count is negative and the drum's sums hold.
 
     Cutting each stratum off at zero would be biased as soon as a reviewer weeds out one label.
     So would stopping at one grain a candidate: that trims the high estimates and keeps the low.
@@ -130,9 +249,8 @@ def _possible(expected: Floats, seen: Floats, unlabelled: Floats) -> Floats:
     rest = expected - seen
     if (rest > -_TINY).all():
         return rest.clip(0)
-    sums = rest.sum(axis=0).clip(_TINY)
     pollen = np.clip(rest[:, 1:].sum(), _TINY, unlabelled.sum() - _TINY)
-    sums = np.array([unlabelled.sum() - pollen, *(pollen * sums[1:] / sums[1:].sum())])
+    sums = np.array([unlabelled.sum() - pollen, pollen])
     table: Floats = rest.clip(0) + 1e-3 * expected
     for _ in range(_RAKING_ROUNDS):
         table *= sums / table.sum(axis=0).clip(_TINY**2)
@@ -141,8 +259,13 @@ def _possible(expected: Floats, seen: Floats, unlabelled: Floats) -> Floats:
     return table.round(6)
 
 
-def _of_misses(misses: Misses | None, found: Floats) -> Rates:
-    """Missed grains follow the found ones of their taxon, unless those are the fewer."""
+def _of_misses(misses: Misses | None, by_day: Floats, is_unidentified: NDArray[np.bool_]) -> Rates:
+    """Days x sources x columns, from days x taxa: the grains that were found.
+
+    Missed grains follow the found ones of their taxon, unless those are the fewer. Those that so
+    come to a day on which their taxon was not found are unidentified.
+    """
+    found = by_day.sum(axis=0)
     size = len(found)
     grains, variances, steps = np.zeros((3, size + 2, size))
     step_of_total = np.zeros(size + 2)
@@ -162,8 +285,20 @@ def _of_misses(misses: Misses | None, found: Floats) -> Rates:
             steps[row, taxon] += (rest > 0) * (weight - 1) / amounts[row]
         row = source(size, weight)
         step_of_total[row] = (weight - 1) / amounts[row]
+    is_found = (by_day > 0)[:, None]
+
+    def on_days(values: Floats) -> Floats:
+        elsewhere = (values * ~is_found).sum(axis=2, keepdims=True)
+        return _with_total(values * is_found + elsewhere * is_unidentified)
+
+    of_source = on_days(grains)
     all_steps = np.column_stack([step_of_total, _with_total(steps)[:, 1:]])
-    of_source = _with_total(grains)
     scatter = of_source * (1 + of_source)
-    scatter[-1] = 0  # An area is measured, not counted.
-    return Rates(of_source, _with_total(variances), all_steps, scatter)
+    scatter[:, -1] = 0  # An area is measured, not counted.
+    return Rates(
+        of_source,
+        np.sqrt(on_days(variances)),
+        np.broadcast_to(all_steps, of_source.shape),
+        scatter,
+        np.zeros_like(of_source),
+    )

@@ -14,29 +14,40 @@ from exine.runtime.counts.audit_estimate import Correction, Rates
 
 @dataclass(frozen=True)
 class AuditVariance:
-    """An entry is one source's amount in one stratum of time. A pair is a source in an interval."""
+    """An entry is one source's amount in one stratum of time.
+
+    A pair is a group of sources that share their error, in one interval.
+    """
 
     entry_stratum: NDArray[np.intp]
+    entry_source: NDArray[np.intp]
     entry_pair: NDArray[np.intp]
     entry_amount: Floats
     pair_interval: NDArray[np.intp]
-    pair_source: NDArray[np.intp]
     rates: Rates
 
-    def of(self, column: int, per_grain: Floats, size: int) -> tuple[Floats, Floats]:
-        """For each interval, the variance and the largest step of one taxon, in grains/m3.
+    def of(self, column: int, per_grain: Floats, size: int) -> tuple[Floats, Floats, Floats]:
+        """For each interval, one taxon's variance, largest step and unconfirmed part, in grains/m3.
 
-        With a_si of source s in stratum i, whose grains weigh w_i, and A_s = sum_i w_i a_si:
-        variance = sum_s (A_s^2 variances_s + scatter_s sum_i w_i^2 a_si), step = max A_s steps_s.
+        An entry has the amount a of its source, in a stratum whose grains weigh w. With sums over a
+        pair's entries, the pair adds (sum w a error)^2 + sum w^2 a scatter to the variance, and its
+        step is sum w a step.
         """
-        weighted = self.entry_amount * per_grain[self.entry_stratum]
-        amounts = np.bincount(self.entry_pair, weighted, len(self.pair_source))
-        variances = amounts**2 * self.rates.variances[self.pair_source, column]
-        own = np.bincount(self.entry_pair, weighted**2 / self.entry_amount, len(amounts))
-        variances += own * self.rates.scatter[self.pair_source, column]
+        weights = per_grain[self.entry_stratum]
+        weighted = self.entry_amount * weights
+
+        def by_pair(rates: Floats, amounts: Floats = weighted) -> Floats:
+            values = amounts * rates[:, column][self.entry_source]
+            return np.bincount(self.entry_pair, values, len(self.pair_interval)).astype(float)
+
+        def by_interval(values: Floats) -> Floats:
+            return np.bincount(self.pair_interval, values, size).astype(float)
+
+        rates = self.rates
+        variances = by_pair(rates.errors) ** 2 + by_pair(rates.scatter, weighted * weights)
         step = np.zeros(size)
-        np.fmax.at(step, self.pair_interval, amounts * self.rates.steps[self.pair_source, column])
-        return np.bincount(self.pair_interval, variances, size).astype(float), step
+        np.fmax.at(step, self.pair_interval, by_pair(rates.steps))
+        return by_interval(variances), step, by_interval(by_pair(rates.unconfirmed))
 
 
 @dataclass
@@ -68,6 +79,11 @@ class SourceCounts:
         of_audits = (rates for _, rates in self._audits.values())
         rates = Rates(*map(np.vstack, zip(*of_audits, strict=True)))
         used = stratum_of[segments] >= 0
-        strata, count = stratum_of[segments[used]], len(rates.grains)
-        pairs, pair_of = np.unique(interval_of[strata] * count + sources[used], return_inverse=True)
-        return AuditVariance(strata, pair_of, amounts[used], pairs // count, pairs % count, rates)
+        groups = np.concatenate(
+            [first + audit.error_groups for audit, (first, _) in self._audits.items()]
+        )
+        strata, sources, count = stratum_of[segments[used]], sources[used], len(groups)
+        pairs, pair_of = np.unique(
+            interval_of[strata] * count + groups[sources], return_inverse=True
+        )
+        return AuditVariance(strata, sources, pair_of, amounts[used], pairs // count, rates)

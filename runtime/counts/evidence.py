@@ -54,7 +54,7 @@ class SlideEvidence:
 
     @property
     def taxa(self) -> set[str]:
-        audited = self.unlabelled.correction.taxa if self.unlabelled else ()
+        audited = self.unlabelled.correction.found_taxa if self.unlabelled else ()
         return {*(self.known_taxa or ()), *self.grains_mm, *audited, *(self.counts_by_eye or ())}
 
     def within(self, deposit: Rect) -> "SlideEvidence":

@@ -29,7 +29,7 @@ def weighted_mean(
     counts: Floats,
     air_m3: Floats,
     size: int,
-    audit_variance: Callable[[Floats, int], tuple[Floats, Floats]] | None = None,
+    audit_variance: Callable[[Floats, int], tuple[Floats, Floats, Floats]] | None = None,
 ) -> Estimate:
     """Gamma limits for a weighted sum of Poisson counts (Fay and Feuer's method).
 
@@ -39,7 +39,8 @@ def weighted_mean(
     97.5 % point of that of m + W and v + W^2. With equal weights they are the exact Poisson ones.
 
     The arrays have one entry for each stratum, and `size` is the number of intervals. From the
-    weights, `audit_variance` gives what an audit adds to v, and the least that W may be.
+    weights, `audit_variance` gives what an audit adds to v, the least that W may be, and the part
+    of m that no person has confirmed, by which the lower limit shrinks.
     """
     used = weight_s > 0
     interval, weight_s, counts, air_m3 = interval[used], weight_s[used], counts[used], air_m3[used]
@@ -51,13 +52,15 @@ def weighted_mean(
     np.fmin.at(lightest, interval, per_grain)
     mean[np.isnan(heaviest)] = np.nan
     is_pooled = heaviest <= lightest * (1 + _EQUAL_WITHIN)
+    unconfirmed = np.zeros(size)
     if audit_variance is not None and np.isfinite(mean).any():
         weights = np.zeros(len(used))
         weights[used] = per_grain
-        of_audit, step = audit_variance(weights, size)
+        of_audit, step, unconfirmed = audit_variance(weights, size)
         variance, heaviest = variance + of_audit, np.maximum(heaviest, step)
         is_pooled &= (of_audit == 0) & (step == 0)
     low = np.where(mean == 0, 0, _gamma_quantile(mean, variance, _TAIL))
+    low *= 1 - ratio(unconfirmed, mean).round(9).clip(0, 1)
     high = _gamma_quantile(mean + heaviest, variance + heaviest**2, 1 - _TAIL)
     return Estimate(mean, low, high, is_pooled)
 

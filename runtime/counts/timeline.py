@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from exine.core.arrays import Floats
 from exine.core.labels import UNIDENTIFIED
+from exine.runtime.counts.audit_estimate import day_numbers
 from exine.runtime.counts.audit_variance import SourceCounts
 from exine.runtime.counts.evidence import (
     SHARE_INSIDE,
@@ -207,7 +208,8 @@ class Timeline:
             audit, points = slide.unlabelled
             strata = len(audit.is_measured)
             unlabelled = by_segment(points, strata).reshape(size, strata)
-            amounts = audit.source_amounts(unlabelled, counts, self.areas_mm2[here, 1])
+            days = day_numbers(audit.day_starts_s, self.edges_s[here])
+            amounts = audit.source_amounts(days, unlabelled, counts, self.areas_mm2[here, 1])
             self.counts[here] += self.sources.add(audit, here.start, amounts)
             accepted = by_segment(points[points[:, 3] > 0])
             self.review.audited[here] = 1
@@ -216,3 +218,5 @@ class Timeline:
         if slide.known_taxa is not None:
             known = slide.known_taxa | {TOTAL, UNIDENTIFIED}
             self.is_unknown[here] = [taxon not in known for taxon in self._taxa]
+            if slide.unlabelled is not None:
+                self.is_unknown[here] = audit.is_unknown(days, self._taxa, slide.known_taxa)

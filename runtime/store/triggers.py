@@ -55,7 +55,8 @@ AFFECTED = {
         "FROM drums WHERE id = ROW.drum_id"
     ],
     "samples": [_OWN_SPAN],
-    "slides": _slide("ROW"),
+    # Turning a slide round moves its audit's answers to other days.
+    "slides": _slide("ROW") + _audited_with("SELECT id FROM scans WHERE slide_id = ROW.id"),
     "scans": _OF_SLIDE + _audited_with("SELECT id FROM scans WHERE slide_id = ROW.slide_id"),
     "manual_counts": _OF_SLIDE,
     "audit_scans": _OF_SCAN,

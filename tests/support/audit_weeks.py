@@ -4,15 +4,27 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.special import expit
 
 from exine.runtime.counts.audit_design import crowding, design
-from exine.runtime.counts.audit_estimate import AnswerCounts, Misses, correction
+from exine.runtime.counts.audit_estimate import Misses, correction
+from exine.runtime.counts.audit_taxa import AnswerCounts
 from exine.runtime.counts.audit_variance import SourceCounts
 from exine.runtime.counts.limits import weighted_mean
 
 HOURS = np.arange(168)
-LABELS = np.array(["not-pollen", "Betula", "Alnus", "Corylus"])
+TAXA = ["Betula", "Alnus", "Corylus", "Fraxinus", "Poaceae", "Ulmus", "unidentified"]
+LABELS = np.array(["not-pollen", *TAXA])
 FIELDS = 11_200
+# Real candidates of another laboratory's slides: log odds from and to, candidates, and pollen.
+REAL_SCORES = np.array(
+    [
+        *[(2, 6, 93, 85), (0, 2, 26, 16), (-1, 0, 16, 5), (-2, -1, 30, 4), (-3, -2, 50, 7)],
+        *[(-5, -3, 162, 5), (-10, -5, 1165, 4)],
+    ]
+)
+ONSET_DAY = 3
+STEPS_H = {"week": 168, "day": 24, "hour": 1}
 
 
 @dataclass(frozen=True)
@@ -50,12 +62,59 @@ def candidates(case, random):
     taxon, guess = 1 + random.choice(3, (2, len(kind)), p=case.mix)
     truth = taxon * (kind % 2 == 0)
     label = np.where((truth > 0) & (random.random(len(kind)) > 1 / 7), truth, guess) * (kind < 2)
-    scores = random.normal(case.separation * (truth > 0))
+    scores = expit(random.normal(case.separation * (truth > 0)) + np.where(kind < 2, 4, -6))
     return np.concatenate(hours), truth, label, scores
 
 
-def table(rows, columns, shape):
-    return np.bincount(rows * shape[1] + columns, None, shape[0] * shape[1]).reshape(shape) * 1.0
+def table(shape, *indices):
+    return (
+        np.bincount(np.ravel_multi_index(indices, shape), None, np.prod(shape)).reshape(shape) * 1.0
+    )
+
+
+def audited(hours, truth, label, scores, random, *, known=None, chosen=False, lost=None):
+    """For each step and taxon, the estimates in grains with their limits; and hours x taxa, the
+    grains on the tape. `known` are labelled before the draw and `chosen` after it. `lost` gives
+    the hours and taxa of missed grains."""
+    crowds = crowding(LABELS[label], hours, np.ones(len(hours)))
+    if known is not None:
+        hours, truth, label, scores, crowds, chosen = (
+            it[~known] for it in (hours, truth, label, scores, crowds, chosen)
+        )
+    strata, drawn = design(LABELS[label], scores, crowds, hours, 300, random)
+    is_seen = np.zeros(len(hours), bool) | chosen
+    is_seen[drawn] = True
+    size, days, width = strata.max() + 1, hours // 24, len(LABELS)
+    tables = (table((size, 7, width), strata[it], days[it], truth[it]) for it in (drawn, is_seen))
+    names = LABELS[label[np.unique(strata, return_index=True)[1]]].tolist()
+    answers = AnswerCounts(table((size, 7), strata, days), *tables, names)
+    seen, on_tape = (table((168, width), hours[it], truth[it])[:, 1:] for it in (is_seen, ...))
+    misses = None
+    if lost is not None:
+        (hour, taxon), field = lost, random.integers(0, FIELDS, len(lost[0]))
+        found = table((200, len(TAXA)), field[field < 200], taxon[field < 200])
+        seen += table(seen.shape, hour[field < 200], taxon[field < 200])
+        on_tape += table(seen.shape, hour, taxon)
+        misses = Misses(found, found.sum(axis=0), 200, FIELDS)
+    by_day = seen.reshape(7, 24, -1).sum(axis=1)
+    audit = correction(TAXA, np.arange(7) * 86400.0, answers, by_day, misses)
+    unlabelled = table((168, size), hours[~is_seen], strata[~is_seen])
+    sources, by_taxon = SourceCounts(["total", *TAXA]), dict(zip(TAXA, seen.T, strict=True))
+    amounts = audit.source_amounts(HOURS // 24, unlabelled, by_taxon, np.full(168, FIELDS / 168))
+    counts = sources.add(audit, 0, amounts) + np.column_stack([seen.sum(axis=1), seen])
+    # The shifts between days cancel over the whole drum, since each stratum keeps its sum.
+    of_week, without_shifts = SourceCounts(sources.taxa), amounts.reshape(168, 7, -1).copy()
+    without_shifts[..., size + 1] = 0
+    of_week.add(audit, 0, without_shifts.reshape(168, -1))
+    results = {}
+    for name, length in STEPS_H.items():
+        interval, air = HOURS // length, np.full(168, 1 / length)
+        audit_variance = (of_week if name == "week" else sources).pooled(HOURS, interval)
+        for column, taxon in enumerate(sources.taxa):
+            of_taxon = partial(audit_variance.of, column)
+            estimate = weighted_mean(interval, air, counts[:, column], air, 168 // length, of_taxon)
+            results[name, taxon] = np.array(estimate[:3])
+    return results, on_tape
 
 
 def audited_week(case, seed):
@@ -63,45 +122,76 @@ def audited_week(case, seed):
     each with the grains on the tape and the mean that the air would give."""
     random = np.random.default_rng(seed)
     hours, truth, label, scores = candidates(case, random)
-    crowds = crowding(LABELS[label], hours, np.ones(len(hours)))
     is_false = (truth == 0) & (label > 0)
-    is_open = ~(is_false & (random.random(len(hours)) < case.before))
-    hours, truth, label, is_false = (it[is_open] for it in (hours, truth, label, is_false))
-    strata, drawn = design(LABELS[label], scores[is_open], crowds[is_open], 300, random)
-    is_seen = random.random(len(hours)) < is_false * case.after + (truth > 0) * case.confirmed
-    is_seen[drawn] = True
-    size = strata.max() + 1
-    tables = (table(strata[it], truth[it], (size, 4)) for it in (drawn, is_seen))
-    answers = AnswerCounts(np.bincount(strata) * 1.0, *tables)
-    seen, on_tape = (table(hours[it], truth[it], (168, 4))[:, 1:] for it in (is_seen, slice(None)))
-    misses = None
+    known = is_false & (random.random(len(hours)) < case.before)
+    chosen = random.random(len(hours)) < is_false * case.after + (truth > 0) * case.confirmed
+    lost = None
     if case.missed:
-        lost = np.repeat(HOURS, random.poisson(case.missed * shape_of(case.season)))
-        taxon = random.choice(3, len(lost), p=case.mix)
-        field = random.integers(0, FIELDS, len(lost))
-        found = table(field[field < 200], taxon[field < 200], (200, 3))
-        seen += table(lost[field < 200], taxon[field < 200], (168, 3))
-        on_tape += table(lost, taxon, (168, 3))
-        misses = Misses(found, found.sum(axis=0), 200, FIELDS)
-    audit = correction(LABELS[1:].tolist(), answers, seen.sum(axis=0), misses)
-    unlabelled = table(hours[~is_seen], strata[~is_seen], (168, size))
-    sources, by_taxon = SourceCounts(["total", "Alnus"]), dict(zip(LABELS[1:], seen.T, strict=True))
-    counts = sources.add(
-        audit, 0, audit.source_amounts(unlabelled, by_taxon, np.full(168, FIELDS / 168))
+        lost_hours = np.repeat(HOURS, random.poisson(case.missed * shape_of(case.season)))
+        lost = lost_hours, random.choice(3, len(lost_hours), p=case.mix)
+    estimates, on_tape = audited(
+        hours, truth, label, scores, random, known=known, chosen=chosen, lost=lost
     )
-    counts += np.column_stack([seen.sum(axis=1), seen[:, 1]])
     in_air = (2500 + case.rejected / 100 + case.missed) * shape_of(case.season)
-    truths = [(on_tape.sum(axis=1), in_air), (on_tape[:, 1], in_air * case.mix[1])]
-    results = {}
-    for name, length in (("week", 168), ("day", 24), ("hour", 1)):
-        interval, air = HOURS // length, np.full(168, 1 / length)
-        audit_variance = sources.pooled(HOURS, interval)
-        for column, taxon in enumerate(sources.taxa):
-            of_taxon = partial(audit_variance.of, column)
-            estimate = weighted_mean(interval, air, counts[:, column], air, 168 // length, of_taxon)
-            sums = [np.bincount(interval, it) for it in truths[column]]
-            results[name, taxon] = np.array([*estimate[:3], *sums])
-    return results
+    truths = {
+        "total": (on_tape.sum(axis=1), in_air),
+        "Alnus": (on_tape[:, 1], in_air * case.mix[1]),
+    }
+    return {
+        (name, taxon): np.array(
+            [*estimates[name, taxon], *(np.bincount(HOURS // length, it) for it in truths[taxon])]
+        )
+        for name, length in STEPS_H.items()
+        for taxon in truths
+    }
+
+
+def dirty_week(named_right, seed):
+    """2,500 grains of six taxa among 47,000 pieces of debris, with the real scores. Poaceae begins
+    in mid-week and Ulmus is rare. `named_right` is None for a model that names nothing.
+
+    Returns (estimate, low, high, tape) x (total and six taxa) x days, and the same for the week's
+    total.
+    """
+    random = np.random.default_rng(seed)
+    weather = random.lognormal(0, 0.5, (7, 1)) * random.lognormal(0, 0.3, (7, 6))
+    by_day = weather * [0.4, 0.2, 0.1, 0.08, 0.35, 0.015]
+    by_day[:ONSET_DAY, TAXA.index("Poaceae")] = 0
+    in_air = by_day[HOURS // 24] * shape_of("daily")[:, None]
+    cells = np.repeat(np.arange(168 * 6), random.poisson(2500 * in_air / in_air.sum()).ravel())
+    hours = np.append(cells // 6, random.integers(0, 168, 47_000))
+    truth = np.append(1 + cells % 6, np.zeros(47_000, int))
+    low, high, found, pollen = REAL_SCORES.T
+    kinds = (pollen, len(cells)), (found - pollen, 47_000)
+    band = np.concatenate([random.choice(7, count, p=it / it.sum()) for it, count in kinds])
+    log_odds = random.uniform(low[band], high[band])
+    name = np.full(len(hours), len(TAXA))
+    if named_right is not None:
+        other = 1 + (truth + random.integers(0, np.where(truth > 0, 5, 6))) % 6
+        name = np.where((truth > 0) & (random.random(len(hours)) < named_right), truth, other)
+    estimates, on_tape = audited(hours, truth, name * (log_odds >= 0), expit(log_odds), random)
+    tape = np.column_stack([on_tape.sum(axis=1), on_tape[:, :6]]).reshape(7, 24, 7).sum(axis=1).T
+    days = np.stack([estimates["day", taxon] for taxon in ["total", *TAXA[:6]]], axis=1)
+    return np.array([*days, tape]), np.append(estimates["week", "total"], tape[0].sum())
+
+
+def dirty_scores(named_right, runs):
+    days, weeks = zip(*(dirty_week(named_right, seed) for seed in range(runs)), strict=True)
+    mean, low, high, tape = np.stack(days, axis=1)
+    week, week_low, week_high, week_tape = np.transpose(weeks)
+    is_held, grass = (low <= tape) & (tape <= high), 1 + TAXA.index("Poaceae")
+    return {
+        "within": np.mean(abs(week / week_tape - 1) <= 0.1),
+        "bias": np.mean(week / week_tape - 1),
+        "holds_tape": np.mean((week_low <= week_tape) & (week_tape <= week_high)),
+        "half_width": np.median((week_high - week_low) / 2 / week_tape),
+        "days": is_held[:, 0].mean(),
+        "taxa": is_held[:, 1:].mean(),
+        "onset": is_held[:, grass, ONSET_DAY - 1 : ONSET_DAY + 1].mean(),
+        "rare": is_held[:, -1].mean(),
+        "main_half_width": np.median((high - low)[:, 1] / 2 / tape[:, 1]),
+        "before_onset": np.mean(mean[:, grass, :ONSET_DAY] / tape[:, 0, :ONSET_DAY]),
+    }
 
 
 def scores_of(case, runs):

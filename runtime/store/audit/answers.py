@@ -8,14 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import BindParameter, Connection, bindparam, select
 
-from exine.core.labels import NOT_POLLEN
-from exine.runtime.counts.audit_estimate import AnswerCounts, Correction, Misses, correction
+from exine.core.arrays import Floats
+from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
+from exine.runtime.counts.audit_estimate import Correction, Misses, correction, day_numbers
+from exine.runtime.counts.audit_taxa import AnswerCounts
+from exine.runtime.store.drums.slides import slides_where
 from exine.runtime.store.scans.rescans import scan_in_force
 from exine.runtime.store.tables import (
     added_grains,
     audit_scans,
     candidates,
     field_checks,
+    journal,
     scans,
     slides,
 )
@@ -24,7 +28,7 @@ MEMBER = np.dtype([("id", "<i8"), ("stratum", "<i4"), ("turn", "<i4")])
 """`turn` is the place in the order of questions, or -1 for a candidate that was not drawn."""
 
 _IN_FORCE = (
-    select(audit_scans)
+    select(audit_scans, scans.c.slide_id)
     .select_from(audit_scans.join(scans).join(slides))
     .where(audit_scans.c.audit_id == bindparam("audit"), scans.c.id == scan_in_force())
 )
@@ -35,6 +39,9 @@ _LABELLED = (
     .where(candidates.c.scan_id.in_(_SCANS), candidates.c.person_label.is_not(None))
     .where(~candidates.c.replaced)
 )
+_PLACES = select(*candidates.c["id", "x_mm"]).where(candidates.c.scan_id == bindparam("scan"))
+_PLACE = np.dtype([("id", np.int64), ("x_mm", float)])
+_DETAILS = select(journal.c.details).where(journal.c.id == bindparam("audit"))
 _CHECKED = select(*field_checks.c["scan_id", "number"]).where(field_checks.c.scan_id.in_(_SCANS))
 _AUDITS = select(audit_scans.c.audit_id).where(audit_scans.c.scan_id == bindparam("scan"))
 
@@ -47,6 +54,8 @@ class AuditAnswers:
 
     def __init__(self, connection: Connection, audit_id: int) -> None:
         parts = connection.execute(_IN_FORCE, {"audit": audit_id}).all()
+        self._connection, self._audit_id = connection, audit_id
+        self._slide_of_scan = {part.scan_id: part.slide_id for part in parts}
         self.scan_ids = [part.scan_id for part in parts]
         members = np.frombuffer(b"".join(part.members for part in parts), MEMBER)
         self.members = members[members["id"].argsort()]
@@ -74,17 +83,46 @@ class AuditAnswers:
 
     @cached_property
     def correction(self) -> Correction:
-        taxa = sorted(set(self.labels.values()) - {NOT_POLLEN})
+        taxa = sorted({*self.labels.values(), UNIDENTIFIED} - {NOT_POLLEN})
         column_of = {label: column for column, label in enumerate([NOT_POLLEN, *taxa])}
         ids = np.array(list(self.labels), np.int64)
         columns = np.array([column_of[label] for label in self.labels.values()], np.intp)
-        sizes, strata = np.bincount(self.members["stratum"], minlength=1), self.strata_of(ids)
-        drawn, seen = np.zeros((2, len(sizes), len(column_of)))
+        day_starts_s, all_ids, all_days = self._days()
+        strata, days = self.strata_of(ids), all_days[all_ids.searchsorted(ids)]
+        sizes = np.zeros((self.members["stratum"].max(initial=0) + 1, len(day_starts_s)))
+        member_days = all_days[all_ids.searchsorted(self.members["id"])]
+        np.add.at(sizes, (self.members["stratum"], member_days), 1)
+        drawn, seen = np.zeros((2, *sizes.shape, len(column_of)))
         for table, which in ((drawn, np.isin(ids, self.drawn)), (seen, strata >= 0)):
-            np.add.at(table, (strata[which], columns[which]), 1)
-        labelled = np.bincount(columns, minlength=len(column_of))[1:].astype(float)
-        answers = AnswerCounts(sizes.astype(float), drawn, seen)
-        return correction(taxa, answers, labelled, self._misses(taxa))
+            np.add.at(table, (strata[which], days[which], columns[which]), 1)
+        labelled = np.zeros(drawn.shape[1:])
+        np.add.at(labelled, (days, columns), 1)
+        answers = AnswerCounts(sizes, drawn, seen, self._model_labels(len(sizes)))
+        return correction(taxa, day_starts_s, answers, labelled[:, 1:], self._misses(taxa))
+
+    def _days(self) -> tuple[Floats, NDArray[np.int64], NDArray[np.intp]]:
+        """The starts of the site's days, the candidates' ids in order, and each one's day."""
+        mounted = slides_where(self._connection, slides.c.id.in_(self._slide_of_scan.values()))
+        pieces, clock = {slide.id: slide.piece for slide in mounted}, mounted[0].site.clock
+        first_day, last_day = map(clock.day_of, (mounted[0].span.start_s, mounted[-1].span.end_s))
+        day_starts_s = clock.edges_s(first_day, last_day, 24)[:-1]
+        ids, times_s = [], []
+        for scan_id, slide_id in self._slide_of_scan.items():
+            with self._connection.execute(_PLACES, {"scan": scan_id}) as result:
+                places = np.array(result.cursor.fetchall(), _PLACE)
+            piece = pieces[slide_id]
+            assert piece is not None
+            ids.append(places["id"])
+            times_s.append(piece.time_s(places["x_mm"]))
+        all_ids, days = np.concatenate(ids), day_numbers(day_starts_s, np.concatenate(times_s))
+        order = all_ids.argsort()
+        return day_starts_s, all_ids[order], days[order]
+
+    def _model_labels(self, strata: int) -> list[str]:
+        """What the model called each stratum at the draw. exine 0.1.0 did not store that."""
+        details = self._connection.execute(_DETAILS, {"audit": self._audit_id}).scalar_one()
+        labels = sorted(Counter(details.get("strata", {})).elements())
+        return labels[:strata] or [""] * strata
 
     def _misses(self, taxa: list[str]) -> Misses | None:
         if not self.covers_misses:

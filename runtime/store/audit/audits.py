@@ -1,5 +1,6 @@
 """Draws a drum's audit, and says how far it has got. Answer with `decisions.label_grains`."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -98,7 +99,10 @@ def draw_audit(
         members = np.zeros(len(rows), MEMBER)
         members["id"], members["stratum"], members["turn"] = [row.id for row in rows], strata, -1
         members["turn"][drawn] = np.arange(len(drawn))
-        details = {"candidates": len(rows), "drawn": len(drawn), "fields": len(chosen)}
+        # Strata are numbered in the order of their labels, so their counts tell which has which.
+        label_of = {stratum: row.model_label for stratum, row in zip(strata, rows, strict=True)}
+        counts = {"candidates": len(rows), "drawn": len(drawn), "fields": len(chosen)}
+        details = {**counts, "strata": dict(Counter(label_of.values()))}
         audit_id = journal.log(
             connection, found.site.id, by, "audit", f"drum {found.name}", details
         )

@@ -44,7 +44,7 @@ def draw_candidates(
     is_open = np.array([row.person_label is None for row in rows], bool)
     rows = [row for row in rows if row.person_label is None]
     scores = np.array([row.score for row in rows])
-    return rows, design(labels[is_open], scores, crowds[is_open], size, random)
+    return rows, design(labels[is_open], scores, crowds[is_open], hour[is_open], size, random)
 
 
 def _hour_edges_mm(slide: Slide) -> Floats:

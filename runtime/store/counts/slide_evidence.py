@@ -129,7 +129,7 @@ def load_slide_evidence(audits: AuditAnswersCache, slide: Slide) -> SlideEvidenc
     points = np.column_stack([found.centres_mm, strata, is_pollen])
     return area.evidence(
         found.where(is_pollen & ~is_unlabelled),
-        known_taxa=None if known_taxa is None else known_taxa | correction.named,
+        known_taxa=known_taxa,
         unlabelled=UnlabelledCandidates(correction, points[is_unlabelled]),
     )
 
