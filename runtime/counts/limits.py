@@ -52,7 +52,7 @@ def weighted_mean(
     np.fmin.at(lightest, interval, per_grain)
     mean[np.isnan(heaviest)] = np.nan
     is_pooled = heaviest <= lightest * (1 + _EQUAL_WITHIN)
-    unconfirmed = np.zeros(size)
+    unconfirmed: Floats = np.zeros(size)
     if audit_variance is not None and np.isfinite(mean).any():
         weights = np.zeros(len(used))
         weights[used] = per_grain

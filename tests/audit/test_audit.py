@@ -174,6 +174,16 @@ def test_missed_grains_are_estimated_once_every_drawn_field_is_checked(site_stor
         check_field(site_store, scan_id, 2)
 
 
+def test_missed_grains_are_estimated_where_every_candidate_was_reviewed_before(site_store):
+    scan_id = scan_with_pictures(site_store, site_store.slides()[0])
+    label_grains(site_store, [it.id for it in scans.scan_candidates(site_store, scan_id)], "Betula")
+    assert not draw_audit(site_store, DRUM, seed=0).drawn
+    add_grain(site_store, scan_id, 0, 1, 1.5, "Alnus")
+    for number in (0, 1):
+        check_field(site_store, scan_id, number)
+    assert [site_store.rows("day", it)[0].count for it in ("Betula", "Alnus")] == [50, 5]
+
+
 def test_whole_fields_by_commands(site_store, tmp_path):
     scan_id, run = (
         scan_with_pictures(site_store, site_store.slides()[0]),

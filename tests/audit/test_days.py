@@ -92,3 +92,9 @@ def test_turning_a_slide_round_queues_every_slide_of_its_audit(site_store):
         first = update(tables.slides).where(tables.slides.c.piece == 0)
         connection.execute(first.values(is_reversed=True))
         assert len(connection.execute(select(tables.changed_spans)).all()) == 2
+
+
+def test_a_drum_whose_answers_are_all_debris_has_no_pollen(site_store):
+    audit_days(site_store, [["not-pollen"] * 50] * 2, taxa=("Betula",), size=20)
+    assert counts(site_store, "total") == counts(site_store, "Betula") == [0, 0]
+    assert all(0 < day.high < np.inf for day in site_store.rows("day", "Betula"))
