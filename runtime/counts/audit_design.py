@@ -92,8 +92,9 @@ def _spread_over_time(
     """A systematic sample in order of time: all have the same chance, and each day its share."""
     shuffled = random.permutation(members)
     in_order = shuffled[hours[shuffled].argsort(kind="stable")]
-    places: Indices = (random.integers(len(members)) + len(members) * np.arange(count)) // count
-    return in_order[places]
+    places = (random.integers(len(members)) + len(members) * np.arange(count)) // count
+    chosen: Indices = in_order[places]
+    return chosen
 
 
 def _allot(weights: Floats | Indices, sizes: Indices, total: int, least: int) -> Indices:
