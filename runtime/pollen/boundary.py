@@ -18,8 +18,9 @@ from exine.core.arrays import Floats
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.runtime.pollen.head import Examples, joined, squared_distances
 
-KERNEL_WIDTH = 0.7
-"""A squared distance. Two grains of one taxon are about this far apart."""
+LEAST_WIDTH, WIDTH_OVER_GAP = 0.7, 2.0
+"""The kernel's width is a squared distance. So is a gap, which is from a grain to the nearest one
+of its taxon, and is far greater in some laboratories' pictures than in others'."""
 
 PRIOR_VARIANCE = 32.0
 """Of the correction, in squared log odds."""
@@ -32,12 +33,13 @@ ENOUGH_REJECTS, ENOUGH_GRAINS = 200, 50
 POLLEN_REACH, DEBRIS_REACH = 0.22, 0.4
 """The squared distance from an example within which its correction always applies."""
 
-NEW_KIND_LEAST_CROPS, NEW_KIND_MEDIAN_MARGIN = 5, -5.0
-"""A taxon that the untaught model rejects this firmly, such as a spore, is a new kind. Missed
-grains of a known kind lie nearer the boundary."""
+LEAST_CROPS_TO_JUDGE_TAXON = 5
+UNFAMILIAR_SHARES, UNFAMILIAR_REACH_OVER_GAP = (0.25, 0.5), 1.1
+"""Between these shares of a taxon's crops that the untaught model rejects, its reach grows to span
+its gaps. Such a taxon would otherwise stay mostly uncounted."""
 
-NEW_KIND_REACH, NEW_KIND_HEADROOM_LOG_ODDS = 0.45, 6.0
-"""A new kind's examples reach further, and are raised well past the boundary."""
+NEW_KIND_MEDIAN_MARGIN, NEW_KIND_HEADROOM_LOG_ODDS = -5.0, 6.0
+"""A taxon that is rejected this firmly, such as a spore, is raised well past the boundary."""
 
 _NEGLIGIBLE_WEIGHT = 2e-4
 _MOST_NEWTON_STEPS, _CONVERGED_LOG_ODDS = 40, 0.05
@@ -48,6 +50,7 @@ class Boundary:
     """The fitted correction. It is plain arrays that never change, so any thread may use it."""
 
     centres: Floats
+    width: Floats
     weights: Floats
     """Positive for pollen, and negative for debris."""
     reaches: Floats
@@ -59,14 +62,14 @@ class Boundary:
 
     def corrected(self, features: Floats, margins: Floats) -> Floats:
         squared = squared_distances(features, self.centres)
-        corrections = np.exp(-squared / KERNEL_WIDTH) @ self.weights
+        corrections = np.exp(-squared / float(self.width)) @ self.weights
         return margins + self._trusted(corrections, squared)
 
     def _trusted(self, corrections: Floats, squared: Floats) -> Floats:
         is_rise = corrections > 0
         agrees = is_rise[:, None] == (self.weights > 0)
-        gaps = (squared / self.reaches).min(axis=1, where=agrees, initial=np.inf)
-        trusts = np.maximum(np.exp(-(gaps**4)), self.trusts[is_rise.astype(int)])
+        nearest = (squared / self.reaches).min(axis=1, where=agrees, initial=np.inf)
+        trusts = np.maximum(np.exp(-(nearest**4)), self.trusts[is_rise.astype(int)])
         return np.asarray(corrections * trusts)
 
 
@@ -87,28 +90,37 @@ def fit_boundary(
 
     centres = every.descriptions.astype(float)
     squared = squared_distances(centres, centres)
-    covariance = PRIOR_VARIANCE * np.exp(-squared / KERNEL_WIDTH)
+    is_neighbour = (every.labels[:, None] == every.labels) & ~np.eye(len(centres), dtype=bool)
+    gaps = squared.min(axis=1, where=is_neighbour, initial=np.inf)
+    known_gaps = gaps[is_pollen & np.isfinite(gaps)]
+    width = max(LEAST_WIDTH, WIDTH_OVER_GAP * np.median(known_gaps) if len(known_gaps) else 0)
+    covariance = PRIOR_VARIANCE * np.exp(-squared / width)
     counts = np.where(is_reject, reject_weight, 1.0)
-    is_new_kind = _is_new_kind(every)
-    offsets = margins - NEW_KIND_HEADROOM_LOG_ODDS * is_new_kind
+    reaches, offsets = _reaches_and_offsets(every, gaps)
     weights, left_out = _logistic_regression(covariance, offsets, is_pollen, counts)
 
-    reaches = np.select([is_new_kind, is_pollen], [NEW_KIND_REACH, POLLEN_REACH], DEBRIS_REACH)
     kept = np.abs(PRIOR_VARIANCE * weights) > _NEGLIGIBLE_WEIGHT
-    arrays = centres[kept], PRIOR_VARIANCE * weights[kept], reaches[kept], trusts
+    arrays = centres[kept], np.array(width), PRIOR_VARIANCE * weights[kept], reaches[kept], trusts
     boundary = Boundary(*(values.astype(np.float32) for values in arrays))
     np.fill_diagonal(squared, np.inf)
     is_accepted = margins + boundary._trusted(left_out, squared[:, kept]) >= 0
     return boundary, is_accepted[: len(examples.labels)]
 
 
-def _is_new_kind(examples: Examples) -> NDArray[np.bool_]:
-    is_new = np.zeros(len(examples.labels), bool)
+def _reaches_and_offsets(examples: Examples, gaps: Floats) -> tuple[Floats, Floats]:
+    """Gives more room to the taxa that the untaught model does not take for pollen."""
+    reaches = np.where(examples.labels == NOT_POLLEN, DEBRIS_REACH, POLLEN_REACH)
+    offsets = examples.margins
     for taxon in set(examples.labels) - {NOT_POLLEN, UNIDENTIFIED}:
         members = examples.labels == taxon
-        is_rejected = np.median(examples.margins[members]) < NEW_KIND_MEDIAN_MARGIN
-        is_new[members] = is_rejected and members.sum() >= NEW_KIND_LEAST_CROPS
-    return is_new
+        if members.sum() < LEAST_CROPS_TO_JUDGE_TAXON:
+            continue
+        share = np.mean(offsets[members] < 0)
+        widest = max(UNFAMILIAR_REACH_OVER_GAP * float(np.median(gaps[members])), DEBRIS_REACH)
+        reaches[members] = np.interp(share, UNFAMILIAR_SHARES, (POLLEN_REACH, widest))
+        if np.median(offsets[members]) < NEW_KIND_MEDIAN_MARGIN:
+            offsets[members] -= NEW_KIND_HEADROOM_LOG_ODDS
+    return reaches, offsets
 
 
 def _logistic_regression(

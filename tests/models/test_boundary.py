@@ -37,10 +37,15 @@ def test_pollen_alone_does_not_make_pollen_of_debris(rng):
     assert accepted(boundary, held_out) <= (held_out.margins >= 0).sum() + 2
 
 
-def test_missed_grains_alone_do_not_make_pollen_of_debris(rng):
-    pollen, held_out = grains(rng, 400), debris(rng, 2000)
-    boundary, _ = fit_boundary(pollen.take(pollen.margins < 0))
-    assert accepted(boundary, held_out) <= (held_out.margins >= 0).sum() + 2
+@pytest.mark.parametrize("scale", [1, 2])
+def test_a_taxon_that_is_mostly_missed_is_gained_and_distant_debris_is_not(rng, scale):
+    kinds = [cloud(rng, count, 0, -1, "Pinus") for count in (30, 200)]
+    far = debris(rng, 500)
+    kinds.append(far._replace(descriptions=far.descriptions + 0.7 * np.eye(DIMENSIONS)[2]))
+    taught, pollen, others = (it._replace(descriptions=scale * it.descriptions) for it in kinds)
+    boundary, _ = fit_boundary(taught)
+    assert accepted(boundary, pollen) > 0.7 * 200 > (pollen.margins >= 0).sum()
+    assert accepted(boundary, others) <= (others.margins >= 0).sum() + 2
 
 
 def test_false_grains_alone_do_not_cut_the_pollen(rng):
