@@ -118,6 +118,8 @@ def unseen_taxa(model, data):
     def names(taught, asked):
         return taught_names(model, compress(labelled, taught), compress(labelled, asked))
 
+    accepted = [model.name(*each.read()).label != NOT_POLLEN for each in labelled]
+    row("Unseen taxa, untaught: pollen accepted", share_of(accepted))
     named, truth = names(is_taught, ~is_taught), labels[~is_taught]
     row("Unseen taxa, taught 10 each: accuracy", share_of(named == truth))
     row("The same: `unidentified`", share_of(named == UNIDENTIFIED))
