@@ -115,8 +115,11 @@ def _series(
     flags = np.hstack([missing_s >= 1, notes[:, : len(Flag)]])
     flow_bases = _names(notes[:, len(Flag) :], [*FlowBasis])
     review = Review(*(sum_by(strata.interval, each, size) > 0 for each in strata.review))
+    # An empty hour that nobody has vouched for rests on the model alone.
+    is_unchecked = strata.review.evidence + strata.review.audited == 0
+    has_unchecked = total(strata.area_mm2, is_unchecked) > 0
     basis = np.select(
-        [review.automatic, review.evidence & ~review.estimated, review.audited],
+        [review.automatic, review.evidence & ~review.estimated & ~has_unchecked, review.audited],
         [Basis.AUTOMATIC.value, Basis.REVIEWED.value, Basis.AUDITED.value],
         Basis.AUTOMATIC.value,
     )

@@ -77,6 +77,7 @@ def pool(timeline: Timeline, interval_count: int) -> tuple[Strata, Floats]:
         missing_s[:, STATUS_CODE[status]] += sum_by(interval, seconds, interval_count)
     stratum_of = np.full(len(in_period), -1)
     stratum_of[rows] = groups
+    review = Review(*map(pooled, timeline.review))
     strata = Strata(
         interval=interval,
         weight_s=duration_s * (is_planned & (read >= _LEAST_SHARE * planned)),
@@ -85,9 +86,19 @@ def pool(timeline: Timeline, interval_count: int) -> tuple[Strata, Floats]:
         deposit_mm2=pooled(timeline.deposit_mm2) * (read > 0),
         air_m3=pooled(timeline.air_m3_per_mm2 * timeline.areas_mm2[:, 1:2]),
         counts=pooled(timeline.counts),
-        review=Review(*map(pooled, timeline.review)),
-        is_known=pooled(timeline.is_unknown) == 0,
+        review=review,
+        is_known=(pooled(timeline.is_unknown) == 0) | _is_all_named(review, interval)[:, None],
         notes=pooled(timeline.notes) * (read > 0)[:, None],
         audit_variance=timeline.sources.pooled(stratum_of, interval),
     )
     return strata, missing_s
+
+
+def _is_all_named(review: Review, interval: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """For each stratum, whether a person has given a taxon to every grain of its interval.
+
+    Whole intervals are judged: a day's mean over only its named hours would be biased.
+    """
+    open_grains = np.bincount(interval, review.automatic + review.estimated + review.unnamed)
+    is_named: NDArray[np.bool_] = (np.bincount(interval, review.evidence) > 0) & (open_grains == 0)
+    return is_named[interval]

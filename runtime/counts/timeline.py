@@ -41,6 +41,8 @@ class Review(NamedTuple):
     audited: NDArray[Any]
     estimated: NDArray[Any]
     """Grains that an audit estimates."""
+    unnamed: NDArray[Any]
+    """Unidentified grains, or a count by eye, which may have left taxa out."""
 
 
 class Timeline:
@@ -202,6 +204,7 @@ class Timeline:
         self.notes[here, NOTES.index(Flag.MANUAL)] = is_manual = slide.counts_by_eye is not None
         self.review.evidence[here] = counts[TOTAL] + is_manual + slide.is_reviewed
         self.review.automatic[here] = by_segment(slide.automatic_mm)
+        self.review.unnamed[here] = counts.get(UNIDENTIFIED, 0) + is_manual
         for column, taxon in enumerate(self._taxa):
             self.counts[here, column] = counts.get(taxon, 0)
         if slide.unlabelled is not None:
