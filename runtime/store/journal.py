@@ -22,6 +22,8 @@ class Signature:
     why: str = ""
     who: str | None = None
     """The user who runs the program, unless given."""
+    browser_id: str = ""
+    """Tells apart browsers that sign with one name, so that each undoes its own labels."""
 
     @property
     def name(self) -> str:

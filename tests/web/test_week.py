@@ -1,31 +1,24 @@
 """An aerobiologist's week in Chromium, on the virtual microscope, with a server behind it."""
 
 import csv
-import os
 import re
-import shutil
 from datetime import date
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from exine.runtime.station.demo.serving import virtual_station
 from exine.runtime.store.database import Store
 from support.bench import small_config
+from support.browser import IN_A_BROWSER, PATIENCE_MS, chromium, fits_the_screen
 from support.network import Hub, sync
 from support.pages import running
 
-CHROMIUM = shutil.which("chromium")
 PHONE, DESK = {"width": 390, "height": 800}, {"width": 1280, "height": 900}
 DAY = date(2026, 4, 6)
 SLOW_MS = 240_000
 
-pytestmark = [
-    pytest.mark.browser,
-    pytest.mark.skipif(
-        not CHROMIUM and not os.environ.get("EXINE_TEST_BROWSER"), reason="needs chromium on PATH"
-    ),
-]
+pytestmark = IN_A_BROWSER
 
 
 @pytest.fixture
@@ -35,19 +28,15 @@ def page(tmp_path):
     with (
         virtual_station(tmp_path / "data", config, 0) as service,
         running(service),
-        sync_playwright() as playwright,
+        chromium() as browser,
     ):
-        quiet = ["--disable-gpu", "--disable-background-networking"]
-        browser = playwright.chromium.launch(executable_path=CHROMIUM or "chromium", args=quiet)
         page, faults = browser.new_page(base_url=service.url, viewport=PHONE), []
-        page.set_default_timeout(60_000)
-        expect.set_options(timeout=60_000)
+        page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", faults.append)
         page.on("console", lambda it: "Content Security" in it.text and faults.append(it.text))
         page.on("request", lambda it: it.url.startswith(service.url) or faults.append(it.url))
         page.on("dialog", lambda dialog: dialog.accept())
         yield page
-        browser.close()
     assert not faults
 
 
@@ -59,10 +48,6 @@ def press(page, words):
 def fill(page, form, **fields):
     for name, value in fields.items():
         page.locator(f'{form} [name="{name}"]').fill(value)
-
-
-def fits_the_screen(page):
-    return page.locator("html").evaluate("it => it.scrollWidth <= it.clientWidth")
 
 
 def log_and_load(page):

@@ -49,7 +49,9 @@ def write_labels(
     batch: dict[str, int] = {}
     for slide_id, ids in _by_slide(connection, grain_ids).items():
         slide = slide_by_id(connection, slide_id)
-        details = {"label": label, "grains": ids, **batch}
+        details: dict[str, object] = {"label": label, "grains": ids, **batch}
+        if by.browser_id:
+            details["browser_id"] = by.browser_id
         entry = journal.log(connection, slide.site.id, by, "label", f"slide {slide.name}", details)
         batch.setdefault("part_of", entry)
         rows = [{"journal_id": entry, "candidate_id": each, "label": label} for each in ids]

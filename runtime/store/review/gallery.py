@@ -17,6 +17,7 @@ from exine.runtime.store.scans.rescans import scan_in_force
 from exine.runtime.store.sites import Site
 from exine.runtime.store.tables import (
     LABEL,
+    added_grains,
     appearances,
     candidates,
     drums,
@@ -170,7 +171,9 @@ def _within(connection: Connection, site: Site, period: Span) -> ColumnElement[b
         for slide_id, scan_id in connection.execute(in_force)
         if scan_id is not None
     ]
-    return and_(or_(false(), *parts), ~candidates.c.replaced, fields.c.unreadable_because.is_(None))
+    is_taken_away = (LABEL == NOT_POLLEN) & candidates.c.id.in_(select(added_grains.c.candidate_id))
+    was_read = fields.c.unreadable_because.is_(None)
+    return and_(or_(false(), *parts), ~candidates.c.replaced, was_read, ~is_taken_away)
 
 
 def _exposed_in(slide: Slide, period: Span) -> ColumnElement[bool]:

@@ -23,10 +23,11 @@ class Undone(NamedTuple):
 def undo_labels(store: Store, *, by: Signature = UNEXPLAINED) -> Undone:
     """Undoes this person's last `label_grains` or `add_grain`; called again, the one before.
 
+    A browser undoes only what was decided in it.
     A grain that somebody has labelled otherwise since is left as it is.
     """
     with store.writing() as connection:
-        batch = _last_batch(connection, by.name)
+        batch = _last_batch(connection, by)
         undone = Undone(batch[0].details["label"], {})
         for entry in batch:
             restored = _earlier_labels(connection, entry.id)
@@ -44,19 +45,20 @@ def undo_labels(store: Store, *, by: Signature = UNEXPLAINED) -> Undone:
     return undone
 
 
-def _last_batch(connection: Connection, who: str) -> list[Row[Any]]:
+def _last_batch(connection: Connection, by: Signature) -> list[Row[Any]]:
     """The entries of a person's last labelling: one a slide, all but the first with `part_of`."""
+    who = by.name
     query = select(entries).where(entries.c.who == who, entries.c.action.in_(["label", "undo"]))
     undone, batch = set(), []
     with connection.execute(query.order_by(entries.c.id.desc())) as newest_first:
         for entry in newest_first:
             if entry.action == "undo":
                 undone.add(entry.details["undoes"])
-            elif entry.id not in undone:
+            elif entry.id not in undone and by.browser_id in ("", entry.details.get("browser_id")):
                 batch.append(entry)
                 if "part_of" not in entry.details:
                     return batch
-    raise InputError(f"{who} has no label left to undo.")
+    raise InputError(f"{'This browser' if by.browser_id else who} has no label left to undo.")
 
 
 def _earlier_labels(connection: Connection, entry_id: int) -> dict[int, str | None]:

@@ -3,6 +3,7 @@
 `pictures.read_field_picture` gives the picture. Places are in the slide's millimetres.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +31,8 @@ from exine.runtime.store.tables import (
 
 USUAL_GRAIN_UM = 25.0
 _GRAIN_SIZES_UM = (2, 300)
+_RING_GAP_UM = 3
+_NEIGHBOURS_WITHIN_MM = 0.15
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,11 @@ class Mark:
     is_added: bool
     """Whether a person added the grain. It then has no crops and no embedding."""
 
+    @property
+    def ring_radius_um(self) -> float:
+        """The ring that is drawn around the mark. A place inside it means this mark."""
+        return max(self.width_um, self.height_um) / 2 + _RING_GAP_UM
+
 
 @dataclass(frozen=True)
 class WholeField:
@@ -56,6 +64,17 @@ class WholeField:
     is_checked: bool
     marks: list[Mark]
     """The field's candidates, the rejected ones too: those were found, and are not missed."""
+    neighbours: list[Mark]
+    """Other fields' candidates near the frame, which may reach into it."""
+
+    def mark_at(self, x_mm: float, y_mm: float) -> Mark | None:
+        """The mark whose ring holds a place. Of several, the one that holds it most centrally."""
+
+        def radii_away(mark: Mark) -> float:
+            return 1000 * math.hypot(x_mm - mark.x_mm, y_mm - mark.y_mm) / mark.ring_radius_um
+
+        nearest = min(self.marks + self.neighbours, key=radii_away, default=None)
+        return nearest if nearest and radii_away(nearest) <= 1 else None
 
 
 def get_whole_field(store: Store, scan_id: int, number: int) -> WholeField:
@@ -82,14 +101,16 @@ def add_grain(
         raise InputError("A grain measures {} to {} um.".format(*_GRAIN_SIZES_UM))
     with store.writing() as connection:
         field = _whole_field(connection, scan_id, number)
-        if not field.owned.holds(x_mm, y_mm):
+        mark = field.mark_at(x_mm, y_mm)
+        if mark is None and not field.owned.holds(x_mm, y_mm):
             x0_mm, y0_mm, x1_mm, y1_mm = field.owned
             raise InputError(
                 f"That centre is outside the area of field {number}: x from {x0_mm:.4f} to "
                 f"{x1_mm:.4f} mm, and y from {y0_mm:.4f} to {y1_mm:.4f} mm."
             )
-        grain_id = _mark_at(field, x_mm, y_mm)
-        if grain_id is None:
+        if mark:
+            grain_id = mark.id
+        else:
             row = insert(candidates).values(
                 {"scan_id": scan_id, "seen_in_field": number, "owner_field": number}
                 | {"x_mm": float(x_mm), "y_mm": float(y_mm), "z_um": field.z_um}
@@ -119,17 +140,6 @@ def check_field(
         journal.log(connection, field.slide.site.id, by, action, subject, key)
 
 
-def _mark_at(field: WholeField, x_mm: float, y_mm: float) -> int | None:
-    def distance(mark: Mark) -> float:
-        """The point's distance from a mark: 1 on the outline of the ellipse in the mark's box."""
-        across = (x_mm - mark.x_mm) / max(mark.width_um, 1)
-        down = (y_mm - mark.y_mm) / max(mark.height_um, 1)
-        return float(2000 * np.hypot(across, down))
-
-    nearest = min(field.marks, key=distance, default=None)
-    return nearest.id if nearest and distance(nearest) <= 1 else None
-
-
 def _whole_field(connection: Connection, scan_id: int, number: int) -> WholeField:
     query = (
         select(fields, *scans.c["slide_id", "field_rects"], field_checks.c.number.label("checked"))
@@ -145,15 +155,24 @@ def _whole_field(connection: Connection, scan_id: int, number: int) -> WholeFiel
         select(*candidates.c["id", "x_mm", "y_mm", "width_um", "height_um"], LABEL)
         .add_columns(candidates.c.person_label.is_not(None), is_added)
         .select_from(candidates.outerjoin(added_grains))
-        .where(candidates.c.scan_id == scan_id, candidates.c.owner_field == number)
+        .where(candidates.c.scan_id == scan_id)
         .where(~candidates.c.replaced, ~is_added | (LABEL != NOT_POLLEN))
+    )
+    owned = Rect(*np.frombuffer(row.field_rects, RECT_TYPE).reshape(-1, 4)[number].tolist())
+    own = marks.where(candidates.c.owner_field == number)
+    reach_mm = _NEIGHBOURS_WITHIN_MM
+    near = marks.where(
+        candidates.c.owner_field != number,
+        candidates.c.x_mm.between(owned.x0_mm - reach_mm, owned.x1_mm + reach_mm),
+        candidates.c.y_mm.between(owned.y0_mm - reach_mm, owned.y1_mm + reach_mm),
     )
     return WholeField(
         slide_by_id(connection, row.slide_id),
         scan_id,
         number,
-        Rect(*np.frombuffer(row.field_rects, RECT_TYPE).reshape(-1, 4)[number].tolist()),
+        owned,
         row.stack_z_um if row.tape_z_um is None else row.tape_z_um,
         row.checked is not None,
-        [Mark(*mark) for mark in connection.execute(marks)],
+        [Mark(*mark) for mark in connection.execute(own)],
+        [Mark(*mark) for mark in connection.execute(near)],
     )

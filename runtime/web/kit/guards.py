@@ -21,7 +21,6 @@ _HEADERS = {
     ),
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "private, no-cache",
 }
 
 
@@ -43,6 +42,9 @@ class RequestGuard:
                 headers = MutableHeaders(scope=message)
                 for name, value in _HEADERS.items():
                     headers.setdefault(name, value)
+                # Back shows a stored page without asking, even after a logout. Files have an ETag.
+                caching = "private, no-cache" if "etag" in headers else "no-store"
+                headers.setdefault("Cache-Control", caching)
             await send(message)
 
         try:

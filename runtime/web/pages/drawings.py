@@ -74,11 +74,10 @@ def field_outline(field: WholeField, optics: Optics) -> str:
 
 def field_rings(field: WholeField, optics: Optics) -> list[Ring]:
     rings = []
-    for mark in field.marks:
+    for mark in field.marks + field.neighbours:
         at_px = optics.to_picture_px(np.array([mark.x_mm, mark.y_mm]), field.owned.centre_mm)
-        radius_um = max(mark.width_um, mark.height_um) / 2 + 3
         x_px, y_px = at_px.round(1).tolist()
-        rings.append(Ring(mark, x_px, y_px, round(radius_um / optics.um_per_px, 1)))
+        rings.append(Ring(mark, x_px, y_px, round(mark.ring_radius_um / optics.um_per_px, 1)))
     return rings
 
 

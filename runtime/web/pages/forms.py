@@ -21,7 +21,7 @@ class Form:
 
     def __init__(self, fields: dict[str, str], who: str) -> None:
         self.fields = fields
-        self.by = Signature(self.text("why"), who)
+        self.by = Signature(self.text("why"), who, self.text("browser_id")[:40])
 
     def text(self, name: str) -> str:
         return self.fields.get(name, "").strip()

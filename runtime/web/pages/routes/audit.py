@@ -5,6 +5,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, Response
 
 from exine.core.errors import InputError
+from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.runtime.store.audit import audits
 from exine.runtime.store.audit.draw import FieldId
 from exine.runtime.store.drums.drums import get_drum
@@ -86,11 +87,13 @@ def add_grain(store: OpenStore, scan: Id, number: Id, form: PostedForm) -> Respo
     optics, _ = progress.field_file(store, scan, number)
     at_px = np.array([form.number("x_px"), form.number("y_px")])
     x_mm, y_mm = optics.to_slide_mm(at_px, field.owned.centre_mm).tolist()
-    if not field.owned.holds(x_mm, y_mm):
+    mark, label = field.mark_at(x_mm, y_mm), form.text("label")
+    if mark is None and not field.owned.holds(x_mm, y_mm):
         raise InputError("Only a grain whose centre lies inside the frame belongs to this field.")
-    grain_id = whole_fields.add_grain(
-        store, scan, number, x_mm, y_mm, form.text("label"), by=form.by
-    )
+    # Here `unidentified` only says that there is a grain, which takes no name away.
+    if mark and label == UNIDENTIFIED and mark.label not in (UNIDENTIFIED, NOT_POLLEN):
+        return JSONResponse({"grain": mark.id, "kept": mark.label})
+    grain_id = whole_fields.add_grain(store, scan, number, x_mm, y_mm, label, by=form.by)
     return JSONResponse({"grain": grain_id})
 
 

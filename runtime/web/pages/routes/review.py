@@ -7,6 +7,8 @@ from fastapi.responses import JSONResponse, Response
 
 from exine.runtime.counts.statuses import TOTAL
 from exine.runtime.counts.tape import Span
+from exine.runtime.store.audit.audits import get_audit
+from exine.runtime.store.database import Store
 from exine.runtime.store.review import gallery
 from exine.runtime.store.review.decisions import label_grains
 from exine.runtime.store.review.undo import undo_labels
@@ -73,10 +75,23 @@ def relabel(store: OpenStore, form: PostedForm) -> Response:
     """Labels grains. Without a label, they get the model's label back."""
     grain_ids = [parse_integer(each) for each in form.text("grains").split()]
     label = label_grains(store, grain_ids, form.text("label") or None, by=form.by)
-    return JSONResponse({"labels": dict.fromkeys(grain_ids, label)})
+    labels = dict.fromkeys(grain_ids, label)
+    return JSONResponse({"labels": labels} | _audit_warning(store, labels))
 
 
 @router.post("/grains/undo")
 def undo(store: OpenStore, form: PostedForm) -> Response:
     undone = undo_labels(store, by=form.by)
-    return JSONResponse({"labels": undone.restored, "undone": undone.label})
+    reply = {"labels": undone.restored, "undone": undone.label}
+    return JSONResponse(reply | _audit_warning(store, undone.restored))
+
+
+def _audit_warning(store: Store, labels: dict[int, str | None]) -> dict[str, str]:
+    """The reply's `warning`, if a grain that lost its label was an answer of an audit."""
+    unlabelled = {grain_id for grain_id, label in labels.items() if label is None}
+    one_per_slide = {tile.slide_id: tile.id for tile in gallery.tiles_of(store, [*unlabelled])}
+    for drum in {gallery.grain_details(store, it).slide.drum for it in one_per_slide.values()}:
+        audit = get_audit(store, drum) if drum else None
+        if audit and not unlabelled.isdisjoint(audit.unanswered):
+            return {"warning": f"The audit of {drum} is not in force until that is answered again."}
+    return {}

@@ -1,58 +1,78 @@
 // Labels the tiles of a gallery. A tile shows a person's label only once the station has kept it.
 import { focusCrop, showCrop } from "./crops.js";
 import { grains, inWords, labelKeys, undoLabels } from "./label-keys.js";
-import { complain, get, post, toast } from "./requests.js";
+import { complain, get, refresh, toast } from "./requests.js";
+import { postDecision, SaveQueue } from "./saving.js";
 import { Selection } from "./selection.js";
 import { onKeys } from "./shortcuts.js";
 
-const STORY_AFTER_MS = 120;
+const STORY_AFTER_MS = 120, COUNTS_AFTER_MS = 400;
 const $ = (selector) => document.querySelector(selector);
 
 if ($("#tiles")) openGallery($("#tiles"), $("#focus"));
 
 function openGallery(grid, slider) {
   const isBlind = "blind" in grid.dataset, selection = new Selection(grid, inspect);
-  const learn = labelKeys((label) => decide(() => label));
-  const answeredBefore = $("#answered")?.value, saving = new Set();
-  const isOpen = (tile) => !(tile.dataset.person || saving.has(tile) || tile.querySelector(".gone"));
-  let queue = Promise.resolve(), waiting = 0, storyTimer;
-
-  // One after the other, so that an undo meets the decision that it follows.
-  function inTurn(work) {
-    waiting += 1;
-    queue = queue.then(work).catch(complain).finally(() => (waiting -= 1));
-  }
+  const respell = labelKeys((label) => decide(() => label));
+  const answeredBefore = $("#answered")?.value, saves = new SaveQueue(recountSoon);
+  // A decision is a label and its tiles. `unsaved` holds each tile's newest one that is on its way.
+  const decisions = [], unsaved = new Map();
+  const labelNow = (tile) => unsaved.get(tile)?.label ?? tile.dataset.person;
+  const isOpen = (tile) => !(labelNow(tile) || tile.querySelector(".gone"));
+  let storyTimer, countsTimer;
 
   function decide(labelOf) {
     const tiles = selection.targets, groups = new Map();
-    for (const tile of tiles) {
-      saving.add(tile);
-      groups.set(labelOf(tile), [...(groups.get(labelOf(tile)) ?? []), tile]);
-    }
-    for (const [label, group] of groups) {
-      inTurn(async () => {
-        const fields = { label, grains: group.map((tile) => tile.dataset.id).join(" ") };
-        const forget = () => group.forEach((tile) => saving.delete(tile));
-        const { labels } = await post("/grains/label", fields).finally(forget);
-        learn(Object.values(labels)[0]);
-        showLabels(labels);
-        if (tiles.length > 1) toast(`${grains(tiles.length)} decided.`);
-      });
-    }
+    if (!tiles.length) return toast("That key labelled nothing: the cursor is past the last grain.", { isBad: true });
+    for (const tile of tiles) groups.set(labelOf(tile), [...(groups.get(labelOf(tile)) ?? []), tile]);
+    for (const [label, group] of groups) save({ label, tiles: group });
+    showLabels({});
     selection.select([]);
-    const last = selection.tiles.indexOf(tiles.at(-1));
-    const next = selection.tiles.findIndex((tile, index) => index > last && isOpen(tile));
-    selection.moveTo(next < 0 ? last + 1 : next, { scroll: tiles.length === 1 || next >= 0 });
+    moveOn(tiles.at(-1));
     grid.focus({ preventScroll: true });
   }
 
-  function undo() {
-    inTurn(async () => {
-      const labels = await undoLabels();
+  function save(decision) {
+    const { label, tiles } = decision, ids = tiles.map((tile) => tile.dataset.id);
+    decisions.push(decision);
+    for (const tile of tiles) unsaved.set(tile, decision);
+    const settle = (labels) => {
+      for (const tile of tiles) if (unsaved.get(tile) === decision) unsaved.delete(tile);
       showLabels(labels);
-      const first = selection.tiles.findIndex((tile) => tile.dataset.id in labels);
-      if (first >= 0) selection.moveTo(first);
-    });
+    };
+    const send = async () => {
+      const { labels, warning } = await postDecision("/grains/label", { label, grains: ids.join(" ") });
+      respell(label, labels[ids[0]]);
+      if (warning) toast(warning, { isBad: true });
+      else if (tiles.length > 1) toast(`${grains(tiles.length)} decided.`);
+      settle(labels);
+    };
+    const onRefused = () => {
+      decision.isRefused = true;
+      settle({});
+    };
+    saves.add(send, { onRefused });
+  }
+
+  // To the next open tile or, among reviewed ones, to the next that was not decided just now.
+  function moveOn(from) {
+    const later = selection.tiles.slice(selection.tiles.indexOf(from) + 1);
+    const decided = new Set(decisions.flatMap((it) => it.tiles));
+    const next = later.find(isOpen) ?? later.find((tile) => !decided.has(tile));
+    if (next) selection.moveTo(selection.tiles.indexOf(next));
+    else selection.movePastEnd();
+  }
+
+  // The cursor goes back at once, since the next key may come before the station's reply.
+  function undo() {
+    const decision = decisions.pop();
+    if (decision) selection.moveTo(selection.tiles.indexOf(decision.tiles[0]));
+    saves.add(async () => decision?.isRefused || showLabels(await undoLabels()), { mayRepeat: false });
+  }
+
+  function recountSoon() {
+    clearTimeout(countsTimer);
+    if ($("#counts")) countsTimer = setTimeout(() => refresh("#counts").catch(complain), COUNTS_AFTER_MS);
   }
 
   function showLabels(labels) {
@@ -60,13 +80,14 @@ function openGallery(grid, slider) {
       const label = labels[tile.dataset.id];
       if (label) tile.dataset.person = label;
       else if (label === null) delete tile.dataset.person;
-      tile.querySelector("b").textContent = inWords(tile.dataset.person ?? tile.dataset.model ?? "");
+      tile.querySelector("b").textContent = inWords(labelNow(tile) || (tile.dataset.model ?? ""));
+      tile.toggleAttribute("data-unsaved", unsaved.has(tile));
     }
     if (selection.cursor.dataset.id in labels) inspect(selection.cursor);
     if (!isBlind) return;
     const answered = selection.tiles.filter((tile) => tile.dataset.person).length;
     $("#answered").value = answeredBefore + answered;
-    if (answered === selection.tiles.length) toast("This page is answered. Press n to go on.");
+    if (answered === selection.tiles.length && Object.keys(labels).length) toast("This page is answered. Press n to go on.");
   }
 
   function inspect(tile) {
@@ -89,13 +110,13 @@ function openGallery(grid, slider) {
   }
 
   const acts = {
-    confirm: () => isBlind || decide(({ dataset }) => dataset.person ?? dataset.model),
+    confirm: () => isBlind || decide((tile) => labelNow(tile) || tile.dataset.model),
     all: () => selection.select(selection.tiles.filter(isOpen)),
     undo,
   };
-  for (const button of document.querySelectorAll("[data-act]")) {
+  for (const button of document.querySelectorAll(".tools [data-act], #several, #clear")) {
     button.addEventListener("click", () => {
-      acts[button.dataset.act]();
+      acts[button.dataset.act]?.();
       grid.focus({ preventScroll: true });
     });
   }
@@ -104,12 +125,18 @@ function openGallery(grid, slider) {
     a: acts.all,
     z: undo,
     m: () => decide(() => ""),
-    n: () => queue.then(() => $("#next")?.click()),
+    n: () => $("#next")?.click(),
     ",": () => focus(-1),
     ".": () => focus(1),
   });
   slider.addEventListener("input", () => focus());
-  addEventListener("beforeunload", (event) => waiting && event.preventDefault());
+  $("#next")?.addEventListener("click", (event) => {
+    event.preventDefault();
+    // Keys that are meant for the next page must not land on this one.
+    selection.select([]);
+    selection.movePastEnd();
+    saves.whenSaved(() => location.assign($("#next").href));
+  });
   grid.querySelectorAll(".crop").forEach(showCrop);
   focus();
   showLabels({});

@@ -1,21 +1,24 @@
 // The buttons and keys that give labels. A digit keeps its taxon from page to page.
-import { post, toast } from "./requests.js";
+import { toast } from "./requests.js";
+import { postDecision } from "./saving.js";
 import { onKeys } from "./shortcuts.js";
 
 const DIGITS = [..."123456789"];
 const STORED_AS = "exine-keys";
+const NO_TAXA = ["not-pollen", "unidentified"];
 
 export const inWords = (label) => (label === "not-pollen" ? "Not pollen" : label);
 export const grains = (count) => `${count} ${count === 1 ? "grain" : "grains"}`;
 
 // Returns, by id, the label that each grain has again.
 export async function undoLabels() {
-  const { labels, undone } = await post("/grains/undo");
-  toast(`Undone: ${inWords(undone ?? "back to the model")}, ${grains(Object.keys(labels).length)}.`);
+  const { labels, undone, warning } = await postDecision("/grains/undo");
+  const what = `${inWords(undone ?? "back to the model")}, ${grains(Object.keys(labels).length)}`;
+  toast(`Undone: ${what}. ${warning ?? ""}`, { isBad: Boolean(warning) });
   return labels;
 }
 
-// Calls `give(label)`. Returns a function to call with a label as the station spells it.
+// Calls `give(label)`. Returns `respell(typed, stored)`, to call with the station's spelling of a label.
 export function labelKeys(give) {
   const bar = document.querySelector("#keys"), input = bar.querySelector("input");
   const taxa = JSON.parse(bar.dataset.taxa), stored = JSON.parse(localStorage[STORED_AS] ?? "{}");
@@ -24,16 +27,33 @@ export function labelKeys(give) {
 
   function draw() {
     localStorage[STORED_AS] = JSON.stringify(keys);
-    for (const button of bar.querySelectorAll(".taxon")) button.remove();
-    bar.prepend(...Object.entries(keys).map(([digit, taxon]) => buttonOf(digit, taxon)));
+    const keyless = taxa.filter((it) => !Object.values(keys).includes(it)).map((it) => ["", it]);
+    const buttons = [...Object.entries(keys), ...keyless].map(([digit, taxon]) => buttonOf(digit, taxon));
+    bar.querySelector(".taxa").replaceChildren(...buttons);
   }
 
   function learn(label) {
-    if (!label || label === "not-pollen" || label === "unidentified") return;
+    if (!label || NO_TAXA.includes(label)) return;
     last = label;
-    const free = DIGITS.find((digit) => !keys[digit]);
-    if (!free || Object.values(keys).includes(label)) return;
-    keys[free] = label;
+    const free = DIGITS.find((digit) => !keys[digit]), isNew = !taxa.includes(label);
+    const getsKey = free && !Object.values(keys).includes(label);
+    if (isNew) taxa.push(label);
+    if (getsKey) keys[free] = label;
+    if (isNew || getsKey) draw();
+  }
+
+  // A new taxon gets its digit at once, since the next key may come before the station's reply.
+  function use(typed) {
+    const label = [...taxa, ...NO_TAXA].find((it) => it.toLowerCase() === typed.toLowerCase()) ?? typed;
+    learn(label);
+    give(label);
+  }
+
+  function respell(typed, spelling) {
+    if (typed === spelling || !taxa.includes(typed)) return;
+    taxa.splice(taxa.indexOf(typed), 1);
+    for (const digit of DIGITS) if (keys[digit] === typed) delete keys[digit];
+    learn(spelling);
     draw();
   }
 
@@ -43,7 +63,7 @@ export function labelKeys(give) {
   }
 
   function onDigit(digit) {
-    if (!isAssigning) return keys[digit] && give(keys[digit]);
+    if (!isAssigning) return keys[digit] ? use(keys[digit]) : toast(`${digit} has no taxon yet.`, { isBad: true });
     isAssigning = false;
     for (const other of DIGITS) if (keys[other] === last) delete keys[other];
     keys[digit] = last;
@@ -53,11 +73,11 @@ export function labelKeys(give) {
 
   bar.addEventListener("click", ({ target }) => {
     const button = target.closest("[data-label]");
-    if (button) give(button.dataset.label);
+    if (button) use(button.dataset.label);
   });
   input.form.addEventListener("submit", (event) => {
     event.preventDefault();
-    if (input.value.trim()) give(input.value.trim());
+    if (input.value.trim()) use(input.value.trim());
     input.value = "";
     input.blur();
   });
@@ -71,15 +91,19 @@ export function labelKeys(give) {
     k: askForDigit,
     t: () => input.focus(),
   });
-  taxa.forEach(learn);
+  [...taxa].forEach(learn);
   last = undefined;
   draw();
-  return learn;
+  // The toolbar stays on top, and whatever scrolls into view must clear it.
+  const tools = bar.closest(".tools");
+  new ResizeObserver(() => document.body.style.setProperty("--tools", `${tools.offsetHeight}px`)).observe(tools);
+  return respell;
 }
 
 function buttonOf(digit, taxon) {
   const button = Object.assign(document.createElement("button"), { className: "plain taxon" });
   button.dataset.label = taxon;
-  button.append(Object.assign(document.createElement("kbd"), { textContent: digit }), taxon);
+  if (digit) button.append(Object.assign(document.createElement("kbd"), { textContent: digit }));
+  button.append(taxon);
   return button;
 }

@@ -11,7 +11,7 @@ export async function post(url, fields = {}) {
     throw new Refusal("The station's computer does not answer, so this may not have been saved.");
   });
   const answer = await response.json().catch(() => ({ detail: `Error ${response.status}.` }));
-  if (!response.ok) throw Object.assign(new Refusal(answer.detail), { reveal: answer.reveal });
+  if (!response.ok) throw Object.assign(new Refusal(answer.detail), { reveal: answer.reveal, status: response.status });
   return answer;
 }
 
@@ -20,6 +20,13 @@ export async function get(url) {
   const response = await fetch(url, { headers: { accept: "application/json" }, signal });
   if (!response.ok) throw new Refusal((await response.json()).detail);
   return response;
+}
+
+// Replaces one element by what the station would show in its place now.
+export async function refresh(selector) {
+  const html = await (await get(location.href)).text();
+  const fresh = new DOMParser().parseFromString(html, "text/html").querySelector(selector);
+  document.querySelector(selector).replaceChildren(...fresh.childNodes);
 }
 
 export function toast(message, { isBad = false } = {}) {

@@ -1,14 +1,23 @@
 // A cursor and a selection over a grid of tiles, by mouse, touch and keys.
 import { onKeys } from "./shortcuts.js";
 
+const $ = (selector) => document.querySelector(selector);
+
 export class Selection {
   #chosen = new Set();
   #anchor = 0;
   #at = 0;
+  #isPastEnd = false;
+  #tapsSelect = false;
 
   constructor(grid, onCursor) {
     Object.assign(this, { grid, onCursor, tiles: [...grid.children] });
     grid.addEventListener("click", (event) => this.#click(event));
+    $("#several").addEventListener("click", () => {
+      this.#tapsSelect = !this.#tapsSelect;
+      this.select(this.#tapsSelect ? this.#chosen : []);
+    });
+    $("#clear").addEventListener("click", () => this.select([]));
     const columns = () => getComputedStyle(grid).gridTemplateColumns.split(" ").length;
     const step = (by) => (event) => this.moveTo(this.#at + by(), { extend: event.shiftKey });
     onKeys({
@@ -27,16 +36,26 @@ export class Selection {
 
   // What a key acts on.
   get targets() {
-    return this.#chosen.size ? this.tiles.filter((it) => this.#chosen.has(it)) : [this.cursor];
+    if (this.#chosen.size) return this.tiles.filter((it) => this.#chosen.has(it));
+    return this.#isPastEnd ? [] : [this.cursor];
   }
 
   select(tiles) {
     this.#chosen = new Set(tiles);
     for (const tile of this.tiles) tile.setAttribute("aria-selected", this.#chosen.has(tile));
+    $("#several").setAttribute("aria-pressed", this.#tapsSelect);
+    Object.assign($("#clear"), { hidden: !this.#chosen.size, textContent: `Clear ${this.#chosen.size} selected` });
+  }
+
+  // After the last tile a key has nothing to act on, until the cursor is moved again.
+  movePastEnd() {
+    this.#isPastEnd = true;
+    this.cursor.classList.remove("cursor");
   }
 
   moveTo(index, { extend = false, scroll = true } = {}) {
     this.cursor.classList.remove("cursor");
+    this.#isPastEnd = false;
     this.#at = Math.min(Math.max(index, 0), this.tiles.length - 1);
     this.cursor.classList.add("cursor");
     this.grid.setAttribute("aria-activedescendant", this.cursor.id);
@@ -55,7 +74,7 @@ export class Selection {
   #click(event) {
     const tile = event.target.closest("figure");
     if (!tile) return;
-    if (event.ctrlKey || event.metaKey || event.pointerType === "touch") this.#toggle(tile);
+    if (event.ctrlKey || event.metaKey || this.#tapsSelect) this.#toggle(tile);
     else if (!event.shiftKey) this.select([]);
     this.moveTo(this.tiles.indexOf(tile), { extend: event.shiftKey });
   }

@@ -10,7 +10,7 @@ export function onKeys(actions) {
     if (event.ctrlKey || event.metaKey || event.altKey || target.matches(TYPING)) return;
     if ((key === "Enter" || key === " ") && target.matches(PRESSING)) return;
     if (key.startsWith("Arrow") && target.matches("input")) return;
-    const action = actions[key] ?? actions[event.code];
+    const action = actions[key] ?? actions[key.toLowerCase()] ?? actions[event.code];
     if (!action) return;
     event.preventDefault();
     if (!event.repeat || MAY_REPEAT.test(key)) action(event);
