@@ -225,7 +225,7 @@ def test_on_a_phone_every_label_is_in_reach_and_the_grain_in_sight(visit, site_s
         label_grains(site_store, [grain], taxon)
     page = visit("/review?show=all", **PHONE)
     for name in ["Not pollen", "Undo", *taxa]:
-        expect(button(page, name)).to_be_in_viewport()
+        expect(button(page, name)).to_be_in_viewport(ratio=0.9)
     assert fits_the_screen(page)
     for key in ["ArrowDown"] * 7 + ["ArrowUp"] * 5:
         page.keyboard.press(key)

@@ -1,4 +1,4 @@
-"""The server's web pages, which need no script."""
+"""The server's web pages, which work without scripts."""
 
 from datetime import date, datetime, time, timedelta, timezone
 from typing import Annotated, Any

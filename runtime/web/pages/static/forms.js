@@ -31,6 +31,4 @@ function showRefusal(form, { message, reveal }) {
   notice.scrollIntoView({ block: "nearest" });
 }
 
-// The back button would show a page whose button still waits, and whose figures are old.
-addEventListener("pageshow", (event) => event.persisted && location.reload());
 document.querySelector("[data-print]")?.addEventListener("click", () => print());
