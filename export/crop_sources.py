@@ -37,7 +37,7 @@ def open_crops(
             else:
                 crops = table_crops(source, layout, um_per_px)
         except InputError as error:
-            if str(source) in str(error):
+            if str(error).startswith(str(source)):
                 raise
             raise InputError(f"{source}: {error}", command_hint=error.command_hint) from None
         yield crops

@@ -179,3 +179,12 @@ def test_half_a_zip_is_refused(tmp_path, png):
 def test_a_lone_picture_is_not_taken_for_a_table(tmp_path, png):
     with pytest.raises(InputError, match="A picture has no label"):
         read(tmp_path / "set/images/a.png", 0.5)
+
+
+def test_an_error_names_a_folder_whose_name_is_also_a_word_of_the_message(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folder = tmp_path / "crops"
+    folder.mkdir()
+    source = folder.relative_to(tmp_path)
+    with pytest.raises(InputError, match=r"^crops: "), open_crops(source, None, TableLayout()):
+        pass
