@@ -17,12 +17,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from exine.core.arrays import Floats, Picture
+from exine.core.arrays import Boxes, Floats, Picture
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.runtime.pollen.boundary import Boundary
 from exine.runtime.pollen.crop_networks import CandidateViews, Embedder, PollenFilter
 from exine.runtime.pollen.head import Examples, Head
 from exine.runtime.pollen.interface import Classification, Detections
+from exine.runtime.pollen.preprocessing import cut_crop
+from exine.runtime.pollen.rim import RIM_FEATURES, rim_harmonics
 from exine.runtime.pollen.settings import PollenSettings
 
 BORDERLINE_LOG_ODDS = 2.5
@@ -38,6 +40,11 @@ FILTER_EMBEDDING_WEIGHT = 0.4
 def _log_odds(scores: Any) -> Floats:
     scores = np.clip(np.asarray(scores, float), 1e-6, 1 - 1e-6)
     return np.asarray(np.log(scores / (1 - scores)))
+
+
+def _rims(pictures: Sequence[Picture], boxes: Boxes) -> Floats:
+    rims = [rim_harmonics(crop) for crop in map(cut_crop, pictures, boxes)]
+    return np.array(rims, np.float32).reshape(-1, RIM_FEATURES)
 
 
 class Taught(NamedTuple):
@@ -87,6 +94,13 @@ class GrainClassifier:
         margins, names = first.margins.copy(), np.full(len(first.margins), UNIDENTIFIED, object)
         needs_all_views = first.is_borderline
 
+        def name(head: Head, rows: NDArray[np.intp], features: Floats) -> None:
+            rims = None
+            if head.uses_rims:
+                rims = _rims([pictures[row] for row in rows], candidates.boxes[rows])
+            names[rows], is_close = head.decide(features, self.settings.taxa, rims)
+            needs_all_views[rows] |= is_close
+
         def refine(rows: NDArray[np.intp], *, one_view: bool) -> None:
             if not (first.embedder_views and len(rows)):
                 return
@@ -94,11 +108,10 @@ class GrainClassifier:
             if self.taught:
                 untaught = margins[rows]
                 taught = margins[rows] = self.taught.boundary.corrected(features, untaught)
-                names[rows], is_name_close = self.taught.head.decide(features, self.settings.taxa)
                 # One view lies further from every example, and so is corrected too little.
                 is_disputed = np.sign(untaught) * (untaught - taught) > DISPUTED_LOG_ODDS
-                is_close = (np.abs(taught) < BORDERLINE_LOG_ODDS) | is_disputed
-                needs_all_views[rows] = is_close | ((taught > 0) & is_name_close)
+                needs_all_views[rows] = (np.abs(taught) < BORDERLINE_LOG_ODDS) | is_disputed
+                name(self.taught.head, rows[taught >= 0], features[taught >= 0])
 
         if self.taught:
             refine(np.flatnonzero(~needs_all_views), one_view=True)
@@ -117,7 +130,8 @@ class GrainClassifier:
 
     def example(self, crop: Picture, found: Detections, um_per_px: float, label: str) -> Examples:
         features, margins = self._first_pass([crop], found, um_per_px).embed(np.arange(1))
-        return Examples(features, np.tanh(margins / 2), np.array([label]))
+        rims = _rims([crop], found.boxes)
+        return Examples(features, np.tanh(margins / 2), np.array([label]), rims)
 
     def _first_pass(
         self, pictures: Sequence[Picture], candidates: Detections, um_per_px: float

@@ -6,7 +6,7 @@ every example, so the head can tell when a grain is like none of them.
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,13 @@ USUAL_SPREAD = 0.5
 """The mean squared distance from a label's centre, where there are too few examples to tell."""
 
 RIDGE = 0.12
+RIM_WEIGHT = 0.35
+"""The weight of the rim harmonics beside the other features."""
+
+BALANCING_POWER = 0.35
+"""A taxon's share of the support is divided by its number of examples to this power.
+At 0, rare taxa lose their grains to common relatives. From about 0.5, the reverse happens."""
+
 LEAST_SUPPORT = 0.42
 """What a taxon must score, where its own examples score about 1 and all others 0."""
 
@@ -45,51 +52,75 @@ class Examples(NamedTuple):
     opinions: Floats
     """tanh(margin / 2) of the untaught model: from -1 (not pollen) to 1 (pollen)."""
     labels: NDArray[np.str_]
+    rims: Floats | None = None
+    """The rim harmonics. Version 0.1.0 stored none."""
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {name: values for name, values in self._asdict().items() if values is not None}
 
     @property
     def margins(self) -> Floats:
         return np.asarray(2 * np.arctanh(self.opinions.astype(float).clip(-1 + 1e-15, 1 - 1e-15)))
 
     def take(self, chosen: NDArray[Any]) -> "Examples":
-        return Examples(*(values[chosen] for values in self))
+        return Examples(**{name: values[chosen] for name, values in self.arrays().items()})
 
 
 def joined(parts: Sequence[Examples]) -> Examples:
-    return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+    """The result has rims only if every part has them."""
+    columns = zip(*(part.arrays().values() for part in parts), strict=False)
+    return Examples(*map(np.concatenate, columns))
 
 
 @dataclass(frozen=True)
 class Head:
+    """Names pollen. Its fields are a bundle's arrays, and version 0.1.0 lacked the last two."""
+
     centres: Floats
+    """The examples' features, followed by their weighted rim harmonics if `uses_rims`."""
     width: Floats
     taxon_weights: Floats
     least_familiarity: Floats
+    examples_per_taxon: Floats = field(default_factory=lambda: np.ones(1))
+    uses_rims: NDArray[np.bool_] = field(default_factory=lambda: np.array(False))
 
     def arrays(self) -> dict[str, Floats]:
         return asdict(self)
 
-    def decide(self, features: Floats, taxa: Sequence[str]) -> Decisions:
+    def decide(
+        self, features: Floats, taxa: Sequence[str], rims: Floats | None = None
+    ) -> Decisions:
+        if self.uses_rims:
+            assert rims is not None
+            features = _with_rims(features, rims)
         kernel = np.exp(-squared_distances(features, self.centres) / float(self.width))
-        support = kernel @ self.taxon_weights
-        is_named = _is_clear(support) & (support.sum(axis=1) >= self.least_familiarity)
+        return self.decide_from_support(kernel @ self.taxon_weights, taxa)
+
+    def decide_from_support(self, support: Floats, taxa: Sequence[str]) -> Decisions:
+        support = _balanced(support, self.examples_per_taxon)
+        ranked = np.sort(np.hstack([np.zeros((len(support), 2)), support]), axis=1)
+        best, lead = ranked[:, -1], ranked[:, -1] - ranked[:, -2]
+        is_familiar = support.sum(axis=1) >= self.least_familiarity
+        is_named = is_familiar & (best >= LEAST_SUPPORT) & (lead >= LEAST_LEAD)
         names = [
             taxa[row.argmax()] if named else UNIDENTIFIED
             for row, named in zip(support, is_named, strict=True)
         ]
-        best, lead = _best_and_lead(support)
         is_surely_named = is_named & (best > LEAST_SUPPORT + SURE_SUPPORT) & (lead > SURE_LEAD)
         is_name_sure = is_surely_named | (best < LEAST_SUPPORT / 2)
         return Decisions(names, ~is_name_sure)
 
 
-def _best_and_lead(support: Floats) -> tuple[Floats, Floats]:
-    ranked = np.sort(np.hstack([np.zeros((len(support), 2), support.dtype), support]), axis=1)
-    return ranked[:, -1], ranked[:, -1] - ranked[:, -2]
+def _with_rims(features: Floats, rims: Floats) -> Floats:
+    return np.hstack([features, RIM_WEIGHT * rims])
 
 
-def _is_clear(support: Floats) -> NDArray[np.bool_]:
-    best, lead = _best_and_lead(support)
-    return np.asarray((best >= LEAST_SUPPORT) & (lead >= LEAST_LEAD))
+def _balanced(support: Floats, examples_per_taxon: Floats) -> Floats:
+    """Moves support towards the rarely taught taxa, and keeps each grain's total."""
+    positive = np.maximum(support, 0)
+    shares = positive / examples_per_taxon**BALANCING_POWER
+    shares /= shares.sum(axis=1, keepdims=True) + 1e-12
+    return np.asarray(support - positive + shares * positive.sum(axis=1, keepdims=True))
 
 
 def squared_distances(rows: Floats, columns: Floats) -> Floats:
@@ -113,31 +144,48 @@ def _regress(kernel: Floats, ridges: Floats, targets: Floats) -> tuple[Floats, F
     return weights, targets - weights / inverse.diagonal()[:, None]
 
 
+class _Fit(NamedTuple):
+    head: Head
+    left_out_support: Floats
+    left_out_error: float
+    """The sum of each taxon's mean squared error."""
+
+
 def fit_head(examples: Examples, taxa: Sequence[str]) -> tuple[Head, list[str]]:
-    """Returns the head, and the name that each example gets as pollen when it is left out."""
-    width = WIDTH_OVER_SPREAD * _spread(examples)
-    count = len(examples.labels)
-    _, numbers, sizes = np.unique(examples.labels, return_inverse=True, return_counts=True)
-    # A label with many examples would otherwise outvote its rare neighbours.
-    ridges = RIDGE * np.sqrt(sizes / np.median(sizes))[numbers]
+    """Returns the head, and the name that each example gets as pollen when it is left out.
 
+    Rim harmonics are noise for taxa whose pores do not show, so the head uses them only if they
+    predict the left-out examples better.
+    """
     # Debris takes no part in naming: whether it is pollen is settled first.
-    named = np.flatnonzero(np.isin(examples.labels, taxa))
-    targets = (examples.labels[named, None] == np.array(taxa, str)).astype(float)
-    centres = examples.descriptions[named].astype(float)
-    kernel = np.exp(-squared_distances(centres, centres) / width)
-    weights, support = _regress(kernel, ridges[named], targets)
-    familiarity = np.quantile(support.sum(axis=1), STRANGEST_SHARE) if len(named) else 0.0
-    familiarity *= STRANGENESS_ALLOWED ** len(taxa)
+    is_taxon = np.isin(examples.labels, taxa)
+    grains = examples.take(is_taxon)
+    fits = [_fit(grains, taxa, uses_rims=False)]
+    if grains.rims is not None and len(taxa) > 1:
+        with_rims = grains._replace(descriptions=_with_rims(grains.descriptions, grains.rims))
+        fits.append(_fit(with_rims, taxa, uses_rims=True))
+    head, support, _ = min(fits, key=lambda fit: fit.left_out_error)
+    names = np.full(len(is_taxon), UNIDENTIFIED, object)
+    names[is_taxon] = head.decide_from_support(support, taxa).names
+    return head, names.tolist()
 
-    names = np.full(count, UNIDENTIFIED, object)
-    for index, row, is_clear in zip(named, support, _is_clear(support), strict=True):
-        if is_clear and row.sum() >= familiarity:
-            names[index] = taxa[row.argmax()]
+
+def _fit(grains: Examples, taxa: Sequence[str], *, uses_rims: bool) -> _Fit:
+    targets = (grains.labels[:, None] == np.array(taxa, str)).astype(float)
+    sizes = targets.sum(axis=0)
+    own_sizes = targets @ sizes
+    # A taxon with many examples would otherwise outvote its rare neighbours.
+    ridges = RIDGE * np.sqrt(own_sizes / (np.median(sizes) if taxa else 1))
+    width, centres = WIDTH_OVER_SPREAD * _spread(grains), grains.descriptions.astype(float)
+    kernel = np.exp(-squared_distances(centres, centres) / width)
+    weights, support = _regress(kernel, ridges, targets)
+    familiarity = np.quantile(support.sum(axis=1), STRANGEST_SHARE) if taxa else 0.0
     head = Head(
         centres.astype(np.float32),
         np.array(width),
         weights.astype(np.float32),
-        np.array(familiarity),
+        np.array(familiarity * STRANGENESS_ALLOWED ** len(taxa)),
+        sizes,
+        np.array(uses_rims),
     )
-    return head, names.tolist()
+    return _Fit(head, support, float((((support - targets) ** 2).sum(axis=1) / own_sizes).sum()))

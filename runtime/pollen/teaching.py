@@ -68,7 +68,7 @@ def teach(
     taxa = tuple(sorted(used.keys() - {NOT_POLLEN, UNIDENTIFIED}))
     if presumed_debris:
         rejects = [model.example(*each.read(), NOT_POLLEN) for each in presumed_debris]
-        arrays["rejects"] = joined(rejects)._asdict()
+        arrays["rejects"] = joined(rejects).arrays()
     presumed = Examples(**arrays["rejects"]) if "rejects" in arrays else None
     boundary, is_accepted = fit_boundary(examples, presumed)
     head, names = fit_head(examples, taxa)
@@ -78,7 +78,7 @@ def teach(
     reports = [LabelReport(name, given[name], used[name], right[name]) for name in sorted(given)]
     card = bundle.card.partition(_CARD_HEADING)[0] + _CARD_HEADING + "\n"
     card += "".join(f"- {each.label}: {each.used} crops\n" for each in reports)
-    arrays |= {"examples": examples._asdict(), "boundary": boundary.arrays(), "head": head.arrays()}
+    arrays |= {"examples": examples.arrays(), "boundary": boundary.arrays(), "head": head.arrays()}
     arrays.pop("landmarks", None)  # Version 0.1.0 stored them.
     settings = model.settings.model_copy(update={"taxa": taxa})
     write_bundle(out, TASK, settings, bundle.graph_files, card, arrays)
