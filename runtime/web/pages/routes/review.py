@@ -1,5 +1,6 @@
 """Galleries of grains, and the decisions that are made in them."""
 
+from collections.abc import Mapping
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
@@ -86,7 +87,7 @@ def undo(store: OpenStore, form: PostedForm) -> Response:
     return JSONResponse(reply | _audit_warning(store, undone.restored))
 
 
-def _audit_warning(store: Store, labels: dict[int, str | None]) -> dict[str, str]:
+def _audit_warning(store: Store, labels: Mapping[int, str | None]) -> dict[str, str]:
     """The reply's `warning`, if a grain that lost its label was an answer of an audit."""
     unlabelled = {grain_id for grain_id, label in labels.items() if label is None}
     one_per_slide = {tile.slide_id: tile.id for tile in gallery.tiles_of(store, [*unlabelled])}
