@@ -58,12 +58,14 @@ def teach(
     if len(given) > MOST_LABELS:
         raise InputError(f"There are {len(given)} labels, and at most {MOST_LABELS} can be taught.")
 
-    chosen = _thinned(np.array(labels))
-    parts = [each.take(chosen[chosen < len(old_labels)]) for each in earlier]
-    for index in chosen[chosen >= len(old_labels)]:
-        crop, um_per_px = labelled[index - len(old_labels)].read()
-        parts.append(model.example(crop, um_per_px, labels[index]))
-    examples = _without_repeats(joined(parts))
+    new_labels = labels[len(old_labels) :]
+    new = [
+        model.example(*labelled[index].read(), new_labels[index])
+        for index in _thinned(np.array(new_labels))
+    ]
+    # Repeats go first, or they would take the places of other crops.
+    examples = _without_repeats(joined([*earlier, *new]))
+    examples = examples.take(_thinned(examples.labels))
     used = Counter(examples.labels.tolist())
     taxa = tuple(sorted(used.keys() - {NOT_POLLEN, UNIDENTIFIED}))
     if presumed_debris:

@@ -87,6 +87,14 @@ def test_a_large_label_is_thinned_before_a_small_one(tmp_path, monkeypatch):
     assert [(each.given, each.used) for each in reports] == [(8, 5), (2, 2)]
 
 
+def test_teaching_the_same_crops_again_loses_none(tmp_path, monkeypatch):
+    monkeypatch.setattr(teaching, "MOST_EXAMPLES", 16)
+    kinds = {name: KINDS[name] for name in ("Betula", "Poaceae")}
+    model = taught_on(tmp_path, kinds)
+    reports = teaching.teach(model, folder_crops(tmp_path / "crops", 0.5), tmp_path / "again")
+    assert [each.used for each in reports] == [8, 8]
+
+
 @pytest.mark.parametrize("name", ["Non-pollen", "no pollen", "NotPollen", "not_pollen", "DEBRIS "])
 def test_no_spelling_of_a_rejection_becomes_a_taxon(name):
     assert label_of(name) == "not-pollen"
