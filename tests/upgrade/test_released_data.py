@@ -1,5 +1,9 @@
 """Today's code finds every fact that exine 0.1.0 stored."""
 
+import json
+import lzma
+from pathlib import Path
+
 import pytest
 from sqlalchemy import create_engine
 
@@ -51,11 +55,13 @@ def test_the_commands_report_every_fact(released):
 
 
 def test_the_figures_change_only_with_the_method_version(released):
-    for line, then in FACTS["station"]["figures"].items():
-        today = released.exine.json(line)
-        assert today["intervals"]
-        if METHOD_VERSION == 1:
-            assert_holds(today, then, f"Raise METHOD_VERSION, since this has changed: {line}")
+    today = {line: released.exine.json(line) for line in FACTS["station"]["figures"]}
+    record = Path(__file__).with_name(f"figures-of-method-{METHOD_VERSION}.json.xz")
+    if not record.exists():
+        record.write_bytes(lzma.compress(json.dumps(today).encode()))
+        pytest.fail(f"The method is new. Commit {record.name} in place of the former one.")
+    then = json.loads(lzma.decompress(record.read_bytes()))
+    assert_holds(today, then, "Raise METHOD_VERSION, since this has changed: ")
 
 
 def test_the_backup_is_restored(released, tmp_path):

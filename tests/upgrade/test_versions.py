@@ -149,7 +149,8 @@ def test_what_a_released_server_cannot_read_needs_a_new_format(site_store):
         fixed_series = set(block["series"]) - set(record["taxa"])
         return set(record), set(block), fixed_series, len(block["series"]["total"][0])
 
-    if versions.FORMAT == 1:
-        remedy = "Raise the format's version in runtime/network/sync/versions.py"
-        assert shape(record) == shape(FIRST_BATCH["records"][0]), remedy
-        assert words == set(RELEASED_WORDS.split()), remedy
+    remedy = "Raise the format's version in runtime/network/sync/versions.py, and note it here"
+    new_words = {1: RELEASED_WORDS, 2: "lower-bound"}
+    assert max(new_words) == versions.FORMAT, remedy
+    assert shape(record) == shape(FIRST_BATCH["records"][0]), remedy
+    assert words == set(" ".join(new_words.values()).split()), remedy
