@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from exine.core.errors import InputError
 from exine.export.station_data import presumed_debris, reference_labels, reviewed_crops
-from exine.runtime.inference.bundle import check_replaceable, read_bundle
+from exine.runtime.inference.bundle import copy_bundle, read_bundle
 from exine.runtime.pollen.labelled_crops import LabelledCrop
 from exine.runtime.pollen.model import PollenModel, model_in_use
 from exine.runtime.pollen.settings import TASK
-from exine.runtime.pollen.teaching import LabelReport, teach
+from exine.runtime.pollen.teaching import LabelReport, check_out_folder, teach
 from exine.runtime.store.database import Store
 from exine.runtime.store.scans.pictures import sharpest_crop
 from exine.runtime.web.teaching import trial
 from exine.runtime.web.teaching.trial import Review
 from exine.runtime.web.teaching.verdict import Verdict, judge
-from exine.runtime.web.teaching.verdict_card import write_verdict
+from exine.runtime.web.teaching.verdict_card import in_words, is_refused, write_verdict
 
 
 def teach_and_judge(
@@ -29,7 +30,7 @@ def teach_and_judge(
     reviewed: bool,
 ) -> tuple[list[LabelReport], Verdict]:
     """Judges a draft that lacks the held-out grains, and then teaches `out` from all of them."""
-    check_replaceable(out)
+    check_out_folder(out)
     labels = {
         grain_id: label
         for slide, taxon in references
@@ -59,7 +60,17 @@ def teach_and_judge(
                 references=unreviewed,
             ).verdict
     spent = held_out | trial.spent_grains(store.data_dir, base.identity)
-    reports = teach(base, [*other_crops, *crops.values()], out, presumed_debris=debris)
-    write_verdict(out, verdict)
-    trial.record_spent_grains(store.data_dir, read_bundle(out, TASK).identity, spent)
+    installed = model_in_use(store.data_dir)
+    if is_refused(verdict) and installed and installed.resolve() == out.resolve():
+        raise InputError(
+            f"The model in use stays as it is, because of the verdict.\n{in_words(verdict)}\n",
+            command_hint="Name another folder with --out.",
+        )
+    # The model and its verdict arrive together, so that a kill cannot leave it unjudged.
+    with tempfile.TemporaryDirectory() as scratch:
+        reports = teach(base, [*other_crops, *crops.values()], Path(scratch), debris)
+        write_verdict(Path(scratch), verdict)
+        taught = read_bundle(Path(scratch), TASK)
+        trial.record_spent_grains(store.data_dir, taught.identity, spent)
+        copy_bundle(taught, out)
     return reports, verdict

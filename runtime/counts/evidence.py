@@ -14,6 +14,9 @@ from exine.runtime.counts.imported import Records, during
 from exine.runtime.counts.statuses import TOTAL, Meter
 from exine.runtime.counts.tape import SECONDS_PER_MM, Piece, Span, Tape
 
+PLANNED, READ, UNREADABLE = range(3)
+"""The columns of `SlideEvidence.areas_mm2`."""
+
 _SLIVER_MM = 1e-6
 # An impactor that changes its plate at 10:02 still takes hourly samples.
 SHARE_INSIDE = 0.9
@@ -95,7 +98,7 @@ class SlideEvidence:
         if not self.crowded_fields:
             return False
         is_crowded = np.isin(np.arange(len(self.rects)), self.crowded_fields)
-        return replace(self, is_read=is_crowded).areas_mm2(edges_mm)[:, 1] > 0
+        return replace(self, is_read=is_crowded).areas_mm2(edges_mm)[:, READ] > 0
 
     def span_read(self, piece: Piece) -> Span:
         """The time that the slide stands for. A sweep covers only its length, other plans all."""

@@ -17,7 +17,7 @@ from exine.runtime.counts.limits import weighted_mean
 from exine.runtime.counts.statuses import NOTES, STATUSES, Basis, Flag, FlowBasis, Status, Step
 from exine.runtime.counts.strata import Strata, pool, ratio, sum_by
 from exine.runtime.counts.tape import Span
-from exine.runtime.counts.timeline import STATUS_CODE, Review, Timeline
+from exine.runtime.counts.timeline import STATUS_CODE, ReviewState, Timeline
 from exine.runtime.counts.values import Interval, Series, or_none, series_from_columns
 
 LEAST_COVERAGE_OF_A_DAY = 0.75
@@ -114,7 +114,7 @@ def _series(
     notes[:, NOTES.index(Flag.UNDER_10_PERCENT)] = is_thin
     flags = np.hstack([missing_s >= 1, notes[:, : len(Flag)]])
     flow_bases = _names(notes[:, len(Flag) :], [*FlowBasis])
-    review = Review(*(sum_by(strata.interval, each, size) > 0 for each in strata.review))
+    review = ReviewState(*(sum_by(strata.interval, each, size) > 0 for each in strata.review))
     # An empty hour that nobody has vouched for rests on the model alone.
     is_unchecked = strata.review.evidence + strata.review.audited == 0
     has_unchecked = total(strata.area_mm2, is_unchecked) > 0

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from exine.core.arrays import Floats
 from exine.runtime.counts.audit_variance import AuditVariance
+from exine.runtime.counts.evidence import READ
 from exine.runtime.counts.statuses import Status
-from exine.runtime.counts.timeline import STATUS_CODE, Review, Timeline
+from exine.runtime.counts.timeline import STATUS_CODE, ReviewState, Timeline
 
 # Below this share, one grain in the corner of a field would outweigh the rest of its day.
 _LEAST_SHARE = 0.1
@@ -42,7 +43,7 @@ class Strata:
     deposit_mm2: Floats
     air_m3: Floats
     counts: Floats
-    review: Review
+    review: ReviewState
     is_known: NDArray[np.bool_]
     notes: Floats
     audit_variance: AuditVariance | None
@@ -77,14 +78,14 @@ def pool(timeline: Timeline, interval_count: int) -> tuple[Strata, Floats]:
         missing_s[:, STATUS_CODE[status]] += sum_by(interval, seconds, interval_count)
     stratum_of = np.full(len(in_period), -1)
     stratum_of[rows] = groups
-    review = Review(*map(pooled, timeline.review))
+    review = ReviewState(*map(pooled, timeline.review))
     strata = Strata(
         interval=interval,
         weight_s=duration_s * (is_planned & (read >= _LEAST_SHARE * planned)),
         read_s=read * s_per_mm2,
         area_mm2=read,
         deposit_mm2=pooled(timeline.deposit_mm2) * (read > 0),
-        air_m3=pooled(timeline.air_m3_per_mm2 * timeline.areas_mm2[:, 1:2]),
+        air_m3=pooled(timeline.air_m3_per_mm2 * timeline.areas_mm2[:, [READ]]),
         counts=pooled(timeline.counts),
         review=review,
         is_known=(pooled(timeline.is_unknown) == 0) | _is_all_named(review, interval)[:, None],
@@ -94,7 +95,7 @@ def pool(timeline: Timeline, interval_count: int) -> tuple[Strata, Floats]:
     return strata, missing_s
 
 
-def _is_all_named(review: Review, interval: NDArray[np.intp]) -> NDArray[np.bool_]:
+def _is_all_named(review: ReviewState, interval: NDArray[np.intp]) -> NDArray[np.bool_]:
     """For each stratum, whether a person has given a taxon to every grain of its interval.
 
     Whole intervals are judged: a day's mean over only its named hours would be biased.

@@ -12,6 +12,8 @@ from exine.core.labels import UNIDENTIFIED
 from exine.runtime.counts.audit_estimate import day_numbers
 from exine.runtime.counts.audit_variance import SourceCounts
 from exine.runtime.counts.evidence import (
+    PLANNED,
+    READ,
     SHARE_INSIDE,
     DrumEvidence,
     Evidence,
@@ -31,7 +33,7 @@ from exine.runtime.counts.tape import (
 STATUS_CODE = {status: code for code, status in enumerate(Status)}
 
 
-class Review(NamedTuple):
+class ReviewState(NamedTuple):
     """What decides a value's basis. Each array is above zero in the rows that have it."""
 
     evidence: NDArray[Any]
@@ -80,7 +82,7 @@ class Timeline:
         self.air_m3_per_mm2 = np.full((size, 2), np.nan)
         """Segments x 2: by the trap's own meter, and by a resistance-free one."""
         self.counts = np.zeros((size, len(taxa)))
-        self.review = Review(*np.zeros((len(Review._fields), size)))
+        self.review = ReviewState(*np.zeros((len(ReviewState._fields), size)))
         self.sources = SourceCounts(list(taxa))
         self.is_unknown = np.zeros((size, len(taxa)), bool)
         self.notes = np.zeros((size, len(NOTES)), bool)
@@ -149,7 +151,7 @@ class Timeline:
         slide = slide.within(piece.deposit)
         self.areas_mm2[here] = slide.areas_mm2(piece.x_mm(edges_s))
         self.notes[here, NOTES.index(Flag.LOWER_BOUND)] = slide.is_crowded(piece.x_mm(edges_s))
-        self.even_share_mm2[here] = self.areas_mm2[here, 0].sum() * self._shares(here)
+        self.even_share_mm2[here] = self.areas_mm2[here, PLANNED].sum() * self._shares(here)
         self._add_taxa(here, slide, by_eye, piece)
 
     def _add_sample(self, sample: SampleEvidence) -> None:
@@ -212,7 +214,7 @@ class Timeline:
             strata = len(audit.is_measured)
             unlabelled = by_segment(points, strata).reshape(size, strata)
             days = day_numbers(audit.day_starts_s, self.edges_s[here])
-            amounts = audit.source_amounts(days, unlabelled, counts, self.areas_mm2[here, 1])
+            amounts = audit.source_amounts(days, unlabelled, counts, self.areas_mm2[here, READ])
             self.counts[here] += self.sources.add(audit, here.start, amounts)
             accepted = by_segment(points[points[:, 3] > 0])
             self.review.audited[here] = 1

@@ -44,9 +44,7 @@ def teach(
     `presumed_debris` are rejects that nobody reviewed. They replace those of earlier teaching.
     The bundle keeps `model`'s networks, since the earlier examples' features are theirs.
     """
-    if out.resolve() == SHIPPED.resolve():
-        raise InputError("The shipped model stays as it is. Name another folder.")
-    check_replaceable(out)
+    check_out_folder(out)
     if not labelled:
         raise InputError("There is no crop to learn from.")
     bundle = model.bundle
@@ -85,6 +83,12 @@ def teach(
     settings = model.settings.model_copy(update={"taxa": taxa})
     write_bundle(out, TASK, settings, bundle.graph_files, card, arrays)
     return reports
+
+
+def check_out_folder(out: Path) -> None:
+    if out.resolve() == SHIPPED.resolve():
+        raise InputError("The shipped model stays as it is. Name another folder.")
+    check_replaceable(out)
 
 
 def _in_one_spelling(labels: Sequence[str]) -> list[str]:

@@ -151,6 +151,8 @@ def test_labels_given_at_random_are_applied_only_against_advice(store, tmp_path)
     exine("model use shipped")
     exine(f"model teach --reviewed --out {tmp_path}/random")
     assert "the draft is worse" in exine.refusal(f"model use {tmp_path}/random")
+    over_the_installed = f"model teach --reviewed --out {model_in_use(store.data_dir)}"
+    assert "stays as it is" in exine.refusal(over_the_installed)
     assert PollenModel(model_in_use(store.data_dir)).taxa == ()
     exine(f"model use {tmp_path}/random --despite-verdict")
     assert "Olea" in PollenModel(model_in_use(store.data_dir)).taxa

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, select
 
 from exine.core.arrays import Floats
 from exine.runtime.counts.audit_design import Design, crowding, design
+from exine.runtime.counts.evidence import READ
 from exine.runtime.store.counts.slide_evidence import CandidateColumns, ScannedArea
 from exine.runtime.store.drums.slides import Slide
 from exine.runtime.store.tables import added_grains, candidates, fields
@@ -36,7 +37,9 @@ def draw_candidates(
         edges_mm = _hour_edges_mm(slide)
         x_mm = np.array([row.x_mm for row in own])
         hours += (len(hours_mm2) + edges_mm[1:-1].searchsorted(x_mm, "right")).tolist()
-        read_mm2 = area.evidence(CandidateColumns.of([]), known_taxa=None).areas_mm2(edges_mm)[:, 1]
+        read_mm2 = area.evidence(CandidateColumns.of([]), known_taxa=None).areas_mm2(edges_mm)[
+            :, READ
+        ]
         hours_mm2 += read_mm2.clip(1e-3).tolist()
         rows += own
     labels, hour = np.array([row.model_label for row in rows], str), np.array(hours, np.intp)
