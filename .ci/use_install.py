@@ -20,7 +20,7 @@ import exine
 
 PACKAGE = Path(exine.__file__).parent
 PROGRAM = Path(sys.executable).with_name("exine")
-ONLY_IN_EXTRAS = re.compile("torch|timm|openslide|shapely|psycopg|pymmcore", re.IGNORECASE)
+ONLY_IN_EXTRAS = re.compile("torch|timm|shapely|psycopg|pymmcore", re.IGNORECASE)
 DEADLINE_S = 300
 PAGES = "/", "/drums", "/holder", "/review", "/reports", "/teach"
 

@@ -9,8 +9,8 @@ the drawn slide, since their weights do not change the networks' work. It needs 
 from statistics import median
 
 from exine.runtime.glomeruli.detector import GlomerulusDetector
-from exine.runtime.glomeruli.slides import WholeSlide
 from exine.runtime.glomeruli.tissue import Tissue
+from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
 from glomeruli_slides import write_needle, write_slide
 from measuring import Row, duration, elapsed_s, growth_row, missed_unless, ratio_row, run_exine
 

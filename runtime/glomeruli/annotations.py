@@ -13,7 +13,7 @@ from exine.runtime.glomeruli.classes import listing, names_under, of_classes
 from exine.runtime.glomeruli.geojson import parse_geojson
 from exine.runtime.glomeruli.imagescope import parse_imagescope
 from exine.runtime.glomeruli.outlines import Outline, polygons
-from exine.runtime.glomeruli.slides import WholeSlide, slide_files
+from exine.runtime.pollen.slide_files.whole_slide import WholeSlide, slide_files
 
 PARSERS = {".geojson": parse_geojson, ".json": parse_geojson, ".xml": parse_imagescope}
 MAX_BYTES = 100_000_000

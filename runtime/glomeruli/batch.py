@@ -29,8 +29,8 @@ from exine.runtime.glomeruli.results import (
     write_csv,
     write_glomeruli_csv,
 )
-from exine.runtime.glomeruli.slides import WholeSlide, check_scale, slide_files
 from exine.runtime.glomeruli.tissue import Tissue
+from exine.runtime.pollen.slide_files.whole_slide import WholeSlide, check_scale, slide_files
 
 SUMMARY = "summary.csv"
 

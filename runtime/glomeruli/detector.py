@@ -11,11 +11,11 @@ from exine.core.settings import validated
 from exine.runtime.glomeruli import segmenter, sliding_window
 from exine.runtime.glomeruli.outlines import Outline, polygons
 from exine.runtime.glomeruli.settings import GRAPH, TASK, GlomerulusSettings
-from exine.runtime.glomeruli.slides import WholeSlide
 from exine.runtime.glomeruli.tissue import Tissue
 from exine.runtime.glomeruli.tracing import trace
 from exine.runtime.inference.bundle import read_bundle
 from exine.runtime.inference.device import Device
+from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
 
 OnProgress = Callable[[int, int], None]
 """A callback that gets the number of parts done, and of all parts."""

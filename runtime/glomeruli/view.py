@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from exine.core.arrays import Box, Picture
-from exine.runtime.glomeruli.slides import WholeSlide
+from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
 
 Colour: TypeAlias = tuple[int, int, int]
 

@@ -58,7 +58,7 @@ def test_detect_writes_qupaths_geojson_and_needs_no_torch(model, tmp_path):
 
 
 def test_a_missing_extra_is_named():
-    done = without(["openslide"], "detect", "a.svs", "--model", "m", "--out", "a.geojson")
+    done = without(["shapely"], "detect", "a.svs", "--model", "m", "--out", "a.geojson")
     assert done.stderr.endswith("run: pip install '.[slides]'\n")
     assert "Traceback" not in done.stderr
 

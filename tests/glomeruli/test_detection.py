@@ -9,10 +9,10 @@ from exine.runtime.glomeruli.detector import GlomerulusDetector, no_progress
 from exine.runtime.glomeruli.outlines import Outline
 from exine.runtime.glomeruli.scoring import ScoreAccumulator
 from exine.runtime.glomeruli.settings import GRAPH
-from exine.runtime.glomeruli.slides import WholeSlide
 from exine.runtime.glomeruli.tiles import GRID_PX, HALO_PX, plan_tiles
 from exine.runtime.glomeruli.tissue import Tissue
 from exine.runtime.inference.bundle import read_bundle
+from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
 from support.kidney import DISCS_UM, colour_model, disc, drawn, write_slide
 
 

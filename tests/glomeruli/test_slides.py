@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from exine.core.errors import InputError
-from exine.runtime.glomeruli.slides import WholeSlide
 from exine.runtime.glomeruli.tissue import Tissue
 from exine.runtime.glomeruli.view import View
 from exine.runtime.pollen.reading import read_ahead
+from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
 from support.kidney import GLASS, drawn, write_slide
 
 
