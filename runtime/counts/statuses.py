@@ -2,8 +2,8 @@
 
 from enum import Enum
 
-TOTAL = "total"
-"""The series of all pollen, the unidentified included."""
+from exine.core.labels import TOTAL as TOTAL
+
 ANY_OTHER_TAXON = ""
 """Names the series that holds for every taxon that a day or week does not list."""
 

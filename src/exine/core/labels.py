@@ -5,3 +5,9 @@ NOT_POLLEN = "not-pollen"
 
 UNIDENTIFIED = "unidentified"
 """Pollen of no taught taxon. It counts in total pollen."""
+
+TOTAL = "total"
+"""The series of all pollen, the unidentified included."""
+
+TOTAL_SPORES = "total-spores"
+"""The series of all the spores that were looked for."""
