@@ -34,7 +34,7 @@ POLLEN_REACH, DEBRIS_REACH = 0.22, 0.4
 """The squared distance from an example within which its correction always applies."""
 
 LEAST_CROPS_TO_JUDGE_TAXON = 5
-UNFAMILIAR_SHARES, UNFAMILIAR_REACH_OVER_GAP = (0.25, 0.5), 1.1
+UNFAMILIAR_SHARES, UNFAMILIAR_REACH_OVER_GAP = (0.25, 0.5), 1.3
 """Between these shares of a taxon's crops that the untaught model rejects, its reach grows to span
 its gaps. Such a taxon would otherwise stay mostly uncounted."""
 
@@ -56,6 +56,8 @@ class Boundary:
     reaches: Floats
     trusts: Floats
     """The share of a fall, and of a rise, that applies far from every example."""
+    rises: Floats
+    """How far the margin is raised at each centre."""
 
     def arrays(self) -> dict[str, Floats]:
         return asdict(self)
@@ -100,8 +102,9 @@ def fit_boundary(
     weights, left_out = _logistic_regression(covariance, offsets, is_pollen, counts)
 
     kept = np.abs(PRIOR_VARIANCE * weights) > _NEGLIGIBLE_WEIGHT
+    rises = np.maximum(covariance[kept] @ weights, 0) * is_pollen[kept]
     arrays = centres[kept], np.array(width), PRIOR_VARIANCE * weights[kept], reaches[kept], trusts
-    boundary = Boundary(*(values.astype(np.float32) for values in arrays))
+    boundary = Boundary(*(values.astype(np.float32) for values in (*arrays, rises)))
     np.fill_diagonal(squared, np.inf)
     is_accepted = margins + boundary._trusted(left_out, squared[:, kept]) >= 0
     return boundary, is_accepted[: len(examples.labels)]

@@ -8,22 +8,23 @@ pollen filter and e from the embedder, and t for the threshold:
 
 A taught model then corrects the margin, and names the pollen. The embedder costs the most, so it
 sees all views only of a borderline candidate or of one on which a taught decision is close.
+Most candidates on real tape are plain debris, and cost only one view of the pollen filter.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from exine.core.arrays import Boxes, Floats, Picture
+from exine.core.arrays import Floats, Picture
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.runtime.pollen.boundary import Boundary
 from exine.runtime.pollen.crop_networks import CandidateViews, Embedder, PollenFilter
-from exine.runtime.pollen.head import Examples, Head
+from exine.runtime.pollen.head import Examples, Head, squared_distances
 from exine.runtime.pollen.interface import Classification, Detections
-from exine.runtime.pollen.preprocessing import cut_crop
 from exine.runtime.pollen.rim import RIM_FEATURES, rim_harmonics
 from exine.runtime.pollen.settings import PollenSettings
 
@@ -33,6 +34,13 @@ BORDERLINE_LOG_ODDS = 2.5
 DISPUTED_LOG_ODDS = 2.5
 """A candidate that teaching moves this far towards the other answer is seen in all views."""
 
+PLAIN_DEBRIS_MARGIN = -3.5
+"""Below this after one view, and after the most that teaching might add, a candidate is settled."""
+
+RESEMBLANCE_WIDTH = 0.8
+"""The squared distance between filter embeddings over which a taught rise is taken to fade."""
+
+LEAST_RISE_LOG_ODDS = 0.25
 EMBEDDER_SHARE = 0.3
 FILTER_EMBEDDING_WEIGHT = 0.4
 
@@ -42,16 +50,24 @@ def _log_odds(scores: Any) -> Floats:
     return np.asarray(np.log(scores / (1 - scores)))
 
 
-def _rims(pictures: Sequence[Picture], boxes: Boxes) -> Floats:
-    rims = [rim_harmonics(crop) for crop in map(cut_crop, pictures, boxes)]
-    return np.array(rims, np.float32).reshape(-1, RIM_FEATURES)
-
-
-class Taught(NamedTuple):
+@dataclass(frozen=True)
+class Taught:
     """What teaching adds to a model: whether a candidate is pollen, and which taxon."""
 
     boundary: Boundary
     head: Head
+
+    @cached_property
+    def _raised(self) -> tuple[Floats, Floats]:
+        is_raised = self.boundary.rises > LEAST_RISE_LOG_ODDS
+        return self.boundary.centres[is_raised], self.boundary.rises[is_raised]
+
+    def possible_rises(self, filter_embeddings: Floats) -> Floats:
+        """A generous guess of what the boundary adds to each margin, without the embedder."""
+        centres, rises = self._raised
+        raised = centres[:, -filter_embeddings.shape[1] :] / FILTER_EMBEDDING_WEIGHT
+        resemblances = np.exp(-squared_distances(filter_embeddings, raised) / RESEMBLANCE_WIDTH)
+        return np.asarray((rises * resemblances).max(axis=1, initial=0))
 
 
 class _FirstPass(NamedTuple):
@@ -60,11 +76,19 @@ class _FirstPass(NamedTuple):
     filter_log_odds: Floats
     filter_embeddings: Floats
     margins: Floats
+    is_settled: NDArray[np.bool_]
+    """Plain debris, which no network looks at again."""
+    filter_views: CandidateViews | None
     embedder_views: CandidateViews | None
 
     @property
     def is_borderline(self) -> NDArray[np.bool_]:
         return np.asarray(np.abs(self.margins) < BORDERLINE_LOG_ODDS)
+
+    def rims(self, rows: NDArray[np.intp]) -> Floats:
+        assert self.filter_views
+        rims = [rim_harmonics(self.filter_views.crop(row)) for row in rows.tolist()]
+        return np.array(rims, np.float32).reshape(-1, RIM_FEATURES)
 
     def embed(self, rows: NDArray[np.intp], *, one_view: bool = False) -> tuple[Floats, Floats]:
         """Runs the embedder on some candidates. Returns the head's features and the new margins."""
@@ -95,9 +119,7 @@ class GrainClassifier:
         needs_all_views = first.is_borderline
 
         def name(head: Head, rows: NDArray[np.intp], features: Floats) -> None:
-            rims = None
-            if head.uses_rims:
-                rims = _rims([pictures[row] for row in rows], candidates.boxes[rows])
+            rims = first.rims(rows) if head.uses_rims else None
             names[rows], is_close = head.decide(features, self.settings.taxa, rims)
             needs_all_views[rows] |= is_close
 
@@ -114,7 +136,7 @@ class GrainClassifier:
                 name(self.taught.head, rows[taught >= 0], features[taught >= 0])
 
         if self.taught:
-            refine(np.flatnonzero(~needs_all_views), one_view=True)
+            refine(np.flatnonzero(~needs_all_views & ~first.is_settled), one_view=True)
         refine(np.flatnonzero(needs_all_views), one_view=False)
         scores = (1 + np.tanh((margins + _log_odds(self.settings.pollen_threshold)) / 2)) / 2
         labels = np.where(margins >= 0, names, NOT_POLLEN)
@@ -129,19 +151,30 @@ class GrainClassifier:
         return list(self._first_pass(pictures, groups, um_per_px).margins >= 0)
 
     def example(self, crop: Picture, found: Detections, um_per_px: float, label: str) -> Examples:
-        features, margins = self._first_pass([crop], found, um_per_px).embed(np.arange(1))
-        rims = _rims([crop], found.boxes)
-        return Examples(features, np.tanh(margins / 2), np.array([label]), rims)
+        first, rows = self._first_pass([crop], found, um_per_px, settles=False), np.arange(1)
+        features, margins = first.embed(rows)
+        return Examples(features, np.tanh(margins / 2), np.array([label]), first.rims(rows))
 
     def _first_pass(
-        self, pictures: Sequence[Picture], candidates: Detections, um_per_px: float
+        self,
+        pictures: Sequence[Picture],
+        candidates: Detections,
+        um_per_px: float,
+        *,
+        settles: bool = True,
     ) -> _FirstPass:
         inputs, count = (pictures, candidates.boxes, um_per_px), len(candidates.scores)
-        filter_log_odds = log_odds = _log_odds(candidates.scores)
+        log_odds, offsets = _log_odds(candidates.scores), -_log_odds(self.settings.pollen_threshold)
         embeddings: Floats = np.zeros((count, 0), np.float32)
+        is_settled, views = np.zeros(count, bool), None
         if self.pollen_filter:
-            filter_log_odds, embeddings = self.pollen_filter.views_of(*inputs).run(range(count))
-            log_odds = filter_log_odds + self.settings.detector_weight * log_odds
-        margins = log_odds - _log_odds(self.settings.pollen_threshold)
+            views = self.pollen_filter.views_of(*inputs)
+            offsets = offsets + self.settings.detector_weight * log_odds
+            log_odds, embeddings = views.run(range(count), one_view=True)
+            rises = self.taught.possible_rises(embeddings) if self.taught else 0
+            is_settled = settles & (log_odds + offsets + rises < PLAIN_DEBRIS_MARGIN)
+            if rows := np.flatnonzero(~is_settled).tolist():
+                log_odds[rows], embeddings[rows] = views.run(rows)
         embedder_views = self.embedder.views_of(*inputs) if self.embedder else None
-        return _FirstPass(filter_log_odds, embeddings, margins, embedder_views)
+        margins = log_odds + offsets
+        return _FirstPass(log_odds, embeddings, margins, is_settled, views, embedder_views)

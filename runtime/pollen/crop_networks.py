@@ -89,7 +89,7 @@ class CandidateViews:
         self._network = network
         sizes_px = np.maximum(box_sizes(boxes).max(axis=1, keepdims=True), 1)
         self._sizes_um = np.asarray(sizes_px * um_per_px, np.float32)
-        self._crop = lru_cache(network.greatest_batch)(
+        self.crop = lru_cache(network.greatest_batch)(
             lambda index: cut_crop(pictures[index], boxes[index], network.side_px)
         )
         self._outputs: list[list[Floats]] = [[] for _ in boxes]
@@ -102,13 +102,13 @@ class CandidateViews:
             part = list(rows[start : start + count])
             if missing := [(i, view) for i in part for view in views[len(self._outputs[i]) :]]:
                 owners = [index for index, _ in missing]
-                inputs = [view(self._crop(index)) for index, view in missing]
+                inputs = [view(self.crop(index)) for index, view in missing]
                 outputs = self._network.run(inputs, self._sizes_um[owners])
                 for index, output in zip(owners, outputs, strict=True):
                     self._outputs[index].append(output)
             means = np.mean([self._outputs[index][: len(views)] for index in part], axis=1)
             vectors = means[:, 1:] / (np.linalg.norm(means[:, 1:], axis=1, keepdims=True) + 1e-9)
-            crops = [self._crop(index) for index in part]
+            crops = [self.crop(index) for index in part]
             features = self._network.features(vectors, crops, self._sizes_um[part])
             parts.append((means[:, 0], features))
         return CropFeatures(*map(np.concatenate, zip(*parts, strict=True)))
