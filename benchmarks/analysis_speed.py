@@ -1,53 +1,66 @@
-"""One stack of 21 x 1280 x 1024 pixels at 0.25 um/px goes through `GrainCounter.count` on one
-thread. It holds three real grains with simulated defocus. Each row says how many were counted. The
-taught model has learnt 600 crops, and only it names taxa. `every-plane` is untaught.
+"""A stack of 21 x 1280 x 1024 pixels at 0.25 um/px goes through `GrainCounter.count` with one
+thread. The dirty stack is a real one of nine planes, repeated to 21, with a dozen candidates. It is
+fossil pollen among debris, as dense as on dirty tape. The clean one holds four real grains with
+simulated defocus. The taught model has learnt 600 crops, and only it names taxa.
 
 The peers run in ONNX Runtime at 640 x 512, on one thread, with one class and random weights, and
 name nothing. Faster R-CNN R50-FPN on each plane is the method of Gallardo-Caballero et al. (2019).
 YOLO26n is built from its yaml, and its time leaves out the suppression of overlapping boxes.
-The OpenCV fusion works at 640 x 512 too. All take turns, 21 times, and Faster R-CNN does one plane
-a turn. The figures are medians.
+The OpenCV fusion works at 640 x 512 too. All take turns, 21 times, and the figures are medians.
+Processor time is that of the whole process.
 """
 
+import time
 from functools import partial
-from itertools import cycle
 
 import cv2
+import numpy as np
 
 from exine import GrainCounter
+from exine.runtime.pollen.reading import read_picture
 from measuring import interleaved_s, ratio_row, run_exine
 from peers import NAMES, Peer, export_missing, opencv_fusion
-from simulated_stacks import CAMERA, cut_grains, scattered_stack
+from simulated_stacks import CAMERA, HEIGHTS_UM, cut_grains, scattered_stack
+
+PLANES = len(HEIGHTS_UM)
+FASTEST_PEER = "OpenCV fusion, then YOLO26n"
+
+
+def dirty_stack(data):
+    paths = sorted((data / "pollen/stacks/fossil-9-planes").glob("*.jpg"))
+    planes = [read_picture(path)[: CAMERA.height_px, : CAMERA.width_px] for path in paths]
+    return np.stack([planes[index * len(planes) // PLANES] for index in range(PLANES)])
 
 
 def rows(bench):
     export_missing(bench.cache)
     faster_rcnn, yolo = (Peer(bench.cache / f"{name}.onnx") for name in NAMES)
     cv2.setNumThreads(1)
-    planes = scattered_stack(cut_grains(bench.data / "pollen/fields/test"), 3)
     labelled, model = bench.data / "pollen/tape-crops/learn", bench.scratch / "taught"
     run_exine("model", "teach", labelled, "--um-per-px", 0.45, "--out", model)
     counter = partial(GrainCounter, CAMERA.um_per_px, threads=1, device="cpu")
-    taught, untaught, unfused = counter(model=model), counter(), counter(method="every-plane")
-    taught_work, untaught_work, unfused_work = (
-        f"A stack, {name}: {len(each.count(planes))} of 3 grains"
-        for name, each in (("taught", taught), ("untaught", untaught), ("`every-plane`", unfused))
+    counters = {"taught": counter(model=model), "untaught": counter()}
+    dirty = dirty_stack(bench.data)
+    clean = scattered_stack(cut_grains(bench.data / "pollen/fields/test"), 4)
+
+    def fuse_and_detect(planes):
+        yolo.detect(opencv_fusion(planes))
+
+    for kind, planes in (("Dirty", dirty), ("Clean", clean)):
+        works = [partial(each.count, planes) for each in counters.values()]
+        for timing, clock in (("", time.perf_counter), (", processor time", time.process_time)):
+            peer_s, *ours_s = interleaved_s(
+                partial(fuse_and_detect, planes), *works, rounds=PLANES, clock=clock
+            )
+            for name, work, seconds in zip(counters, works, ours_s, strict=True):
+                title = f"{kind} stack, {name}, {len(work())} grains{timing}"
+                yield ratio_row(title, seconds, FASTEST_PEER, peer_s, None)
+
+    taught_s, *planes_s = interleaved_s(
+        partial(counters["taught"].count, dirty),
+        *(partial(peer.detect, dirty[PLANES // 2]) for peer in (yolo, faster_rcnn)),
+        rounds=PLANES,
     )
-    in_turn = cycle(planes)
-    plane_s, each_plane_s, unfused_s, taught_s, fusion_s, untaught_s = interleaved_s(
-        lambda: faster_rcnn.detect(next(in_turn)),
-        lambda: [yolo.detect(plane) for plane in planes],
-        lambda: unfused.count(planes),
-        lambda: taught.count(planes),
-        lambda: yolo.detect(opencv_fusion(planes)),
-        lambda: untaught.count(planes),
-        rounds=len(planes),
-    )
-    peers = [
-        ("Faster R-CNN on each plane", plane_s * len(planes), 750),
-        ("YOLO26n on each plane", each_plane_s, 25),
-        ("OpenCV fusion, then YOLO26n", fusion_s, 2),
-    ]
-    for work, ours_s in ((taught_work, taught_s), (untaught_work, untaught_s)):
-        yield from (ratio_row(work, ours_s, *peer) for peer in peers)
-    yield ratio_row(unfused_work, unfused_s, *peers[1][:2], None)
+    for peer, plane_s in zip(("YOLO26n", "Faster R-CNN"), planes_s, strict=True):
+        beside = f"{peer} on each plane", PLANES * plane_s
+        yield ratio_row("Dirty stack, taught", taught_s, *beside, None)

@@ -84,15 +84,17 @@ def growth_row(work: str, large: Cost, smaller: str, small: Cost, times_the_work
     return Row(work, beside, f"at most {times_the_work:.3g} times", missed_unless(is_met, measured))
 
 
-def elapsed_s(work: Callable[[], object]) -> float:
-    start_s = time.perf_counter()
+def elapsed_s(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    start_s = clock()
     work()
-    return time.perf_counter() - start_s
+    return clock() - start_s
 
 
-def interleaved_s(*works: Callable[[], object], rounds: int) -> list[float]:
+def interleaved_s(
+    *works: Callable[[], object], rounds: int, clock: Callable[[], float] = time.perf_counter
+) -> list[float]:
     """The median of each. They take turns, so that a slow spell of the machine hits them alike."""
-    turns = [[elapsed_s(work) for work in works] for _ in range(rounds)]
+    turns = [[elapsed_s(work, clock) for work in works] for _ in range(rounds)]
     return [median(each) for each in zip(*turns, strict=True)]
 
 

@@ -65,7 +65,8 @@ class Taught:
     def possible_rises(self, filter_embeddings: Floats) -> Floats:
         """A generous guess of what the boundary adds to each margin, without the embedder."""
         centres, rises = self._raised
-        raised = centres[:, -filter_embeddings.shape[1] :] / FILTER_EMBEDDING_WEIGHT
+        embedder_features = centres.shape[1] - filter_embeddings.shape[1]
+        raised = centres[:, embedder_features:] / FILTER_EMBEDDING_WEIGHT
         resemblances = np.exp(-squared_distances(filter_embeddings, raised) / RESEMBLANCE_WIDTH)
         return np.asarray((rises * resemblances).max(axis=1, initial=0))
 

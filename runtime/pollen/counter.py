@@ -10,10 +10,11 @@ import numpy as np
 from exine.core.arrays import Box, Picture
 from exine.core.errors import InputError
 from exine.runtime.inference.device import Device
+from exine.runtime.inference.threads import limit_threads
 from exine.runtime.pollen.analysis import Method, StackAnalyser
 from exine.runtime.pollen.crowding import is_crowded
 from exine.runtime.pollen.fusion import Stack
-from exine.runtime.pollen.model import load_model
+from exine.runtime.pollen.model import PollenModel
 from exine.runtime.pollen.preprocessing import check_scale
 
 
@@ -55,8 +56,8 @@ class GrainCounter:
             raise InputError(f"The method is one of {get_args(Method)}, not {method!r}.")
         if threads < 1:
             raise InputError(f"At least one thread is needed, not {threads}.")
-        self.um_per_px = um_per_px
-        loaded = load_model(None if model is None else Path(model), threads=threads, device=device)
+        self.um_per_px, self._threads = um_per_px, threads
+        loaded = PollenModel(None if model is None else Path(model), threads=threads, device=device)
         self._analyser = StackAnalyser(loaded, method, nested_nms)
 
     def count(self, planes: Picture | Sequence[Picture]) -> list[Grain]:
@@ -66,9 +67,10 @@ class GrainCounter:
     def count_field(self, planes: Picture | Sequence[Picture]) -> FieldCount:
         """The grains that `count` gives, and whether they are only a lower bound."""
         stack = Stack(self.um_per_px)
-        for plane in _checked(planes):
-            stack.add(plane)
-        candidates = self._analyser.analyse(stack)
+        with limit_threads(self._threads):
+            for plane in _checked(planes):
+                stack.add(plane)
+            candidates = self._analyser.analyse(stack)
         grains = [
             Grain(each.box, each.score, each.label, each.plane, each.at_edge)
             for each in candidates

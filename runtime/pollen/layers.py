@@ -49,8 +49,9 @@ def separate_layers(
 def _distinct_peaks(profile: Floats) -> list[int]:
     """The planes of the highest peaks that have a clear valley between each other."""
     height = (profile - profile.min()).tolist()
+    summits = [i for i, own in enumerate(height) if own == max(height[max(i - 1, 0) : i + 2])]
     peaks: list[int] = []
-    for plane in sorted(range(len(height)), key=height.__getitem__, reverse=True):
+    for plane in sorted(summits, key=height.__getitem__, reverse=True):
         if len(peaks) == _MOST_DEPTHS or height[plane] <= _LEAST_PEAK_SHARE * max(height):
             break
         between = (height[min(plane, peak) : max(plane, peak) + 1] for peak in peaks)

@@ -18,6 +18,7 @@ from exine.runtime.inference.bundle import (
 from exine.runtime.inference.device import Device
 from exine.runtime.inference.manifest import Graph
 from exine.runtime.inference.network import Network
+from exine.runtime.inference.threads import limit_threads
 from exine.runtime.pollen.boundary import Boundary, fit_boundary
 from exine.runtime.pollen.classifier import GrainClassifier, Taught
 from exine.runtime.pollen.crop_networks import Embedder, PollenFilter
@@ -105,8 +106,10 @@ def _read_taught(bundle: Bundle) -> Taught:
 def load_model(
     folder: Path | None = None, *, threads: int = 1, device: Device = "auto"
 ) -> GrainModel:
-    """Loads the bundle in a folder, or else the shipped one."""
-    return PollenModel(folder, threads=threads, device=device)
+    """Loads the bundle in a folder, or else the shipped one, and holds the process to `threads`."""
+    model = PollenModel(folder, threads=threads, device=device)
+    limit_threads(threads)
+    return model
 
 
 def bundle_folder(given: Path) -> Path:

@@ -5,7 +5,7 @@ import pytest
 
 from exine.runtime.inference.bundle import read_bundle
 from exine.runtime.pollen.boundary import fit_boundary
-from exine.runtime.pollen.classifier import GrainClassifier, Taught
+from exine.runtime.pollen.classifier import FILTER_EMBEDDING_WEIGHT, GrainClassifier, Taught
 from exine.runtime.pollen.crop_networks import CropFeatures, Embedder
 from exine.runtime.pollen.head import Examples, fit_head
 from exine.runtime.pollen.interface import Detections
@@ -66,6 +66,19 @@ def test_a_close_call_in_one_view_is_decided_from_all_views(name):
     )
     assert labels(classifier, 2) == ["Alnus", name]
     assert embedder.asked == [(True, [0, 1]), (False, [1])]
+
+
+def test_plain_debris_costs_one_view_unless_it_resembles_a_grain_that_teaching_recovered():
+    recovered, debris = [1.0, 0.0], [-1.0, 0.0]
+    features = np.hstack([np.zeros((8, 1)), np.tile(recovered, (8, 1)) * FILTER_EMBEDDING_WEIGHT])
+    examples = Examples(features, np.full(8, np.tanh(-8 / 2)), np.repeat(SETTINGS.taxa[:1], 8))
+    taught = Taught(fit_boundary(examples)[0], fit_head(examples, SETTINGS.taxa[:1])[0])
+    pollen_filter = ByWidth([-8, -8], [recovered, debris])
+    embedder = ByWidth([-8, -8], [[0.0], [0.0]])
+    classifier = GrainClassifier(SETTINGS, pollen_filter, embedder, taught)
+    assert labels(classifier, 2) == ["Alnus", "not-pollen"]
+    assert pollen_filter.asked == [(True, [0, 1]), (False, [0])]
+    assert all(asked == [0] for _, asked in embedder.asked)
 
 
 def test_a_second_run_computes_only_the_missing_views_and_gives_the_same_results():

@@ -1,11 +1,15 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import exine
 from exine.calibration.layers import focus_evidence
 from exine.core.boxes import iou, suppress
+from exine.runtime.inference.threads import limit_threads
+from exine.runtime.pollen.analysis import StackAnalyser
 from exine.runtime.pollen.fusion import Stack
 from support.drawn_stack import drawn_stack
 
@@ -99,3 +103,17 @@ def test_fusion_keeps_a_grain_that_lies_above_another():
     planes = drawn_stack([(150, 120, -12, 30), (162, 124, 12, 30)])
     found = sorted(exine.GrainCounter(0.25).count(planes), key=lambda grain: grain.box)
     assert [grain.plane for grain in found] == [4, 16]
+
+
+def test_a_count_holds_every_library_to_its_threads_and_then_lets_go(monkeypatch):
+    def threads():
+        blas = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+        return cv2.getNumThreads(), set(blas)
+
+    counter, seen = exine.GrainCounter(0.25, threads=1, device="cpu"), []
+    monkeypatch.setattr(StackAnalyser, "analyse", lambda *_: seen.append(threads()) or [])
+    with limit_threads(3), threadpool_limits(2, "blas"):
+        before = threads()
+        counter.count(np.full((1, 64, 64, 3), 200, np.uint8))
+        assert seen == [(1, {1})]
+        assert threads() == before
