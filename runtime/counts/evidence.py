@@ -106,21 +106,29 @@ class SlideEvidence:
             return piece.span
         return piece.span_of(float(self.rects[:, 0].min()), float(self.rects[:, 2].max()))
 
-    def is_too_coarse(self, interval_edges_s: Floats) -> bool:
+    def is_too_coarse(self, deposit: Rect, interval_edges_s: Floats) -> bool:
         """Whether this is a count by eye whose stretches are longer than the intervals."""
         if self.counts_by_eye is None:
             return False
-        longest_s = (self.rects[:, 2] - self.rects[:, 0]).max() * SECONDS_PER_MM
+        longest_s = np.diff(self.rects[:, ::2].clip(*deposit[::2])).max() * SECONDS_PER_MM
         return bool(longest_s * SHARE_INSIDE > np.median(np.diff(interval_edges_s)))
 
     def apportioned(
-        self, edges_mm: Floats, interval: NDArray[np.intp]
+        self, edges_mm: Floats, interval: NDArray[np.intp], is_exposed: NDArray[np.bool_]
     ) -> tuple[dict[str, Floats], NDArray[np.bool_]]:
-        """A count by eye by segment, and which segments' stretches reach into another interval."""
+        """A count by eye by segment, and which segments' stretches reach into another interval.
+
+        A stretch's grains lie on the part of it that saw air. If no part did, they are spread over
+        its segments, whose status withholds them.
+        """
         if self.counts_by_eye is None:
             return {}, np.zeros(len(interval), bool)
         x0_mm, x1_mm = self.rects[:, 0], self.rects[:, 2]
-        shares = np.abs(np.diff(edges_mm[:, None].clip(x0_mm, x1_mm), axis=0)) / (x1_mm - x0_mm)
+        lengths_mm = np.abs(np.diff(edges_mm[:, None].clip(x0_mm, x1_mm), axis=0))
+        lengths_mm *= lengths_mm >= _SLIVER_MM
+        exposed_mm = lengths_mm * is_exposed[:, None]
+        lengths_mm = np.where(exposed_mm.any(axis=0), exposed_mm, lengths_mm)
+        shares = lengths_mm / lengths_mm.sum(axis=0).clip(_SLIVER_MM)
         is_cut = (shares > 0) & ((interval[:, None] == interval) @ shares < SHARE_INSIDE)
         return {label: shares @ it for label, it in self.counts_by_eye.items()}, is_cut.any(axis=1)
 

@@ -107,7 +107,8 @@ def _series(
         for air_m3 in strata.air_m3.T
     )
     # Grains that a person named are shown even where the model did not know their taxon.
-    count = np.where(is_examined, total(counts), total(counts, ~is_known)).round().astype(int)
+    whole = counts + strata.rounding[:, column]
+    count = np.where(is_examined, total(whole), total(whole, ~is_known)).round().astype(int)
     notes = total(strata.notes) > 0
     share_read = ratio(area_mm2, total(strata.deposit_mm2))
     is_thin = is_examined & (share_read < LEAST_SHARE_OF_DEPOSIT - _ROUNDING)

@@ -43,6 +43,7 @@ class Strata:
     deposit_mm2: Floats
     air_m3: Floats
     counts: Floats
+    rounding: Floats
     review: ReviewState
     is_known: NDArray[np.bool_]
     notes: Floats
@@ -87,6 +88,7 @@ def pool(timeline: Timeline, interval_count: int) -> tuple[Strata, Floats]:
         deposit_mm2=pooled(timeline.deposit_mm2) * (read > 0),
         air_m3=pooled(timeline.air_m3_per_mm2 * timeline.areas_mm2[:, [READ]]),
         counts=pooled(timeline.counts),
+        rounding=pooled(timeline.rounding),
         review=review,
         is_known=(pooled(timeline.is_unknown) == 0) | _is_all_named(review, interval)[:, None],
         notes=pooled(timeline.notes) * (read > 0)[:, None],

@@ -79,15 +79,15 @@ class Piece:
     is_reversed: bool = False
 
     @property
-    def _leading_edge_s(self) -> float:
+    def leading_edge_s(self) -> float:
         along_tape_mm = PIECE_LENGTH_MM * self.number - self.tape.start_mark_mm
         return self.tape.start_s + along_tape_mm * SECONDS_PER_MM
 
     def time_s(self, x_mm: OneOrMany) -> OneOrMany:
-        return self._leading_edge_s + self._mirrored(x_mm) * SECONDS_PER_MM
+        return self.leading_edge_s + self._mirrored(x_mm) * SECONDS_PER_MM
 
     def x_mm(self, time_s: OneOrMany) -> OneOrMany:
-        return self._mirrored((time_s - self._leading_edge_s) / SECONDS_PER_MM)
+        return self._mirrored((time_s - self.leading_edge_s) / SECONDS_PER_MM)
 
     def _mirrored(self, x_mm: OneOrMany) -> OneOrMany:
         return PIECE_LENGTH_MM - x_mm if self.is_reversed else x_mm

@@ -82,6 +82,8 @@ class Timeline:
         self.air_m3_per_mm2 = np.full((size, 2), np.nan)
         """Segments x 2: by the trap's own meter, and by a resistance-free one."""
         self.counts = np.zeros((size, len(taxa)))
+        self.rounding = np.zeros_like(self.counts)
+        """What makes whole grains of a divided count by eye, without changing their sum."""
         self.review = ReviewState(*np.zeros((len(ReviewState._fields), size)))
         self.sources = SourceCounts(list(taxa))
         self.is_unknown = np.zeros((size, len(taxa)), bool)
@@ -90,10 +92,12 @@ class Timeline:
         is_withdrawn = np.zeros(size, bool)
         for span, withdrawn in evidence.decisions:
             is_withdrawn[self._during(span)] = withdrawn
+        self._is_exposed = np.ones(size, bool)
+        for span in evidence.pump_off:
+            self._is_exposed[self._during(span)] = False
         for drum in evidence.drums:
             self._add_drum(drum)
-        for span in evidence.pump_off:
-            self._mark(span, Status.TRAP_OFF)
+        self.status[~self._is_exposed] = STATUS_CODE[Status.TRAP_OFF]
         for span in evidence.other_incidents:
             self._note(span, Flag.INCIDENT)
         for sample in evidence.samples:
@@ -137,7 +141,7 @@ class Timeline:
         if here.start == here.stop:
             return
         cell_edges_s = self._band_edges_s if slide.pattern == "bands" else self._hour_edges_s
-        if cell_edges_s is None or slide.is_too_coarse(self._interval_edges_s):
+        if cell_edges_s is None or slide.is_too_coarse(piece.deposit, self._interval_edges_s):
             self._mark(span, Status.TOO_COARSE)
             return
         self._mark(span, Status.COUNTED)
@@ -146,13 +150,18 @@ class Timeline:
         # A band stands for two hours, which may reach onto the next slide.
         first_of_cell = here.start + np.searchsorted(cells, cells)
         self.stratum[here] = -1 - cells if slide.pattern == "bands" else first_of_cell
-        by_eye, is_cut = slide.apportioned(piece.x_mm(edges_s), self.interval[here])
+        by_eye, is_cut = slide.apportioned(
+            piece.x_mm(edges_s), self.interval[here], self._is_exposed[here]
+        )
         self.notes[here, NOTES.index(Flag.OTHER_EDGES)] = is_cut
         slide = slide.within(piece.deposit)
         self.areas_mm2[here] = slide.areas_mm2(piece.x_mm(edges_s))
         self.notes[here, NOTES.index(Flag.LOWER_BOUND)] = slide.is_crowded(piece.x_mm(edges_s))
         self.even_share_mm2[here] = self.areas_mm2[here, PLANNED].sum() * self._shares(here)
         self._add_taxa(here, slide, by_eye, piece)
+        if by_eye:
+            running = np.floor(self.counts[here].cumsum(axis=0).round(6) + 0.5)
+            self.rounding[here] = np.diff(running, axis=0, prepend=0) - self.counts[here]
 
     def _add_sample(self, sample: SampleEvidence) -> None:
         if sample.slide is None:

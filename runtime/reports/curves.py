@@ -57,12 +57,6 @@ class Curves:
         bits = int(np.bitwise_or.reduce(self.cells["notes"][np.isfinite(self.values)]))
         return [note.value for bit, note in enumerate(NOTES) if bits >> bit & 1]
 
-    @property
-    def bases(self) -> dict[str, int]:
-        """How many values have each basis."""
-        counts = np.bincount(self.cells["basis"][np.isfinite(self.values)]).tolist()
-        return {basis: count for basis, count in zip(BASES, counts, strict=False) if count}
-
     def has_flag(self, row: int, flag: Flag) -> list[bool]:
         return list((self.cells["notes"][row] >> NOTES.index(flag) & 1).astype(bool).tolist())
 

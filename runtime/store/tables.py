@@ -224,13 +224,23 @@ added_grains = Table(
     "added_grains", metadata, Column("candidate_id", ForeignKey("candidates.id"), primary_key=True)
 )
 
-manual_counts = Table(
+# A row is one reading by eye. A slide with none in force rests on its scan.
+manual_counts = _table(
     "manual_counts",
-    metadata,
-    Column("slide_id", ForeignKey("slides.id"), primary_key=True),
+    _part_of("slide_id", "slides"),
     _required("area_mm2", Float),
     _required("edges_mm", JSON),
     _required("counts", JSON),
+    Column("spore_area_mm2", Float),
+    _required("reader", String(collation="NOCASE")),
+    Column("read_on", Date),
+    _required("is_in_force", Boolean),
+)
+Index(
+    "ix_manual_counts_in_force",
+    manual_counts.c.slide_id,
+    unique=True,
+    sqlite_where=manual_counts.c.is_in_force.is_(True),
 )
 
 imported_series = Table(

@@ -39,12 +39,26 @@ def _audited_with(scan_ids: str) -> list[str]:
     )[:1]
 
 
+def _counted_by_eye_around(incident: str, source: str, condition: str) -> str:
+    """A stopped pump moves the grains of a count by eye to the rest of their stretch, which is
+    at most a day long."""
+    return (
+        f"SELECT drums.site_id AS site_id, max(drums.start_s, {incident}.start_s - 86400) "
+        f"AS start_s, min({_DRUM.format('drums')}, {incident}.end_s + 86400) AS end_s "
+        f"FROM {source}, drums WHERE {condition} AND {incident}.pump_off AND EXISTS (SELECT 1 "
+        "FROM slides, manual_counts WHERE slides.drum_id = drums.id AND slide_id = slides.id)"
+    )
+
+
 # For each table, queries for the site_id, start_s and end_s whose figures rest on its ROW.
 AFFECTED = {
     "drums": [
         f"SELECT ROW.site_id AS site_id, ROW.start_s AS start_s, {_DRUM.format('ROW')} AS end_s",
         # An incident may outlast its drum, and follows it to another site.
         "SELECT ROW.site_id AS site_id, start_s, end_s FROM incidents WHERE drum_id = ROW.id",
+        _counted_by_eye_around(
+            "incidents", "incidents", "incidents.drum_id = ROW.id AND drums.site_id = ROW.site_id"
+        ),
     ],
     "flow_readings": [
         f"SELECT site_id, start_s, {_DRUM.format('drums')} AS end_s "
@@ -52,7 +66,10 @@ AFFECTED = {
     ],
     "incidents": [
         "SELECT site_id, ROW.start_s AS start_s, ROW.end_s AS end_s "
-        "FROM drums WHERE id = ROW.drum_id"
+        "FROM drums WHERE id = ROW.drum_id",
+        _counted_by_eye_around(
+            "ROW", "drums AS own", "own.id = ROW.drum_id AND drums.site_id = own.site_id"
+        ),
     ],
     "samples": [_OWN_SPAN],
     # Turning a slide round moves its audit's answers to other days.

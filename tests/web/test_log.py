@@ -116,7 +116,7 @@ def test_a_count_by_eye(web, site_store):
     assert "whole number" in web.refusal("/slide/count?name=W-0", **sheet, taxon_0="B", n_0_3="1.5")
     web.submit("/slide/count?name=W-0", **sheet, taxon_0="Betula", n_0_3=4, taxon_2="Olea", n_2_0=1)
     assert site_store.found("2h") == {"2026-04-06 00:00+00:00": 1, "2026-04-06 06:00+00:00": 4}
-    assert 'name="n_0_3" value="4"' in web.page("/slide/count", name="W-0")
+    assert 'name="n_0_3" value="4"' in web.page("/slide/count", name="W-0", reading=1)
     web.submit("/slide/count/retract?name=W-0", why="the scanner works again")
     assert site_store.found("2h") == {}
 

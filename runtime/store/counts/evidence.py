@@ -10,6 +10,7 @@ from exine.runtime.counts.statuses import Meter
 from exine.runtime.counts.tape import TURN_S, Span, Tape
 from exine.runtime.store.audit.answers import AuditAnswersCache
 from exine.runtime.store.counts.imported import imported_ends_s, load_imported
+from exine.runtime.store.counts.readers import ReaderChoice
 from exine.runtime.store.counts.slide_evidence import load_slide_evidence
 from exine.runtime.store.drums.drums import Drum, drums_where
 from exine.runtime.store.drums.flows import flows_of
@@ -33,27 +34,39 @@ def sampled_span(connection: Connection, site: Site) -> Span | None:
     return Span(min(ends), max(ends)) if ends else None
 
 
-def load_evidence(connection: Connection, site: Site, period: Span) -> Evidence:
+def load_evidence(
+    connection: Connection, site: Site, period: Span, choice: ReaderChoice | None = None
+) -> Evidence:
+    """The readings in force and the imported values, or only the chosen reader's readings."""
     start_s, end_s = period
-    audits, imported = AuditAnswersCache(connection), load_imported(connection, site, period)
+    audits = AuditAnswersCache(connection)
+    imported = {} if choice else load_imported(connection, site, period)
+    is_chosen = [choice.is_slide] if choice else []
     is_drum = (drums.c.site_id == site.id) & (drums.c.start_s < end_s) & (start_s < _DRUM_END_S)
     of_drum = defaultdict(list)
-    for slide in slides_where(connection, is_drum):
+    for slide in slides_where(connection, is_drum, *is_chosen):
         if slide.span.meets(period):
             of_drum[slide.drum].append(slide)
     drum_evidence = [
-        _drum(audits, drum, of_drum[drum.name]) for drum in drums_where(connection, is_drum)
+        _drum(audits, drum, of_drum[drum.name], choice) for drum in drums_where(connection, is_drum)
     ]
-    timed = slides_where(connection, samples.c.site_id == site.id, _meets(samples, period))
+    timed = slides_where(
+        connection, samples.c.site_id == site.id, _meets(samples, period), *is_chosen
+    )
     sample_evidence = [
-        SampleEvidence(slide.span, slide.air_m3, slide.deposit, load_slide_evidence(audits, slide))
+        SampleEvidence(
+            slide.span, slide.air_m3, slide.deposit, load_slide_evidence(audits, slide, choice)
+        )
         for slide in timed
         if slide.air_m3 is not None
     ]
     # A sample that reaches past the period is withdrawn by a decision on that part too.
     reach = [start_s, end_s, *(end for slide in timed for end in slide.span)]
     decisions = _decisions(connection, site, Span(min(reach), max(reach)))
-    pump_off, others = (_incidents(connection, site, period, pump_off=it) for it in (True, False))
+    # A count by eye is shared out over all of its exposed tape, which may reach past the period.
+    reach += [end for mounted in of_drum.values() for slide in mounted for end in slide.span]
+    pump_off = _incidents(connection, site, Span(min(reach), max(reach)), pump_off=True)
+    others = _incidents(connection, site, period, pump_off=False)
     return Evidence(drum_evidence, sample_evidence, pump_off, others, decisions, imported)
 
 
@@ -73,7 +86,9 @@ def _meets(table: Table, period: Span) -> ColumnElement[bool]:
     return and_(table.c.start_s < period.end_s, table.c.end_s > period.start_s)
 
 
-def _drum(audits: AuditAnswersCache, drum: Drum, mounted: Sequence[Slide]) -> DrumEvidence:
+def _drum(
+    audits: AuditAnswersCache, drum: Drum, mounted: Sequence[Slide], choice: ReaderChoice | None
+) -> DrumEvidence:
     tape = Tape(drum.start_s, drum.start_s + TURN_S) if drum.stop_s is None else drum.tape
     flows_l_min = defaultdict(list)
     for flow in flows_of(audits.connection, drum.id):
@@ -81,6 +96,6 @@ def _drum(audits: AuditAnswersCache, drum: Drum, mounted: Sequence[Slide]) -> Dr
     counted = [
         (slide.piece, evidence)
         for slide in mounted
-        if slide.piece and (evidence := load_slide_evidence(audits, slide))
+        if slide.piece and (evidence := load_slide_evidence(audits, slide, choice))
     ]
     return DrumEvidence(tape, flows_l_min, counted)

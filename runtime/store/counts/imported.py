@@ -171,7 +171,8 @@ def _overlaps(
 
 
 def _own_spans_s(connection: Connection, site: Site) -> NDArray[np.int64]:
-    is_counted = scan_in_force().is_not(None) | slides.c.id.in_(select(manual_counts.c.slide_id))
+    by_eye = select(manual_counts.c.slide_id).where(manual_counts.c.is_in_force)
+    is_counted = scan_in_force().is_not(None) | slides.c.id.in_(by_eye)
     spans = [slide.span for slide in slides_where(connection, sites.c.id == site.id, is_counted)]
     return np.array(spans, np.int64).reshape(-1, 2).T
 

@@ -13,6 +13,7 @@ from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.runtime.counts.evidence import SlideEvidence, UnlabelledCandidates
 from exine.runtime.store.audit.answers import AuditAnswersCache
 from exine.runtime.store.counts.manual import manual_evidence
+from exine.runtime.store.counts.readers import MACHINE, ReaderChoice
 from exine.runtime.store.drums.slides import Slide
 from exine.runtime.store.scans.recording import RECT_TYPE
 from exine.runtime.store.scans.rescans import IN_FORCE_FOR_SLIDE
@@ -75,6 +76,11 @@ class ScannedArea(NamedTuple):
     is_unreadable: NDArray[np.bool_]
 
     @property
+    def read_mm2(self) -> float:
+        read = self.rects[self.is_read]
+        return float((read[:, 2:] - read[:, :2]).prod(axis=1).sum())
+
+    @property
     def crowded_fields(self) -> list[int]:
         return list(json.loads(self.scan.crowded))
 
@@ -104,9 +110,12 @@ def scanned_area(
     return ScannedArea(scan, rects, is_read, is_unreadable)
 
 
-def load_slide_evidence(audits: AuditAnswersCache, slide: Slide) -> SlideEvidence | None:
+def load_slide_evidence(
+    audits: AuditAnswersCache, slide: Slide, choice: ReaderChoice | None = None
+) -> SlideEvidence | None:
     connection = audits.connection
-    if by_eye := manual_evidence(connection, slide):
+    is_scan_chosen = choice is not None and choice.reader == MACHINE
+    if not is_scan_chosen and (by_eye := manual_evidence(connection, slide, choice)):
         return by_eye
     area = scanned_area(connection, slide)
     if area is None:

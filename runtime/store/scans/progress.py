@@ -33,7 +33,7 @@ from exine.runtime.store.tables import (
 
 _IS_POLLEN = LABEL != NOT_POLLEN
 _IS_SCANNED = exists().where(scans.c.slide_id == slides.c.id, scans.c.finished)
-_IS_BY_EYE = exists().where(manual_counts.c.slide_id == slides.c.id)
+_IS_BY_EYE = exists().where(manual_counts.c.slide_id == slides.c.id, manual_counts.c.is_in_force)
 _SLIDES_TO_CHOOSE_FROM = 60
 
 

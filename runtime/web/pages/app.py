@@ -25,6 +25,7 @@ from exine.runtime.web.pages.precompute import precomputing
 from exine.runtime.web.pages.responses import refusal
 from exine.runtime.web.pages.routes import (
     audit,
+    counts_by_eye,
     drums,
     holder,
     reports,
@@ -35,7 +36,7 @@ from exine.runtime.web.pages.routes import (
     teach,
 )
 
-_ROUTES = (station, sites, drums, holder, slides, review, audit, teach, reports)
+_ROUTES = (station, sites, drums, holder, slides, counts_by_eye, review, audit, teach, reports)
 PAGES = [module.router for module in _ROUTES]
 
 log = logging.getLogger(__name__)

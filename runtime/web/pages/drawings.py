@@ -57,7 +57,7 @@ def draw_map(store: Store, slide: Slide, *, newest: bool = False) -> MapDrawing:
         read=_strips(rects[is_read]),
         unreadable=_strips(rects[is_unreadable]),
         grains="".join(f"M{it.x_mm:.2f} {it.y_mm:.2f}h0" for it in shown_mm),
-        read_mm2=float((rects[is_read, 2:] - rects[is_read, :2]).prod(axis=1).sum()),
+        read_mm2=found.area.read_mm2,
         grain_count=len(grains_mm),
         unreadable_count=int(is_unreadable.sum()),
         crowded=_strips(rects[crowded]),

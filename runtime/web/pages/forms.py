@@ -1,7 +1,7 @@
 """Reads what a person typed into a form."""
 
 import math
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated
 from urllib.parse import parse_qsl
 
@@ -38,6 +38,13 @@ class Form:
 
     def integer(self, name: str) -> int:
         return parse_integer(self._required(name))
+
+    def day(self, name: str) -> date | None:
+        """None for an empty field."""
+        try:
+            return date.fromisoformat(self.text(name)) if self.text(name) else None
+        except ValueError:
+            raise InputError(f"{self.text(name)[:40]!r} is not a day like 2026-03-23.") from None
 
     def time(self, name: str, site: Site) -> datetime:
         """A field's time, local to the site. The field `fold` settles one at a clock change."""

@@ -13,6 +13,7 @@ document.addEventListener("submit", async (event) => {
   form.querySelector(":scope > [role=alert]")?.remove();
   try {
     const answer = await post(form.getAttribute("action"), fields);
+    form.dispatchEvent(new Event("stored"));
     if (answer.said) toast(answer.said);
     else return location.assign(answer.to ?? (form.dataset.then || location.href));
   } catch (refusal) {
