@@ -27,6 +27,7 @@ TARGETS = {
     "Backlash of y (um)": 1,
     "Backlash of z (um)": 1,
     "Frame delay (frames)": 0.25,
+    "Readout (ms)": None,
     "Scale by the micrometer (%)": None,
     "Slot's corner (mm)": None,
 }
@@ -58,6 +59,7 @@ def errors(seed):
         found.mirrored != camera.mirrored,
         *np.subtract(backlash_um, truth.stage.backlash_um),
         (found.frame_delay_ms - camera.frame_delay_ms) / 1000 * camera.frames_per_s,
+        found.readout_ms - camera.readout_ms,
         100 * ((found.micrometer_um_per_px or np.nan) / camera.um_per_px - 1),
         np.hypot(*(np.subtract(slot.origin_mm, slot.guess_mm) - offset_mm)[:2]) if slot else np.nan,
     ]

@@ -53,6 +53,7 @@ class Calibration(Settings):
     rotation_deg: float
     mirrored: bool
     frame_delay_ms: float | None
+    readout_ms: float | None = None
     exposure_ms: float | None
     white_balance_k: int | None
     backlash_x_um: float

@@ -16,6 +16,7 @@ from exine.core.optics import Optics
 _TRIALS = 4
 _FRAMES_IN_A_PASS = 24
 _PASS_SHARE = 0.5
+_PASSES_APART_SHARE = 0.5
 # GRBL cannot step more slowly than 30 times a second.
 _LEAST_STEPS_PER_S = 40
 _AT_REST_UM, _MOST_TREMBLING_UM = 0.5, 2.0
@@ -25,8 +26,11 @@ _FIELD_MOVE_MM = 0.2
 _Z_MOVE_MM = 0.004
 
 
-def measure_frame_delay_ms(rig: Rig, target: Target, optics: Optics) -> float | None:
-    """The frame delay, by tracking x during a steady move. None where no sweep can use it."""
+def measure_frame_timing_ms(rig: Rig, target: Target, optics: Optics) -> tuple[float, float] | None:
+    """The frame delay and the readout, by tracking x during steady moves. None without sweeps.
+
+    The landmark passes through different rows, and a rolling shutter gives each its own delay.
+    """
     traits, period_s = rig.positioner.stage.traits, 1 / rig.settings.frames_per_s
     if traits.slowest_sweep_mm_s is None or not rig.settings.is_free_running:
         return None
@@ -38,19 +42,21 @@ def measure_frame_delay_ms(rig: Rig, target: Target, optics: Optics) -> float | 
     moments_s = np.linspace(0, move.duration_s, 200)
     planned_mm = np.array([move.covered_mm(moment_s) for moment_s in moments_s])
     passes = []
-    for _ in range(_TRIALS):
-        rig.go(start_mm)
-        expected_px = np.linalg.solve(optics.px_to_mm, half_mm[:2])
+    for trial in range(_TRIALS):
+        aside_mm = np.array([0, (-1) ** trial * _PASSES_APART_SHARE * optics.window_mm[1] / 2, 0])
+        rig.go(rig.on_steps(start_mm + aside_mm))
+        expected_px = np.linalg.solve(optics.px_to_mm, (half_mm - aside_mm)[:2])
         track_px = [target.offset_px(rig, rig.view(), expected_px)]
-        began_s = rig.positioner.start_move(end_mm, speed_mm_s)
+        began_s = rig.positioner.start_move(rig.on_steps(end_mm + aside_mm), speed_mm_s)
         frames = rig.film(began_s + move.duration_s + rig.rest_wait_s / 2)
         rig.positioner.wait()
         for frame in frames:
             track_px.append(target.offset_px(rig, rig.detail(frame.grey), track_px[-1]))
         covered_mm = (track_px[0] - np.array(track_px[1:])) @ optics.px_to_mm[0]
         stamps_s = np.array([frame.stamp_s - began_s for frame in frames])
-        passes.append(np.array([stamps_s, covered_mm]))
-    stamps_s, covered_mm = np.hstack(passes)
+        rows = np.array(track_px[1:])[:, 1] / optics.height_px
+        passes.append(np.array([stamps_s, covered_mm, rows]))
+    stamps_s, covered_mm, rows = np.hstack(passes)
     under_way = np.abs(covered_mm / move.length_mm - 0.5) < 0.4
     delays_s = (stamps_s - np.interp(covered_mm, planned_mm, moments_s))[under_way]
     if len(delays_s) < 3 * _TRIALS or delays_s.std() > period_s / 2:
@@ -58,14 +64,17 @@ def measure_frame_delay_ms(rig: Rig, target: Target, optics: Optics) -> float | 
             "The frames' timestamps do not follow the stage to within half a frame. Check the "
             "computer's load and camera.frames_per_s, and give the camera a USB port of its own."
         )
-    delay_ms = round(1000 * float(np.median(delays_s)), 1)
+    # Either way up: the picture may be flipped after it is read.
+    readout_s = float(np.polyfit(rows[under_way], delays_s, 1)[0])
+    delay_ms = round(1000 * float(np.median(delays_s - readout_s * rows[under_way])), 1)
+    readout_ms = round(1000 * min(abs(readout_s), period_s), 1)
     points = {"seen, by timestamp": (1000 * stamps_s, 1000 * covered_mm)}
     lines = {"commanded": (1000 * moments_s, 1000 * planned_mm)}
-    title = f"Frame delay: {delay_ms} ms"
+    title = f"Frame delay: {delay_ms} ms. Readout: {readout_ms} ms"
     rig.charts.append(
         EvidenceChart("delay", title, "Since the start (ms)", "x (um)", points, lines)
     )
-    return delay_ms
+    return delay_ms, readout_ms
 
 
 def lateral_settling_ms(rig: Rig, target: Target, optics: Optics, delay_ms: float) -> float:

@@ -138,6 +138,8 @@ class CameraSettings(Settings):
     exposure_ms: float = Field(2.0, gt=0, le=1000)
     frame_delay_ms: float = Field(ge=-1000, le=1000)
     """From the middle of a frame's exposure to its timestamp."""
+    readout_ms: float | None = Field(None, ge=0, le=1000)
+    """From the first row's exposure to the last row's. It is 0 with a global shutter."""
 
     @model_validator(mode="after")
     def _fits_its_driver(self) -> "CameraSettings":
@@ -154,6 +156,12 @@ class CameraSettings(Settings):
     def is_free_running(self) -> bool:
         """Otherwise each `grab` exposes a frame, and the frame delay plays no part."""
         return self.trigger == "none" and self.driver != "micromanager"
+
+    @property
+    def exposure_of_all_rows_ms(self) -> float:
+        """Until a real camera's readout is known, it is taken to fill the time between frames."""
+        unknown_ms = 0 if self.driver == "virtual" else 1000 / self.frames_per_s
+        return self.exposure_ms + (unknown_ms if self.readout_ms is None else self.readout_ms)
 
     @property
     def identity(self) -> str:

@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from exine.core.arrays import Picture
@@ -14,8 +15,11 @@ from exine.firmware_bridge.interfaces import Camera
 from exine.firmware_bridge.positioner import Positioner
 from exine.firmware_bridge.settings import CameraSettings
 
-# How far a timestamp may be from the camera's steady beat.
-_JITTER_S = 0.001
+# How far a timestamp may be from the camera's steady beat. uvcvideo stamps a frame when it handles
+# a USB transfer, which is every 4 ms.
+_JITTER_S = 0.002
+_WIDEST_GAP_PLANES = 3.25
+_MOST_LOST_SHARE = 0.1
 _FROZEN_FRAMES = 50
 
 
@@ -29,6 +33,13 @@ class StackRequest:
         """The position of a plane, counted from 0."""
         offset_mm = (plane - (self.planes - 1) / 2) * self.spacing_um / 1000
         return self.centre_mm._replace(z=self.centre_mm.z + offset_mm)
+
+    def is_covered_by(self, heights_um: Sequence[float]) -> bool:
+        """A dropped frame or two cannot hide a grain. A longer gap or a thin stack could."""
+        below_um, above_um = (self.at(plane).z * 1000 for plane in (-1, self.planes))
+        widest_um = max(high - low for low, high in pairwise([below_um, *heights_um, above_um]))
+        least_planes = max(3, self.planes - math.ceil(_MOST_LOST_SHARE * (self.planes - 1)))
+        return len(heights_um) >= least_planes and widest_um <= _WIDEST_GAP_PLANES * self.spacing_um
 
 
 class Plane(NamedTuple):
@@ -44,7 +55,7 @@ class StackTaker(ABC):
     ) -> None:
         self._positioner, self._camera, self._clock = positioner, camera, clock
         self._period_s = 1 / settings.frames_per_s
-        self._half_exposure_s = settings.exposure_ms / 2000
+        self._half_exposure_s = settings.exposure_of_all_rows_ms / 2000
         self._delay_s = settings.frame_delay_ms / 1000
         self._settle_z_s = positioner.settings.settle_z_ms / 1000
         self._settle_s = max(positioner.settings.settle_xy_ms / 1000, self._settle_z_s)
@@ -117,7 +128,7 @@ class SweepTaker(StackTaker):
                 self.approach(following)
                 following = None
             exposed_s = self._grab()
-            if exposed_s + self._half_exposure_s > ends_s:
+            if exposed_s + self._half_exposure_s > ends_s + _JITTER_S:
                 break
             z_mm = low_mm.z + sweep.covered_mm(exposed_s - began_s)
             if z_mm >= wanted_mm:
@@ -131,7 +142,7 @@ class SweepTaker(StackTaker):
 
 
 class _Rest(NamedTuple):
-    """A time in which a frame's exposure may be centred, with the stage still at one height."""
+    """The timestamps, less the frame delay, of frames that were exposed at rest at one height."""
 
     from_s: float
     until_s: float
@@ -162,8 +173,11 @@ class StepTaker(StackTaker):
             beats = max(1, math.ceil((from_s + _JITTER_S - self._exposed_s) / self._period_s))
             exposure_s = self._exposed_s + beats * self._period_s
             self._clock.sleep_until(exposure_s + _JITTER_S + self._half_exposure_s)
-            until_s = self._clock.now_s() - self._half_exposure_s
-            rests.append(_Rest(from_s, until_s, request.at(plane).z * 1000))
+            # That frame's timestamp and the one that foretold it may be off in opposite ways.
+            leeway_s = min(2.5 * _JITTER_S, self._period_s / 2)
+            still_s = self._clock.now_s() - self._half_exposure_s - _JITTER_S
+            until_s = max(exposure_s + leeway_s, still_s)
+            rests.append(_Rest(exposure_s - leeway_s, until_s, request.at(plane).z * 1000))
         self.approach(following)
         while rests:
             yield from self._collect(rests)

@@ -43,6 +43,10 @@ class CameraBuild(Settings):
     mirrored: bool = False
     frames_per_s: float = Field(60.0, gt=0)
     frame_delay_ms: float = Field(25.0, ge=0)
+    readout_ms: float = Field(0.0, ge=0)
+    """Of a rolling shutter: from the first row's exposure to the last row's."""
+    timestamp_step_ms: float = Field(0.0, ge=0)
+    """Frames are stamped only this often, as on USB. The frame delay is then the mean."""
     buffers: int = Field(4, ge=1)
     lamp_rgb: tuple[float, float, float] = (208, 206, 200)
     vignetting: float = Field(0.15, ge=0, le=1)
@@ -87,6 +91,8 @@ class VirtualCamera:
             self._next_frame += 1
         self.exposed_s = self._buffered.popleft() * self._period_s
         timestamp_s = self.exposed_s + self._delay_s
+        if step_s := self._build.timestamp_step_ms / 1000:
+            timestamp_s = round(timestamp_s / step_s) * step_s
         self._clock.sleep_until(timestamp_s)
         return timestamp_s
 

@@ -1,6 +1,7 @@
 """The parts of the virtual microscope put together. Its defaults are the reference instrument."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -82,7 +83,7 @@ def with_hidden_faults(sound: VirtualSettings, seed: int) -> VirtualSettings:
         return float(rng.uniform(low, high))
 
     glow = between(0.4, 1.8)
-    camera = {
+    camera: dict[str, Any] = {
         "um_per_px": sound.camera.um_per_px * between(0.75, 1.3),
         "rotation_deg": 90 * int(rng.integers(-1, 3)) + between(-5, 5),
         "mirrored": bool(rng.integers(2)),
@@ -101,6 +102,8 @@ def with_hidden_faults(sound: VirtualSettings, seed: int) -> VirtualSettings:
         "settle_z_ms": between(10, 80),
         "homing_error_um": between(0, 30),
     }
+    longest_readout_ms = min(1000 / sound.camera.frames_per_s, camera["frame_delay_ms"])
+    camera |= {"readout_ms": between(0, longest_readout_ms), "timestamp_step_ms": 4}
     return sound.model_copy(
         update={
             "camera": sound.camera.model_copy(update=camera),
@@ -131,6 +134,7 @@ class VirtualMicroscope:
         self.camera = VirtualCamera(settings.camera, self._expose, self.clock)
         self.port = PtyPort(self.firmware, self.clock)
         self._optics = optics = settings.camera.optics
+        self._readout_s = settings.camera.readout_ms / 1000
         half_px = np.array([optics.width_px, optics.height_px]) / 2
         self._reach_mm: list[float] = (np.abs(optics.px_to_mm) @ half_px).tolist()
 
@@ -143,4 +147,10 @@ class VirtualMicroscope:
             x_mm, y_mm, z_mm = (at - zero for at, zero in zip(true_mm, origin_mm, strict=True))
             view = Rect(x_mm - reach_x_mm, y_mm - reach_y_mm, x_mm + reach_x_mm, y_mm + reach_y_mm)
             for sprite in slide.sprites_near(view) if slide else ():
-                sprite.darken(frame, self._optics, (x_mm, y_mm), z_mm * 1000)
+                seen_mm = np.array([x_mm, y_mm, z_mm])
+                if self._readout_s:
+                    # A rolling shutter shows each thing as it lay when its own row was exposed.
+                    row_px = self._optics.to_picture_px(sprite.centre_mm, (x_mm, y_mm))[1]
+                    after_s = self._readout_s * (min(max(row_px / len(frame), 0), 1) - 0.5)
+                    seen_mm += np.subtract(self.mechanics.true_mm(at_s + after_s), true_mm)
+                sprite.darken(frame, self._optics, (seen_mm[0], seen_mm[1]), seen_mm[2] * 1000)

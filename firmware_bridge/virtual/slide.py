@@ -36,7 +36,8 @@ class SlideSprite:
         self._levels = [pixels]
         self._size_um = np.array(pixels.shape[1::-1]) * um_per_px
         self._um_per_px, self._z_um = um_per_px, z_um
-        self._corner_mm = np.array([x_mm, y_mm]) - self._size_um / 2000
+        self.centre_mm = np.array([x_mm, y_mm])
+        self._corner_mm = self.centre_mm - self._size_um / 2000
 
     def darken(
         self, frame: Picture, optics: Optics, centre_mm: tuple[float, float], focus_um: float

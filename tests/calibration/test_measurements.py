@@ -38,8 +38,9 @@ def test_hidden_faults_are_recovered(tmp_path, seed, driver):
     backlash_um = found.backlash_x_um, found.backlash_y_um, found.backlash_z_um
     assert backlash_um == pytest.approx(truth.stage.backlash_um, abs=1)
     if driver == "marlin":
-        assert found.frame_delay_ms is None
+        assert (found.frame_delay_ms, found.readout_ms) == (None, None)
     else:
+        assert found.readout_ms == pytest.approx(truth.camera.readout_ms, abs=2)
         assert found.frame_delay_ms == pytest.approx(truth.camera.frame_delay_ms, abs=1000 / 60 / 4)
         # The virtual stage's 8 um of ringing falls under 0.5 um at 0.6 of its settling time.
         assert 0.55 < found.settle_xy_ms / truth.stage.settle_xy_ms < 1

@@ -12,8 +12,12 @@ from exine.runtime.station.instrument import open_instrument
 from support.bench import small_config
 
 
-def take_fields(config, count=6):
-    """The errors of all planes in um, the planes of each stack, and the seconds a field."""
+def take_fields(config, count=6, rows=(0,)):
+    """The errors of all planes in um, the planes of each stack, and the seconds a field.
+
+    `rows` are those whose errors are given, as shares of the height from the picture's middle.
+    """
+    readout_s = config.virtual.camera.readout_ms / 1000
     requests = [StackRequest(Xyz(-40 + 0.24 * i, -15, -5), 21, 2.0) for i in range(count + 1)]
     with open_instrument(config) as instrument, instrument.in_motion():
         taker, virtual = instrument.stack_taker(config.scan), instrument.virtual
@@ -22,8 +26,10 @@ def take_fields(config, count=6):
         for request, following in zip(requests, [*requests[1:], None], strict=True):
             stacks.append([])
             for plane in taker.take(request, following):
-                true_um = np.multiply(virtual.mechanics.true_mm(virtual.camera.exposed_s), 1000)
-                errors_um.append(true_um - (*np.multiply(request.centre_mm[:2], 1000), plane.z_um))
+                stated_um = (*np.multiply(request.centre_mm[:2], 1000), plane.z_um)
+                for row in rows:
+                    true_mm = virtual.mechanics.true_mm(virtual.camera.exposed_s + row * readout_s)
+                    errors_um.append(np.multiply(true_mm, 1000) - stated_um)
                 stacks[-1].append(plane.z_um)
             ends_s.append(instrument.clock.now_s())
     return np.array(errors_um), stacks, (ends_s[-1] - ends_s[0]) / count
@@ -40,6 +46,35 @@ def test_planes_are_fresh_still_and_where_they_say(stack, frames_per_s, delay_ms
     assert np.abs(errors_um[:, 2] + 0.5).max() < 0.3
     for heights_um in stacks:
         assert heights_um == pytest.approx(np.arange(-5020, -4979, 2), abs=1.05)
+
+
+@pytest.mark.parametrize("stack", ["sweep", "step"])
+@pytest.mark.parametrize(("frames_per_s", "delay_ms"), [(60, 25), (30, 80), (49.9, 33), (120, 9)])
+def test_coarse_timestamps_and_a_rolling_shutter_lose_no_plane(stack, frames_per_s, delay_ms):
+    camera = {"frames_per_s": frames_per_s, "frame_delay_ms": delay_ms}
+    camera["readout_ms"] = 1000 / frames_per_s
+    usb = {"camera": {**camera, "timestamp_step_ms": 4}}
+    config = small_config(scan={"stack": stack}, camera=camera, virtual=usb)
+    errors_um, stacks, _ = take_fields(config, rows=(-0.5, 0.5))
+    assert [len(heights_um) for heights_um in stacks] == [21] * 7
+    assert np.abs(errors_um[:, :2]).max() < 0.8
+    # In a sweep, the first and last rows lie half a plane from the middle one.
+    assert np.abs(errors_um[:, 2] + 0.5).max() < {"step": 0.3, "sweep": 1.7}[stack]
+
+
+def test_a_real_camera_has_the_slowest_shutter_until_it_is_measured():
+    camera = small_config().camera.model_copy(update={"driver": "v4l2", "frames_per_s": 50})
+    assert camera.exposure_of_all_rows_ms == 22
+    assert camera.model_copy(update={"readout_ms": 0}).exposure_of_all_rows_ms == 2
+
+
+@pytest.mark.parametrize(
+    ("lost", "counts"),
+    [((), True), ((0, 9), True), ((4, 5), True), ((2, 9, 15), False), (range(1, 21, 2), False)],
+)
+def test_a_thin_stack_does_not_count(lost, counts):
+    heights_um = np.delete(np.arange(-20.0, 21, 2), list(lost)).tolist()
+    assert StackRequest(Xyz(0, 0, 0), 21, 2.0).is_covered_by(heights_um) == counts
 
 
 def test_a_slow_z_axis_sweeps_with_every_second_frame():

@@ -12,7 +12,6 @@ from exine.firmware_bridge.stacks import StackRequest, StackTaker
 from exine.runtime.station.scan.bookmarks import Bookmarks
 from exine.runtime.station.scan.field_analysis import FieldAnalyser, FieldAnalysis
 
-_WIDEST_GAP_PLANES = 3.25
 _TRIES_FOR_A_WHOLE_STACK = 5
 
 
@@ -50,7 +49,7 @@ class Pipeline:
             for picture, z_um in self.taker.take(request, following):
                 added.append(self.executor.submit(stack.add, picture))
                 heights_um.append(z_um)
-            if _is_whole(heights_um, request):
+            if request.is_covered_by(heights_um):
                 break
         else:
             raise DeviceError(
@@ -70,10 +69,3 @@ class Pipeline:
             return analysis
 
         return self.executor.submit(analyse)
-
-
-def _is_whole(heights_um: list[float], request: StackRequest) -> bool:
-    """A dropped frame or two cannot hide a grain; a longer gap could."""
-    ends_um = [request.at(plane).z * 1000 for plane in (-1, request.planes)]
-    gaps_um = np.diff([ends_um[0], *heights_um, ends_um[1]])
-    return len(heights_um) >= 3 and gaps_um.max() <= _WIDEST_GAP_PLANES * request.spacing_um

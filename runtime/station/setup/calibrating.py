@@ -130,8 +130,8 @@ def _measure_instrument(
     say("Measuring the backlash.")
     x_um, y_um = (backlash.lateral_backlash_um(rig, target, optics, axis) for axis in range(2))
     z_um, curve = backlash.z_backlash_um(rig, target)
-    say("Measuring the frame delay and the settling times.")
-    delay_ms = timing.measure_frame_delay_ms(rig, target, optics)
+    say("Measuring the frame delay, the shutter and the settling times.")
+    delay_ms, readout_ms = timing.measure_frame_timing_ms(rig, target, optics) or (None, None)
     guessed_ms = config.camera.frame_delay_ms if config.camera.is_free_running else 0
     used_ms = guessed_ms if delay_ms is None else delay_ms
     found = record.Calibration(
@@ -141,6 +141,7 @@ def _measure_instrument(
         rotation_deg=optics.rotation_deg,
         mirrored=optics.mirrored,
         frame_delay_ms=delay_ms,
+        readout_ms=readout_ms,
         exposure_ms=exposure_ms and round(exposure_ms, 3),
         white_balance_k=white_balance_k,
         backlash_x_um=x_um,

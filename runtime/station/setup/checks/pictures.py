@@ -95,7 +95,7 @@ def pace_s(
         planes = list(rig.taker.take(request, following))
         rig.positioner.wait()
         taking_s.append(rig.clock.now_s() - began_s)
-        if len(planes) < request.planes - 2:
+        if not request.is_covered_by([plane.z_um for plane in planes]):
             raise MeasurementError(
                 f"The camera gave {len(planes)} of {request.planes} planes. Check the computer's "
                 'load, or set scan.stack = "step".'
