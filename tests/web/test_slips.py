@@ -15,6 +15,7 @@ from exine.runtime.store.review.whole_fields import get_whole_field
 from exine.runtime.store.scans import scans
 from exine.runtime.web.pages import users
 from support.browser import IN_A_BROWSER, PATIENCE_MS, chromium, fits_the_screen
+from support.naming import clustered, scan_embedded
 from support.network import Hub
 from support.pages import scan_drawn
 from support.site_store import candidate
@@ -233,6 +234,50 @@ def test_on_a_phone_every_label_is_in_reach_and_the_grain_in_sight(visit, site_s
         page.locator(it).bounding_box() for it in (".tools", ".cursor", ".inspector")
     )
     assert tools["y"] + tools["height"] <= tile["y"] <= below["y"] - tile["height"]
+
+
+def test_on_a_phone_the_enlarged_grain_waits_for_a_tap(visit, grains):
+    page = visit("/review", **PHONE)
+    expect(page.locator("#enlarged img")).not_to_be_in_viewport()
+    expect(page.locator(".cursor")).to_be_in_viewport(ratio=0.9)
+    page.locator("#tiles figure").nth(1).tap()
+    expect(page.locator("#enlarged img")).to_be_in_viewport()
+
+
+def test_from_no_taxa_to_teaching_despite_slips(visit, site_store):
+    labels = ["Betula", "Poaceae"] * 32
+    ids = scan_embedded(site_store, site_store.slides(name="W")[0], clustered(labels))
+    truth = dict(zip(map(str, ids), labels, strict=True))
+    teach, page = visit("/teach"), visit("/review", viewport={"width": 1280, "height": 1100})
+    page.keyboard.press("l")
+    expect(page.get_by_text("Most like grain 1")).to_be_visible()
+    page.get_by_role("link", name="Name by sheets").click()
+    page.wait_for_url(re.compile("naming"))
+    asked = page.locator("#tiles figure").evaluate_all("all => all.map(it => it.dataset.id)")
+    page.keyboard.type("".join(f"t{truth[it]}\n" for it in asked) + "n")
+    expect(page.locator("#sheet h2")).to_have_count(2)
+    before = stored(site_store)
+    assert before.count("unidentified") == len(ids) - len(asked)
+
+    def confirm():
+        page.wait_for_function(
+            "() => document.readyState === 'complete' && performance.now() > 1500"
+        )
+        page.locator("#sheet figure").first.click()
+        page.keyboard.press("Enter")
+
+    page.route("**/naming*suggested*", lambda route: route.abort(), times=1)
+    confirm()
+    expect(page.locator("#toast")).to_contain_text("does not answer")
+    assert stored(site_store) == before
+    page.keyboard.press("Enter")
+    expect(page.locator("#teachable")).to_contain_text("2 taxa")
+    assert sum(it != label for it, label in zip(stored(site_store), labels, strict=True)) == 1
+    expect(teach.locator("#reviews")).to_contain_text("63 grains are reviewed")
+    page.wait_for_load_state()
+    page.keyboard.press("z")
+    expect(page.locator("#toast")).to_contain_text("Undone")
+    assert stored(site_store) == before
 
 
 def test_back_shows_current_figures(visit, grains):

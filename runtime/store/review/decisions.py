@@ -43,10 +43,15 @@ def label_grains(
 
 
 def write_labels(
-    connection: Connection, grain_ids: list[int], label: str | None, by: Signature
+    connection: Connection,
+    grain_ids: list[int],
+    label: str | None,
+    by: Signature,
+    batch: dict[str, int] | None = None,
 ) -> str | None:
+    """Calls that are given the same `batch`, at first empty, are undone together."""
     label = None if label is None else known_spelling(connection, label)
-    batch: dict[str, int] = {}
+    batch = {} if batch is None else batch
     for slide_id, ids in _by_slide(connection, grain_ids).items():
         slide = slide_by_id(connection, slide_id)
         details: dict[str, object] = {"label": label, "grains": ids, **batch}

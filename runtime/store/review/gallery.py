@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, and_, false, func, or_, select, true
@@ -35,6 +37,9 @@ _SCANS_FOR_TAXA, _DECISIONS_FOR_TAXA = 400, 10_000
 
 Showing = Literal["open", "reviewed", "all"]
 
+SHUFFLED = candidates.c.id * 2_654_435_761 % 2**32
+"""Sorts candidates in a scattered order that is always the same."""
+
 _SHOWING: dict[Showing, ColumnElement[bool]] = {
     "open": candidates.c.person_label.is_(None),
     "reviewed": candidates.c.person_label.is_not(None),
@@ -59,12 +64,12 @@ class LabelCount(NamedTuple):
     reviewed: int
 
 
-@dataclass(frozen=True)
-class Gallery:
-    counts: list[LabelCount]
-    """All pollen, each taxon, the unidentified and the rejected."""
-    tiles: list[Row[Any]]
-    has_more: bool
+class Scope(NamedTuple):
+    """Which candidates a gallery holds. The label `total` stands for all pollen."""
+
+    site: Site
+    period: Span
+    label: str
 
 
 @dataclass(frozen=True)
@@ -75,33 +80,45 @@ class GrainDetails:
     """People's decisions on the grain: label, who and when, the newest first."""
 
 
-def gallery(
-    store: Store,
-    site: Site,
-    period: Span,
-    label: str,
-    showing: Showing,
-    *,
-    size: int,
-    after: int | None = None,
-) -> Gallery:
-    """A page of grains, most doubtful first. It starts after a grain, so labelling skips none."""
-    certainty = -candidates.c.score if label == NOT_POLLEN else candidates.c.score + 0
-    has_label = LABEL != NOT_POLLEN if label == TOTAL else LABEL.in_([label])
+def label_counts(store: Store, site: Site, period: Span) -> list[LabelCount]:
+    """All pollen, each taxon, the unidentified and the rejected."""
+    per_label = select(LABEL, func.count(), func.count(candidates.c.person_label))
     with store.reading() as connection:
-        within = _within(connection, site, period)
-        per_label = select(LABEL, func.count(), func.count(candidates.c.person_label))
-        counts = connection.execute(
-            per_label.select_from(_OWNED).where(within).group_by(LABEL)
-        ).all()
-        query: Select[Any] = select(candidates.c.id).select_from(_OWNED)
-        query = query.where(within, has_label, _SHOWING[showing])
+        query = per_label.select_from(_OWNED).where(_within(connection, site, period))
+        return _in_order(connection.execute(query.group_by(LABEL)).all())
+
+
+def ids_by_doubt(
+    store: Store, scope: Scope, showing: Showing, *, most: int | None, after: int | None = None
+) -> Sequence[int]:
+    """A gallery's grains, most doubtful first. It starts after a grain, so labelling skips none."""
+    certainty = -candidates.c.score if scope.label == NOT_POLLEN else candidates.c.score + 0
+    with store.reading() as connection:
+        query = _ids(connection, scope, showing)
         if last := connection.execute(select(certainty).where(candidates.c.id == after)).first():
             query = query.where(
                 (certainty > last[0]) | (certainty == last[0]) & (candidates.c.id > after)
             )
-        ids = connection.scalars(query.order_by(certainty, candidates.c.id).limit(size + 1)).all()
-        return Gallery(_in_order(counts), _tiles(connection, ids[:size]), len(ids) > size)
+        return connection.scalars(query.order_by(certainty, candidates.c.id).limit(most)).all()
+
+
+def open_with_pictures(store: Store, scope: Scope, most: int) -> list[int]:
+    """A repeatable sample of the unreviewed grains whose pictures are kept."""
+    with store.reading() as connection:
+        query = _ids(connection, scope, "open").join(appearances).add_columns(appearances.c.path)
+        query = query.where(appearances.c.crop_count > 0).order_by(SHUFFLED)
+        is_kept = cache(lambda path: (store.data_dir / path).exists())
+        with connection.execute(query) as rows:
+            return list(islice((row.id for row in rows if is_kept(row.path)), most))
+
+
+def sample_as_scanned(store: Store, scope: Scope, most: int) -> Sequence[int]:
+    """A sample that no review changes, of the model's rejects or of its grains."""
+    is_other_kind = (candidates.c.model_label == NOT_POLLEN) != (scope.label == NOT_POLLEN)
+    query = select(candidates.c.id).select_from(_OWNED).order_by(is_other_kind, SHUFFLED)
+    with store.reading() as connection:
+        within = _within(connection, scope.site, scope.period)
+        return connection.scalars(query.where(within).limit(most)).all()
 
 
 def tiles_of(store: Store, grain_ids: Sequence[int]) -> list[Row[Any]]:
@@ -154,6 +171,12 @@ def _tiles(connection: Connection, grain_ids: Sequence[int]) -> list[Row[Any]]:
     rows = connection.execute(_TILES.where(candidates.c.id.in_(grain_ids)))
     by_id = {row.id: row for row in rows}
     return [by_id[each] for each in grain_ids if each in by_id]
+
+
+def _ids(connection: Connection, scope: Scope, showing: Showing) -> Select[Any]:
+    has_label = LABEL != NOT_POLLEN if scope.label == TOTAL else LABEL.in_([scope.label])
+    within = _within(connection, scope.site, scope.period)
+    return select(candidates.c.id).select_from(_OWNED).where(within, has_label, _SHOWING[showing])
 
 
 def _within(connection: Connection, site: Site, period: Span) -> ColumnElement[bool]:

@@ -35,6 +35,13 @@ ModelLabel = tuple[int, str, float]
 
 _IN_FORCE = scans.join(slides, (scans.c.slide_id == slides.c.id) & (scans.c.id == scan_in_force()))
 _AT_REFERENCE_SITE = samples.c.site_id.in_(select(sites.c.id).where(~IS_REAL_SITE))
+_REVIEWS = (
+    select(*candidates.c["id", "person_label", "score"], appearances.c.path)
+    .select_from(_IN_FORCE.join(candidates).join(appearances))
+    .where(candidates.c.id.in_(select(label_decisions.c.candidate_id)))
+    .where(candidates.c.person_label.is_not(None), ~candidates.c.replaced)
+    .where(appearances.c.crop_count > 0)
+)
 _UNFINISHED = "unfinished_since_s"
 _RENAME = update(candidates).where(candidates.c.id == bindparam("grain"))
 
@@ -109,16 +116,17 @@ def recent_candidates(store: Store, drum_count: int) -> dict[str, Sequence[Row[A
 
 def reviews(store: Store) -> Sequence[Row[Any]]:
     """Id, person's label, score and picture file of each reviewed grain in force; newest first."""
-    query = (
-        select(*candidates.c["id", "person_label", "score"], appearances.c.path)
-        .select_from(_IN_FORCE.join(candidates).join(appearances))
-        .where(candidates.c.id.in_(select(label_decisions.c.candidate_id)))
-        .where(candidates.c.person_label.is_not(None), ~candidates.c.replaced)
-    )
     with store.reading() as connection:
-        has_crops = query.where(appearances.c.crop_count > 0)
-        rows: Sequence[Any] = connection.execute(has_crops.order_by(candidates.c.id.desc())).all()
+        rows: Sequence[Any] = connection.execute(_REVIEWS.order_by(candidates.c.id.desc())).all()
         return rows
+
+
+def review_counts(store: Store) -> dict[str, int]:
+    """How many of `reviews` have each label, the commonest first."""
+    label = candidates.c.person_label
+    query = _REVIEWS.with_only_columns(label, func.count()).group_by(label)
+    with store.reading() as connection:
+        return dict(connection.execute(query.order_by(func.count().desc(), label)).all())
 
 
 def unreviewed_rejects(store: Store, most: int = 400) -> list[int]:

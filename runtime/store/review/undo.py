@@ -15,7 +15,7 @@ from exine.runtime.store.tables import journal as entries
 
 class Undone(NamedTuple):
     label: str | None
-    """The label that was taken back."""
+    """The label that was taken back, or a sheet's labels with commas between them."""
     restored: dict[int, str | None]
     """For each grain, the person's label that it has again, or None for the model's."""
 
@@ -28,7 +28,8 @@ def undo_labels(store: Store, *, by: Signature = UNEXPLAINED) -> Undone:
     """
     with store.writing() as connection:
         batch = _last_batch(connection, by)
-        undone = Undone(batch[0].details["label"], {})
+        labels = dict.fromkeys(entry.details["label"] for entry in reversed(batch))
+        undone = Undone(", ".join(filter(None, labels)) or None, {})
         for entry in batch:
             restored = _earlier_labels(connection, entry.id)
             details = {"undoes": entry.id, "grains": list(restored)}

@@ -28,6 +28,7 @@ from exine.runtime.web.pages.routes import (
     counts_by_eye,
     drums,
     holder,
+    naming,
     reports,
     review,
     sites,
@@ -36,7 +37,19 @@ from exine.runtime.web.pages.routes import (
     teach,
 )
 
-_ROUTES = (station, sites, drums, holder, slides, counts_by_eye, review, audit, teach, reports)
+_ROUTES = (
+    station,
+    sites,
+    drums,
+    holder,
+    slides,
+    counts_by_eye,
+    review,
+    naming,
+    audit,
+    teach,
+    reports,
+)
 PAGES = [module.router for module in _ROUTES]
 
 log = logging.getLogger(__name__)

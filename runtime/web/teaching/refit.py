@@ -1,11 +1,12 @@
 """Refits the head from the reviews, and compares it with the model in use."""
 
+from collections.abc import Mapping
 from functools import partial
 from itertools import count
 
 from exine.core.arrays import Picture
 from exine.core.errors import InputError
-from exine.core.labels import NOT_POLLEN
+from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.runtime.pollen.labelled_crops import LabelledCrop
 from exine.runtime.pollen.model import PollenModel
 from exine.runtime.pollen.teaching import MOST_EXAMPLES, teach
@@ -19,6 +20,7 @@ from exine.runtime.web.teaching.trial import Review, is_held_out, run_trial, usa
 from exine.runtime.web.teaching.verdict_card import write_verdict
 
 MIN_TRAINING_GRAINS, MIN_HELD_OUT = 8, 2
+ENOUGH_PER_LABEL = 30
 
 
 def refit(store: Store, by: Signature, on_progress: OnProgress) -> str:
@@ -60,6 +62,11 @@ def refit(store: Store, by: Signature, on_progress: OnProgress) -> str:
     return "The draft is ready. Nothing changes until you apply it."
 
 
+def taxa_with_enough(review_counts: Mapping[str, int]) -> list[str]:
+    enough = (label for label, count in review_counts.items() if count >= ENOUGH_PER_LABEL)
+    return [label for label in enough if label not in (NOT_POLLEN, UNIDENTIFIED)]
+
+
 def _reviews_to_learn(store: Store) -> list[Review]:
     usable = usable_reviews(store)
     held_out = [each for each in usable if is_held_out(each.grain_id)]
@@ -67,6 +74,6 @@ def _reviews_to_learn(store: Store) -> list[Review]:
     if len(learnt) < MIN_TRAINING_GRAINS or len(held_out) < MIN_HELD_OUT:
         raise InputError(
             f"{len(usable)} reviewed grains with pictures are too few to learn from and to test "
-            "on. Review about 30 of each taxon, and as many that are not pollen."
+            f"on. Review about {ENOUGH_PER_LABEL} of each taxon, and as many that are not pollen."
         )
     return learnt

@@ -1,9 +1,9 @@
 """Galleries of grains, and the decisions that are made in them."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import JSONResponse, Response
 
 from exine.runtime.counts.statuses import TOTAL
@@ -18,6 +18,7 @@ from exine.runtime.store.sites import list_sites
 from exine.runtime.web.pages.context import ChosenSite, Id, OpenStore
 from exine.runtime.web.pages.forms import PostedForm, parse_integer
 from exine.runtime.web.pages.responses import jpeg, page, page_part
+from exine.runtime.web.teaching.naming import ids_by_likeness
 
 PAGE_SIZES = (120, 500)
 
@@ -26,33 +27,57 @@ _Seconds = Annotated[float | None, Query(gt=-1e9, lt=8e9)]
 router = APIRouter()
 
 
+def _period(
+    store: OpenStore, site: ChosenSite, start: _Seconds = None, end: _Seconds = None
+) -> Span | None:
+    """The period that is asked for, or else that of the latest drum or sample that has a scan."""
+    if start is None or end is None:
+        return progress.latest_scanned(store, site)
+    return Span(start, end)
+
+
+ChosenPeriod = Annotated[Span | None, Depends(_period)]
+
+
+def scope_query(scope: gallery.Scope) -> dict[str, object]:
+    site, period, label = scope
+    return {"site": site.name, "start": period.start_s, "end": period.end_s, "label": label}
+
+
 @router.get("/review")
 def review(
     request: Request,
     store: OpenStore,
     site: ChosenSite,
-    start: _Seconds = None,
-    end: _Seconds = None,
+    period: ChosenPeriod,
     label: str = TOTAL,
     show: gallery.Showing = "open",
+    order: Literal["doubt", "likeness"] = "doubt",
+    like: Id | None = None,
     size: Annotated[int, Query(ge=1, le=PAGE_SIZES[-1])] = PAGE_SIZES[0],
     after: Id | None = None,
+    counts_only: bool = False,
 ) -> Response:
-    """The gallery of a period; by default, of the latest drum or sample that has a scan."""
-    period = progress.latest_scanned(store, site)
-    if start is not None and end is not None:
-        period = Span(start, end)
     if period is None:
         return page(request, "review_empty.html", site=site, sites=list_sites(store))
+    scope, counts = gallery.Scope(site, period, label), gallery.label_counts(store, site, period)
+    chosen = scope_query(scope) | {"show": show, "order": order, "like": like, "size": size}
+    if counts_only:
+        return page_part(request, "review_counts.html", counts=counts, chosen=chosen)
+    if order == "doubt" and like is None:
+        ids = gallery.ids_by_doubt(store, scope, show, most=size + 1, after=after)
+    else:
+        ids = ids_by_likeness(store, scope, show, like=like, after=after)
     return page(
         request,
         "review.html",
         site=site,
         sites=list_sites(store),
         period=period,
-        gallery=gallery.gallery(store, site, period, label, show, size=size, after=after),
-        chosen={"site": site.name, "start": period.start_s, "end": period.end_s}
-        | {"label": label, "show": show, "size": size},
+        counts=counts,
+        tiles=gallery.tiles_of(store, ids[:size]),
+        has_more=len(ids) > size,
+        chosen=chosen,
         after=after,
         page_sizes=PAGE_SIZES,
         taxa=gallery.taxa_in_use(store),

@@ -38,6 +38,8 @@ def teach_page(request: Request, context: Context, store: OpenStore, site: Chose
         verdict_of=applying.verdict_of,
         is_advised_against=applying.is_advised_against,
         since=latest and site.clock.day_of(latest.start_s).replace(month=1, day=1),
+        review_counts=teachings.review_counts(store),
+        enough=refit.ENOUGH_PER_LABEL,
         held_out_one_in=trial.HELD_OUT_ONE_IN,
     )
 

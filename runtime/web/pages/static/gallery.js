@@ -109,6 +109,13 @@ function openGallery(grid, slider) {
     for (const crop of document.querySelectorAll(".crop")) focusCrop(crop, slider.valueAsNumber);
   }
 
+  // Keys that are meant for the next page must not land on this one.
+  function leaveFor(url) {
+    selection.select([]);
+    selection.movePastEnd();
+    saves.whenSaved(() => location.assign(url));
+  }
+
   const acts = {
     confirm: () => isBlind || decide((tile) => labelNow(tile) || tile.dataset.model),
     all: () => selection.select(selection.tiles.filter(isOpen)),
@@ -126,17 +133,16 @@ function openGallery(grid, slider) {
     z: undo,
     m: () => decide(() => ""),
     n: () => $("#next")?.click(),
+    l: () => $("#more")?.click(),
     ",": () => focus(-1),
     ".": () => focus(1),
   });
   slider.addEventListener("input", () => focus());
   $("#next")?.addEventListener("click", (event) => {
     event.preventDefault();
-    // Keys that are meant for the next page must not land on this one.
-    selection.select([]);
-    selection.movePastEnd();
-    saves.whenSaved(() => location.assign($("#next").href));
+    leaveFor($("#next").href);
   });
+  $("#more")?.addEventListener("click", () => leaveFor(`${$("#more").dataset.url}&like=${selection.cursor.dataset.id}`));
   grid.querySelectorAll(".crop").forEach(showCrop);
   focus();
   showLabels({});

@@ -22,9 +22,9 @@ export async function get(url) {
   return response;
 }
 
-// Replaces one element by what the station would show in its place now.
+// Replaces one element by what the station would show in its place now, at this page or its `data-source`.
 export async function refresh(selector) {
-  const html = await (await get(location.href)).text();
+  const html = await (await get(document.querySelector(selector).dataset.source ?? location.href)).text();
   const fresh = new DOMParser().parseFromString(html, "text/html").querySelector(selector);
   document.querySelector(selector).replaceChildren(...fresh.childNodes);
 }

@@ -59,6 +59,7 @@ export class Selection {
     this.#at = Math.min(Math.max(index, 0), this.tiles.length - 1);
     this.cursor.classList.add("cursor");
     this.grid.setAttribute("aria-activedescendant", this.cursor.id);
+    this.grid.classList.toggle("in-use", scroll);
     if (scroll) this.cursor.scrollIntoView({ block: "nearest" });
     const ends = [this.#anchor, this.#at];
     if (extend) this.select(this.tiles.slice(Math.min(...ends), Math.max(...ends) + 1));

@@ -11,7 +11,7 @@ const $ = (selector) => document.querySelector(selector);
 if ($("#sheet")) openSheet($("#sheet"), $("#focus"), $("#confirm"));
 
 function openSheet(grid, slider, button) {
-  const tiles = [...grid.children], unseen = new Set(tiles), openedMs = performance.now();
+  const tiles = [...grid.querySelectorAll("figure")], unseen = new Set(tiles), openedMs = performance.now();
   const isTapped = (tile) => tile.getAttribute("aria-selected") === "true";
   const idsOf = (some) => some.map((tile) => tile.dataset.id).join(" ");
   let at = -1, isLeaving = false;
@@ -22,6 +22,13 @@ function openSheet(grid, slider, button) {
     const count = tiles.filter(isTapped).length;
     $("#tapped").textContent = `${count} of ${tiles.length} tapped`;
     $("#clear").style.visibility = count ? "" : "hidden";
+  }
+
+  function tapGroup(heading) {
+    const group = [];
+    for (let it = heading.nextElementSibling; it?.matches("figure"); it = it.nextElementSibling) group.push(it);
+    tap(group, !group.every(isTapped));
+    grid.focus({ preventScroll: true });
   }
 
   function moveTo(index) {
@@ -70,6 +77,7 @@ function openSheet(grid, slider, button) {
   );
   for (const tile of tiles) watcher.observe(tile);
   grid.addEventListener("click", ({ target }) => {
+    if (target.matches("h2 button")) tapGroup(target.parentElement);
     const tile = target.closest("figure");
     if (!tile) return;
     tap([tile]);

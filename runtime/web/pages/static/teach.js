@@ -1,6 +1,7 @@
-// Follows the teaching, and shows its result once it is there.
-import { complain, get, repeat } from "./requests.js";
+// Follows the teaching, and shows its result once it is there. The counts follow reviews made elsewhere.
+import { complain, get, refresh, repeat } from "./requests.js";
 
+const RECOUNT_MS = 3000;
 const busy = document.querySelector("#busy");
 
 async function follow() {
@@ -11,3 +12,4 @@ async function follow() {
 }
 
 if (busy) repeat(700, () => follow().catch(complain));
+else setTimeout(() => repeat(RECOUNT_MS, () => refresh("#reviews").catch(complain)), RECOUNT_MS);

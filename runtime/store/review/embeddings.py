@@ -1,0 +1,40 @@
+"""Reads the embeddings by which review compares grains."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import func, select
+
+from exine.core.arrays import Floats
+from exine.runtime.store.database import Store
+from exine.runtime.store.scans.pictures import EMBEDDING_TYPE
+from exine.runtime.store.tables import appearances, candidates
+
+
+class Embeddings(NamedTuple):
+    ids: NDArray[np.int64]
+    vectors: Floats
+    sizes_um: Floats
+
+
+def read_embeddings(store: Store, grain_ids: Sequence[int]) -> Embeddings:
+    """The grains that have an embedding, by rising id.
+
+    Embeddings of different lengths cannot be compared, so those of the commonest length are kept.
+    """
+    # One parameter, since SQLite takes fewer than a week has candidates.
+    wanted = select(func.json_each(json.dumps(list(grain_ids))).table_valued("value"))
+    size_um = func.max(candidates.c.width_um, candidates.c.height_um)
+    query = select(candidates.c.id, appearances.c.embedding, size_um).join(appearances)
+    query = query.where(candidates.c.id.in_(wanted), func.length(appearances.c.embedding) > 0)
+    with store.reading() as connection:
+        rows = connection.execute(query.order_by(candidates.c.id)).all()
+    if not rows:
+        return Embeddings(np.zeros(0, np.int64), np.zeros((0, 0), np.float32), np.zeros(0))
+    usual = np.bincount([len(row[1]) for row in rows]).argmax()
+    ids, blobs, sizes_um = zip(*(row for row in rows if len(row[1]) == usual), strict=True)
+    vectors = np.frombuffer(b"".join(blobs), EMBEDDING_TYPE).reshape(len(ids), -1)
+    return Embeddings(np.array(ids), vectors, np.array(sizes_um))
