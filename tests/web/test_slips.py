@@ -228,6 +228,7 @@ def test_on_a_phone_every_label_is_in_reach_and_the_grain_in_sight(visit, site_s
     for name in ["Not pollen", "Undo", *taxa]:
         expect(button(page, name)).to_be_in_viewport(ratio=0.9)
     assert fits_the_screen(page)
+    expect(page.locator(".cursor img")).to_be_in_viewport(ratio=0.9)
     for key in ["ArrowDown"] * 7 + ["ArrowUp"] * 5:
         page.keyboard.press(key)
     tools, tile, below = (
@@ -249,6 +250,7 @@ def test_from_no_taxa_to_teaching_despite_slips(visit, site_store):
     ids = scan_embedded(site_store, site_store.slides(name="W")[0], clustered(labels))
     truth = dict(zip(map(str, ids), labels, strict=True))
     teach, page = visit("/teach"), visit("/review", viewport={"width": 1280, "height": 1100})
+    page.clock.install()
     page.keyboard.press("l")
     expect(page.get_by_text("Most like grain 1")).to_be_visible()
     page.get_by_role("link", name="Name by sheets").click()
@@ -259,15 +261,11 @@ def test_from_no_taxa_to_teaching_despite_slips(visit, site_store):
     before = stored(site_store)
     assert before.count("unidentified") == len(ids) - len(asked)
 
-    def confirm():
-        page.wait_for_function(
-            "() => document.readyState === 'complete' && performance.now() > 1500"
-        )
-        page.locator("#sheet figure").first.click()
-        page.keyboard.press("Enter")
-
     page.route("**/naming*suggested*", lambda route: route.abort(), times=1)
-    confirm()
+    page.wait_for_load_state()
+    page.clock.fast_forward(2000)
+    page.locator("#sheet figure").first.click()
+    page.keyboard.press("Enter")
     expect(page.locator("#toast")).to_contain_text("does not answer")
     assert stored(site_store) == before
     page.keyboard.press("Enter")

@@ -33,7 +33,7 @@ def naming(
     scope = gallery.Scope(site, period, label)
     groups = context.suggestions.next(store, scope)
     # The sheet posts its suggestions back, so what is stored is what the person saw.
-    suggested = [f"{' '.join(map(str, ids))}:{name}" for name, ids in groups if name]
+    lines = [f"{' '.join(map(str, ids))}:{name}" for name, ids in groups if name]
     return page(
         request,
         "naming.html",
@@ -42,8 +42,8 @@ def naming(
         chosen=scope_query(scope),
         counts=gallery.label_counts(store, site, period),
         tiles=gallery.tiles_of(store, [it for group in groups for it in group.members]),
-        headings={ids[0]: name for name, ids in groups if name},
-        action=url("/naming", **scope_query(scope), suggested="\n".join(suggested)),
+        suggested={it: name for name, ids in groups if name for it in ids},
+        action=url("/naming", **scope_query(scope), suggested="\n".join(lines)),
         teachable=refit.taxa_with_enough(teachings.review_counts(store)),
         taxa=gallery.taxa_in_use(store),
     )

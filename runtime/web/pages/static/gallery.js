@@ -146,5 +146,6 @@ function openGallery(grid, slider) {
   grid.querySelectorAll(".crop").forEach(showCrop);
   focus();
   showLabels({});
-  selection.moveTo(0, { scroll: false });
+  // A key must never act on a grain that is out of sight.
+  selection.moveTo(0, { scroll: selection.cursor.querySelector(".crop").getBoundingClientRect().bottom > innerHeight });
 }

@@ -13,6 +13,7 @@ export class Selection {
   constructor(grid, onCursor) {
     Object.assign(this, { grid, onCursor, tiles: [...grid.children] });
     grid.addEventListener("click", (event) => this.#click(event));
+    addEventListener("scroll", () => grid.classList.add("in-use"), { once: true });
     $("#several").addEventListener("click", () => {
       this.#tapsSelect = !this.#tapsSelect;
       this.select(this.#tapsSelect ? this.#chosen : []);
@@ -59,7 +60,7 @@ export class Selection {
     this.#at = Math.min(Math.max(index, 0), this.tiles.length - 1);
     this.cursor.classList.add("cursor");
     this.grid.setAttribute("aria-activedescendant", this.cursor.id);
-    this.grid.classList.toggle("in-use", scroll);
+    if (scroll) this.grid.classList.add("in-use");
     if (scroll) this.cursor.scrollIntoView({ block: "nearest" });
     const ends = [this.#anchor, this.#at];
     if (extend) this.select(this.tiles.slice(Math.min(...ends), Math.max(...ends) + 1));
