@@ -64,7 +64,7 @@ class GrblStage(GcodeStage):
         return sent_s + self._link.transmit_s(len(line) + 1) + _PLANNING_S
 
     def wait(self) -> Arrival:
-        self._command("G4P0", self._motion_deadline_s)
+        self._command(self._setup.wait_line, self._motion_deadline_s)
         arrived_s, self._queued_s = self._clock.now_s(), 0.0
         # An aborted wait says ok too, so only the state and the position prove the move.
         position_mm = self._idle_position_mm()

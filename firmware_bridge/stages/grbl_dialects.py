@@ -1,5 +1,6 @@
 """Where GRBL, grblHAL and FluidNC differ: how they tell their travel and their way of homing."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,7 @@ _Z_BIT, _ALL_AXES = 0b100, 0b111
 _HAL_PHASES, _HAL_ZERO_AT_SWITCH = (44, 45, 46), 0b1000
 _FLUIDNC_SEEK_MM_MIN = 200
 _LOCATING_S = 60
+_FLUIDNC_WAITS_ON_ZERO = 3, 9, 5
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class ControllerSetup:
     homing_obstacle: str | None
     homing_s: float
     reports_inches: bool
+    wait_line: str
+    """Is answered once the queued moves have ended."""
 
 
 def read_setup(ask: Ask) -> ControllerSetup:
@@ -45,7 +49,14 @@ def read_setup(ask: Ask) -> ControllerSetup:
         homing_obstacle=obstacle,
         homing_s=search_mm / seek_mm_s + _LOCATING_S,
         reports_inches=bool(settings.get(protocol.REPORTS_INCHES)),
+        wait_line="G4P0.002" if driver == "fluidnc" and _ignores_zero_dwell(info) else "G4P0",
     )
+
+
+def _ignores_zero_dwell(fluidnc_info: str) -> bool:
+    """A build that names no release may be an old one too."""
+    release = re.search(r"FluidNC v(\d+)\.(\d+)\.(\d+)[ :]", fluidnc_info)
+    return not release or tuple(map(int, release.groups())) < _FLUIDNC_WAITS_ON_ZERO
 
 
 def _obstacle(settings: dict[int, float]) -> str | None:

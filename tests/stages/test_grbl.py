@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -10,7 +11,7 @@ from exine.core.motion import Xyz
 from exine.firmware_bridge.stages import gcode_stage, grbl
 from exine.firmware_bridge.stages.grbl_dialects import read_setup
 from exine.firmware_bridge.stages.grbl_protocol import parse_settings, parse_status
-from exine.firmware_bridge.virtual.grbl.dialects import FACTORY_SETTINGS, listed
+from exine.firmware_bridge.virtual.grbl.dialects import DIALECTS, FACTORY_SETTINGS, listed
 from support.stages import GRBL_FAMILY, open_rig, record_writes
 
 each_dialect = pytest.mark.parametrize("driver", GRBL_FAMILY)
@@ -32,6 +33,16 @@ def test_unsafe_homing_is_refused(driver, settings, reason):
 def test_z_must_home_first_and_every_axis_must_home(driver, phases):
     with open_rig(driver, grbl_settings=phases) as rig:
         assert "z must home alone" in rig.connect().homing_obstacle()
+
+
+@pytest.mark.parametrize("release", ["v3.7.0", "v3.9.4", "v3.9.5-pre1", "v3.0.x (noGit)"])
+def test_a_fluidnc_that_ignores_a_zero_dwell_is_waited_for(monkeypatch, release):
+    info = (f"[VER:3.9 FluidNC {release}:]",)
+    old = replace(DIALECTS["fluidnc"], build_info=info, waits_on_zero_dwell=False)
+    monkeypatch.setitem(DIALECTS, "fluidnc", old)
+    with open_rig("fluidnc") as rig:
+        rig.homed().start_move(Xyz(-9, -9, -2))
+        assert rig.stage.wait().position_mm == rig.motor_mm == (-9, -9, -2)
 
 
 @each_dialect

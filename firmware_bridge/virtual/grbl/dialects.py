@@ -18,6 +18,8 @@ class Dialect:
     """Errors stick, and reports are longer."""
     is_fluidnc: bool = False
     """Most settings have names in place of numbers."""
+    waits_on_zero_dwell: bool = True
+    """FluidNC does so only since 3.9.5."""
 
 
 DIALECTS = {

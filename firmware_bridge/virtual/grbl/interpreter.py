@@ -182,7 +182,7 @@ class GrblInterpreter:
         if block.commands & {"M8", "M9"}:
             yield from self._motion_end()
             self.trigger_is_high = "M8" in block.commands
-        if "G4" in block.commands:
+        if "G4" in block.commands and (block.values.get("P") or self._dialect.waits_on_zero_dwell):
             yield from self._motion_end()
             dwell_s = math.ceil(block.values.get("P", 0) / _DWELL_STEP_S) * _DWELL_STEP_S
             yield self._clock.now_s() + dwell_s
