@@ -2,6 +2,7 @@ import json
 from datetime import datetime, timedelta, timezone
 
 import pytest
+from apprise.plugins.custom_json import NotifyJSON
 
 from exine.cli.main import app
 from exine.runtime.network.sync import service as sync
@@ -81,6 +82,21 @@ def test_what_a_dead_link_kept_back_arrives_as_one_message(days, listener):
     listener.status = 200
     days.pass_with(1)
     assert listener.bodies == ["Unplugged. Plug it in.\n\nOver: Unplugged."]
+    assert days.faults() == []
+
+
+@pytest.mark.parametrize("longest", [1024, 2000, 4096], ids=["Pushover", "Discord", "Telegram"])
+def test_a_backlog_arrives_once_within_the_services_limit(days, listener, monkeypatch, longest):
+    monkeypatch.setattr(NotifyJSON, "body_maxlen", longest)
+    news = {str(number): f"Alert {number}. {'Words. ' * 40}End." for number in range(39)}
+    days.alerts.update(StationStatus(), {**news, "long": "Traceback " * 500})
+    listener.takes = lambda body: len(body) <= longest and len(listener.bodies) < 2
+    days.alerts.send()
+    assert days.faults() == ["alerts"]
+    listener.takes = lambda body: len(body) <= longest
+    days.pass_with(1000)
+    assert listener.heard("Alert") == list(news.values())
+    assert "".join(listener.bodies).count("Traceback") == 500
     assert days.faults() == []
 
 

@@ -303,12 +303,14 @@ class Listener(HTTPServer):
 
     def __init__(self):
         self.bodies, self.status = [], 200
+        self.takes = lambda body: True
         listener = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                if (status := listener.status) == 200:
+                status = listener.status if listener.takes(message["message"]) else 400
+                if status == 200:
                     listener.bodies.append(message["message"])
                 self.send_response(status)
                 self.end_headers()

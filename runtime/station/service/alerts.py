@@ -18,6 +18,7 @@ ADDRESSES_NAME = "alerts.txt"
 _MOST_UNSENT = 40
 _LONGEST_RETRY_S = 900
 _LEAST_RETRY_S = 0.2
+_BETWEEN_ALERTS = "\n\n"
 
 
 def read_addresses(data_dir: Path) -> list[str]:
@@ -41,12 +42,26 @@ def shown(address: str) -> str | None:
     return f"{service.service_name} ({address.partition(':')[0]}://...)" if service else None
 
 
-def deliver(address: str, lines: list[str]) -> bool:
-    from apprise import Apprise, NotifyFormat
+def deliver(address: str, lines: list[str]) -> int:
+    """Sends alerts in as few messages as the service takes. Returns how many of them arrived."""
+    from apprise import Apprise, NotifyFormat, OverflowMode
 
-    sender, title = Apprise(), f"exine on {socket.gethostname()}"
-    body = "\n\n".join(lines)
-    return bool(sender.add(address) and sender.notify(body, title, body_format=NotifyFormat.TEXT))
+    if not (service := Apprise.instantiate(address)):
+        return 0
+    # For one alert that is too long by itself. Apprise would send it whole, to be refused.
+    if service.overflow_mode == OverflowMode.UPSTREAM:
+        service.overflow_mode = OverflowMode.SPLIT
+    sender, title, sent = Apprise(service), f"exine on {socket.gethostname()}", 0
+    room = service.body_maxlen - len(title + _BETWEEN_ALERTS)
+    while sent < len(lines):
+        # Apprise cuts off the lines beyond a service's count of them.
+        count = 1 if service.body_max_line_count else len(lines) - sent
+        while len(body := _BETWEEN_ALERTS.join(lines[sent : sent + count])) > room and count > 1:
+            count -= 1
+        if not sender.notify(body, title, body_format=NotifyFormat.TEXT):
+            break
+        sent += count
+    return sent
 
 
 class Alerts:
@@ -97,10 +112,11 @@ class Alerts:
                 if not lines or (time.monotonic() < due_s and not is_last_chance):
                     continue
                 pause_s = self._settings.alerts_apart_s
-                if deliver(address, lines):
+                sent = deliver(address, lines)
+                with self._persistent.locked():
+                    del queue.unsent[:sent]
+                if sent == len(lines):
                     failures = 0
-                    with self._persistent.locked():
-                        del queue.unsent[: len(lines)]
                 else:
                     doubled_s = max(pause_s, _LEAST_RETRY_S) * 2 ** min(failures, 20)
                     pause_s, failures = min(doubled_s, _LONGEST_RETRY_S), failures + 1
