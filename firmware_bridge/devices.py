@@ -1,11 +1,14 @@
 """Opens the real devices that the settings name. What two of them share is opened once."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import Any
 
 from exine.core.clock import Clock
+from exine.firmware_bridge.cameras.argus import ArgusCamera
 from exine.firmware_bridge.cameras.csi import CsiCamera
+from exine.firmware_bridge.cameras.genicam import GenicamCamera
 from exine.firmware_bridge.cameras.micromanager import MicroManagerCamera
 from exine.firmware_bridge.cameras.v4l2 import V4l2Camera
 from exine.firmware_bridge.gpio.header import Header
@@ -23,6 +26,13 @@ from exine.firmware_bridge.stages.grbl import GrblStage
 from exine.firmware_bridge.stages.marlin import MarlinStage
 from exine.firmware_bridge.stages.micromanager import MicroManagerStage
 from exine.firmware_bridge.stages.step_dir import StepDirStage
+
+_CAMERAS: dict[str, Callable[[CameraSettings], Camera]] = {
+    "v4l2": V4l2Camera,
+    "genicam": GenicamCamera,
+    "argus": ArgusCamera,
+    "csi": CsiCamera,
+}
 
 
 class Devices:
@@ -49,7 +59,7 @@ class Devices:
         if settings.driver == "micromanager":
             camera = MicroManagerCamera(self._core, settings)
         else:
-            camera = CsiCamera(settings) if settings.driver == "csi" else V4l2Camera(settings)
+            camera = _CAMERAS[settings.driver](settings)
         return self._opened.enter_context(closing(camera))
 
     def panel(self, settings: GpioSettings) -> GpioPanel:

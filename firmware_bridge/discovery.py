@@ -4,17 +4,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
-
 from exine.core.clock import RealClock
-from exine.firmware_bridge.cameras.v4l2 import open_capture
 from exine.firmware_bridge.devices import open_serial_stage
 from exine.firmware_bridge.interfaces import StageTraits, WaitGuard
 from exine.firmware_bridge.stages.gcode_stage import NotThisControllerError
 
 DEV = Path("/dev")
 _GUESSES = (("grbl", 115_200), ("marlin", 250_000), ("marlin", 115_200))
-_LARGER_THAN_ANY_PX = 10_000
 
 
 class Controller(NamedTuple):
@@ -23,13 +19,6 @@ class Controller(NamedTuple):
     firmware: str
     traits: StageTraits
     homing_obstacle: str | None
-
-
-class CameraMode(NamedTuple):
-    pixel_format: str
-    width_px: int
-    height_px: int
-    frames_per_s: float
 
 
 def serial_ports(dev: Path = DEV) -> list[str]:
@@ -61,20 +50,6 @@ def identify_controller(port: str) -> Controller | None:
             obstacle = stage.homing_obstacle()
             return Controller(stage.driver, baud, stage.firmware, stage.traits, obstacle)
     return None
-
-
-def largest_mode(device: str) -> CameraMode:
-    """A V4L2 camera's largest, fastest mode: it takes the nearest to what it is asked for."""
-    capture = open_capture(device)
-    try:
-        mode = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FPS
-        for control in mode:
-            capture.set(control, 1000 if control == cv2.CAP_PROP_FPS else _LARGER_THAN_ANY_PX)
-        width_px, height_px, rate = map(capture.get, mode)
-        code = int(capture.get(cv2.CAP_PROP_FOURCC)).to_bytes(4, "little", signed=True)
-    finally:
-        capture.release()
-    return CameraMode(code.decode("latin-1").strip(), int(width_px), int(height_px), rate)
 
 
 def _stable_names(dev: Path, *patterns: str) -> list[str]:

@@ -1,7 +1,8 @@
 """The devices' tables of the configuration. Pins have their numbers on the 40-pin header."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -122,11 +123,37 @@ class StageSettings(Settings):
         return Xyz(*low), Xyz(*high)
 
 
+GENICAM_PREFIX = "genicam://"
+DEFAULT_EXPOSURE_MS = 2.0
+_DEVICE_NAMES = {
+    "v4l2": (".+", "/dev/v4l/by-id/..."),
+    "genicam": (f"{GENICAM_PREFIX}.+", f"{GENICAM_PREFIX}Maker-Model-Serial"),
+    "argus": ("csi://[0-9]+", "csi://0"),
+    "csi": ("(csi://|/dev/).*", "csi://0"),
+}
+_ONLY_FOR = {
+    "pixel_format": ("v4l2", "genicam"),
+    "trigger": ("v4l2", "genicam"),
+    "trigger_line": ("genicam",),
+    "white_balance_k": ("v4l2", "genicam"),
+    "gain": ("v4l2", "genicam", "argus"),
+}
+
+
+class CameraMode(NamedTuple):
+    pixel_format: str
+    width_px: int
+    height_px: int
+    frames_per_s: float
+
+
 class CameraSettings(Settings):
-    driver: Literal["v4l2", "csi", "micromanager", "virtual"]
+    driver: Literal["v4l2", "genicam", "argus", "csi", "micromanager", "virtual"]
     device: str = ""
-    pixel_format: str = Field("", pattern="^[A-Za-z0-9]{0,4}$")
+    pixel_format: str = Field("", pattern="^[A-Za-z0-9]{0,20}$")
     trigger: Literal["none", "gpio", "stage"] = "none"
+    trigger_line: str = ""
+    """The camera's input that the trigger is wired to. By default, its first."""
     white_balance_k: int | None = Field(None, ge=1000, le=20_000)
     gain: int | None = Field(None, ge=0, le=1_000_000)
     width_px: int = Field(ge=64, le=10_000)
@@ -135,7 +162,7 @@ class CameraSettings(Settings):
     rotation_deg: float = Field(0.0, ge=-360, le=360)
     mirrored: bool = False
     frames_per_s: float = Field(ge=1, le=1000)
-    exposure_ms: float = Field(2.0, gt=0, le=1000)
+    exposure_ms: float = Field(DEFAULT_EXPOSURE_MS, gt=0, le=1000)
     frame_delay_ms: float = Field(ge=-1000, le=1000)
     """From the middle of a frame's exposure to its timestamp."""
     readout_ms: float | None = Field(None, ge=0, le=1000)
@@ -143,13 +170,16 @@ class CameraSettings(Settings):
 
     @model_validator(mode="after")
     def _fits_its_driver(self) -> "CameraSettings":
-        if self.driver in ("v4l2", "csi") and not self.device:
-            raise ValueError('name the device, such as "/dev/v4l/by-id/..." or "csi://0"')
-        if self.driver == "csi" and not self.device.startswith(("csi://", "/dev/")):
-            raise ValueError('a CSI camera\'s device is "csi://0", "csi://1" or the like')
-        only_v4l2 = self.pixel_format, self.trigger, self.white_balance_k, self.gain
-        if self.driver != "v4l2" and only_v4l2 != ("", "none", None, None):
-            raise ValueError("only v4l2 has pixel_format, trigger, white_balance_k and gain")
+        if self.driver in _DEVICE_NAMES:
+            pattern, example = _DEVICE_NAMES[self.driver]
+            if not re.fullmatch(pattern, self.device):
+                raise ValueError(f'name the device, such as "{example}"')
+        for key, drivers in _ONLY_FOR.items():
+            is_set = getattr(self, key) != CameraSettings.model_fields[key].default
+            if is_set and self.driver not in drivers:
+                raise ValueError(f"{key} is only for {' and '.join(drivers)}")
+        if self.driver == "v4l2" and len(self.pixel_format) > 4:
+            raise ValueError('a V4L2 pixel_format has up to four characters, such as "MJPG"')
         return self
 
     @property

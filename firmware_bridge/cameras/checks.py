@@ -10,11 +10,14 @@ from exine.firmware_bridge.settings import CameraSettings
 
 # Well under a stack, so that no field is ever read from a frozen picture.
 FROZEN_REPEATS = 6
+LEAST_RATE_SHARE = 0.9
+"""Of the frames that a mode promises, those that must come."""
 ON_ANOTHER_CLOCK = (
     "does not stamp its frames on the monotonic clock, so old frames could pass for new. "
     "For a USB camera, load uvcvideo with clock=monotonic."
 )
 _SAMPLE_STRIDE_PX = 16
+_RATE_TOLERANCE = 0.02
 
 
 def check_size(name: str, width_px: int, height_px: int, settings: CameraSettings) -> None:
@@ -32,6 +35,21 @@ def check_exposure(name: str, taken_ms: float | None, settings: CameraSettings) 
             f"{name} exposes for {taken_ms:g} ms when asked for {settings.exposure_ms:g}. "
             "Set camera.exposure_ms to what it can do."
         )
+
+
+def check_rate(name: str, frames_per_s: float | None, settings: CameraSettings) -> None:
+    if frames_per_s and abs(frames_per_s / settings.frames_per_s - 1) > _RATE_TOLERANCE:
+        raise DeviceError(
+            f"{name} gives {frames_per_s:g} frames a second in this mode, not "
+            f"{settings.frames_per_s:g}. Set camera.frames_per_s, or another pixel_format."
+        )
+
+
+def check_control(name: str, key: str, taken: float | None, wanted: float | None) -> None:
+    """For a setting that the configuration may leave to the camera."""
+    if wanted is not None and taken != wanted:
+        answer = "has no such control" if taken is None else f"takes {taken:g}"
+        raise DeviceError(f"{name} {answer}, and camera.{key} is {wanted}.")
 
 
 class FreezeWatch:

@@ -76,13 +76,13 @@ class CsiCamera:
 
 
 def _library() -> Any:
+    """The compiled part alone. The package around it hides `cudaToNumpy`, and imports docker."""
     try:
-        import jetson_utils
-    except ImportError:
-        jetson_utils = None
-    if not hasattr(jetson_utils, "videoSource"):
+        import jetson_utils_python
+    except ImportError as error:
         raise DeviceError(
-            "A CSI camera needs jetson-utils, built from github.com/dusty-nv/jetson-utils. "
-            "The package of that name on PyPI is something else."
-        )
-    return jetson_utils
+            f"The csi driver cannot load jetson-utils: {error}. It must be built from "
+            "github.com/dusty-nv/jetson-utils; the package of that name on PyPI is something "
+            'else. camera.driver = "argus" needs no build.'
+        ) from None
+    return jetson_utils_python

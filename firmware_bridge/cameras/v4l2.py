@@ -2,6 +2,7 @@
 
 import os
 import time
+from itertools import product
 
 import cv2
 import numpy as np
@@ -9,14 +10,19 @@ import numpy as np
 from exine.core.arrays import Picture
 from exine.core.errors import DeviceError
 from exine.firmware_bridge.cameras import checks
-from exine.firmware_bridge.settings import CameraSettings
+from exine.firmware_bridge.settings import DEFAULT_EXPOSURE_MS, CameraMode, CameraSettings
 
 _ABSENT = -1
 _MANUAL, _AUTOMATIC = 1, 3
 _EXPOSURE_UNITS_PER_MS = 10
 _WARM_UP_FRAMES = 5
-_RATE_TOLERANCE = 0.02
 _SILENCE_S = 3
+# By itself OpenCV takes YUYV before MJPG, which on USB 2 gives about 5 frames a second.
+_TRIED_FORMATS = "", "MJPG"
+_TRIED_SIZES_PX = (10_000, 10_000), (1920, 1080), (1280, 1024), (1280, 720), (800, 600)
+_TRIED_RATES = 60, 30
+_BRISK_RATE = 25
+_TIMED_FRAMES = 15
 
 
 def open_capture(device: str) -> cv2.VideoCapture:
@@ -31,6 +37,57 @@ def open_capture(device: str) -> cv2.VideoCapture:
     # Raw V4L2 values, even if the environment asks OpenCV to scale them from 0 to 1.
     capture.set(cv2.CAP_PROP_MODE, 0)
     return capture
+
+
+def best_mode(device: str) -> CameraMode:
+    """The largest mode that really gives 25 frames a second, or else the fastest."""
+    capture = open_capture(device)
+    try:
+        # In the dark, an automatic exposure would slow every mode.
+        capture.set(cv2.CAP_PROP_AUTO_EXPOSURE, _MANUAL)
+        capture.set(cv2.CAP_PROP_EXPOSURE, DEFAULT_EXPOSURE_MS * _EXPOSURE_UNITS_PER_MS)
+        tried = product(_TRIED_FORMATS, _TRIED_SIZES_PX, _TRIED_RATES)
+        asked = (CameraMode(name, *size_px, rate) for name, size_px, rate in tried)
+        modes = dict.fromkeys(_nearest_mode(capture, mode) for mode in asked)
+        for mode in sorted(modes, key=_merit, reverse=True):
+            _nearest_mode(capture, mode)
+            if _measured_rate(capture) > checks.LEAST_RATE_SHARE * mode.frames_per_s > 0:
+                return mode
+    finally:
+        capture.release()
+    raise DeviceError(
+        f"In no mode does the camera {device} send as many frames as it promises. Give it a USB "
+        "port of its own, and check that no other program is using it."
+    )
+
+
+def _merit(mode: CameraMode) -> tuple[float, int, float]:
+    return min(mode.frames_per_s, _BRISK_RATE), mode.width_px * mode.height_px, mode.frames_per_s
+
+
+def _nearest_mode(capture: cv2.VideoCapture, asked: CameraMode) -> CameraMode:
+    if asked.pixel_format:
+        capture.set(cv2.CAP_PROP_FOURCC, _fourcc(asked.pixel_format))
+    controls = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FPS
+    for control, value in zip(controls, asked[1:], strict=True):
+        capture.set(control, value)
+    width_px, height_px, rate = map(capture.get, controls)
+    code = int(capture.get(cv2.CAP_PROP_FOURCC)).to_bytes(4, "little", signed=True)
+    return CameraMode(code.decode("latin-1").strip(), int(width_px), int(height_px), rate)
+
+
+def _measured_rate(capture: cv2.VideoCapture) -> float:
+    """With each frame decoded, which may be the slower part."""
+    stamps_s = []
+    for _ in range(_WARM_UP_FRAMES + _TIMED_FRAMES):
+        if not (capture.grab() and capture.retrieve()[0]):
+            return 0
+        stamps_s.append(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+    return (_TIMED_FRAMES - 1) / max(stamps_s[-1] - stamps_s[_WARM_UP_FRAMES], 1e-9)
+
+
+def _fourcc(pixel_format: str) -> int:
+    return cv2.VideoWriter.fourcc(*pixel_format.ljust(4))
 
 
 class V4l2Camera:
@@ -89,7 +146,7 @@ class V4l2Camera:
 
     def _set_mode(self, settings: CameraSettings) -> None:
         if settings.pixel_format:
-            code = cv2.VideoWriter.fourcc(*settings.pixel_format.ljust(4))
+            code = _fourcc(settings.pixel_format)
             if self._set(cv2.CAP_PROP_FOURCC, code) != code:
                 raise DeviceError(f"{self._name} has no pixel_format {settings.pixel_format}.")
         self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, settings.width_px)
@@ -97,12 +154,8 @@ class V4l2Camera:
         width_px = self._capture.get(cv2.CAP_PROP_FRAME_WIDTH)
         checks.check_size(self._name, round(width_px), round(height_px), settings)
         rate = self._set(cv2.CAP_PROP_FPS, settings.frames_per_s)
-        is_off = rate and abs(rate / settings.frames_per_s - 1) > _RATE_TOLERANCE
-        if is_off and settings.is_free_running:
-            raise DeviceError(
-                f"{self._name} gives {rate:g} frames a second in this mode, not "
-                f"{settings.frames_per_s:g}. Set camera.frames_per_s, or another pixel_format."
-            )
+        if settings.is_free_running:
+            checks.check_rate(self._name, rate, settings)
 
     def _check_clock(self, stamped_s: float) -> None:
         if abs(time.monotonic() - stamped_s) > 2 * _SILENCE_S:
@@ -121,7 +174,5 @@ class V4l2Camera:
         checks.check_exposure(self._name, self.set_exposure_ms(settings.exposure_ms), settings)
         optional = {"white_balance_k": cv2.CAP_PROP_WB_TEMPERATURE, "gain": cv2.CAP_PROP_GAIN}
         for name, control in optional.items():
-            value = getattr(settings, name)
-            if value is not None and (taken := self._set(control, value)) != value:
-                answer = "has no such control" if taken is None else f"takes {taken:g}"
-                raise DeviceError(f"{self._name} {answer}, and camera.{name} is {value}.")
+            if (value := getattr(settings, name)) is not None:
+                checks.check_control(self._name, name, self._set(control, value), value)

@@ -82,7 +82,7 @@ def applied(calibration: Calibration, instrument: Instrument) -> Instrument:
     values = instrument.config.model_dump()
     measured = calibration.model_dump(exclude_none=True)
     for table in (values["camera"], values["stage"]):
-        # The configuration takes a white balance only for V4L2; any camera is told it below.
+        # Only some drivers' tables take a white balance; any camera is told it below.
         table |= {
             key: measured[key] for key in table.keys() & measured.keys() - {"white_balance_k"}
         }

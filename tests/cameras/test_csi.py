@@ -1,7 +1,10 @@
-"""On a stand-in written from the source of jetson-utils, which itself needs a Jetson."""
+"""On a stand-in for the compiled part of jetson-utils, which itself needs a Jetson."""
 
+import os
+import re
 import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -49,7 +52,7 @@ class Library:
 
 @pytest.fixture
 def library(monkeypatch):
-    monkeypatch.setitem(sys.modules, "jetson_utils", library := Library())
+    monkeypatch.setitem(sys.modules, "jetson_utils_python", library := Library())
     return library
 
 
@@ -81,8 +84,26 @@ def test_another_resolution_is_refused(library):
         CsiCamera(SETTINGS.model_copy(update={"width_px": 100}))
 
 
-@pytest.mark.parametrize("module", [None, SimpleNamespace()])
-def test_a_missing_library_or_its_namesake_is_explained(monkeypatch, module):
-    monkeypatch.setitem(sys.modules, "jetson_utils", module)
-    with pytest.raises(DeviceError, match="built from"):
+def test_a_library_that_cannot_be_loaded_is_explained_in_its_own_words(monkeypatch, tmp_path):
+    with pytest.raises(DeviceError, match=r"No module named .* built from"):
         CsiCamera(SETTINGS)
+    (tmp_path / "jetson_utils_python.py").write_text("raise ImportError('built for numpy 1')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(DeviceError, match="built for numpy 1"):
+        CsiCamera(SETTINGS)
+
+
+def test_frames_arrive_beside_the_real_package(library, monkeypatch):
+    if not (checkout := os.environ.get("EXINE_TEST_JETSON_UTILS")):
+        pytest.skip("set EXINE_TEST_JETSON_UTILS to a checkout of jetson-utils")
+    names = [name for name in vars(Library) if not name.startswith("_")]
+    sources = "".join(each.read_text() for each in Path(checkout).glob("python/bindings/*.cpp"))
+    assert all(re.search(rf'(\{{ *|module, )"{name}"', sources) for name in names)
+    library.__all__ = names
+    monkeypatch.setitem(sys.modules, "torch", None)  # The package would load it, slowly.
+    monkeypatch.syspath_prepend(Path(checkout, "python"))
+    package = pytest.importorskip("jetson_utils", reason="its package needs termcolor and docker")
+    with pytest.raises(TypeError, match="shape"):
+        package.cudaToNumpy(SimpleNamespace(slot=0))
+    camera = CsiCamera(SETTINGS)
+    assert (camera.grab() and camera.retrieve()).shape == (72, 128, 3)

@@ -18,7 +18,7 @@ from exine.core.errors import DeviceError, InputError
 from exine.core.motion import Xyz
 from exine.firmware_bridge.cameras import wrappers
 from exine.firmware_bridge.cameras.checks import FreezeWatch
-from exine.firmware_bridge.cameras.v4l2 import V4l2Camera
+from exine.firmware_bridge.cameras.v4l2 import V4l2Camera, best_mode
 from exine.firmware_bridge.stacks import StackRequest
 from exine.runtime.station.instrument import open_instrument
 from support.bench import small_config
@@ -116,6 +116,50 @@ def test_a_frame_in_one_row_is_folded_and_a_broken_one_refused(capture):
         capture.retrieve = lambda frame=frame: (frame is not None, frame)
         with pytest.raises(DeviceError, match="broken frame"):
             camera.retrieve()
+
+
+class UsbCapture(Capture):
+    """Has modes, each with a promised and a true rate, and begins in YUYV as OpenCV does."""
+
+    def __init__(self, modes):
+        super().__init__()
+        self.modes, self.asked, self.now_s = modes, {}, 0
+
+    def set(self, control, value):
+        self.asked[control] = value
+        names = {cv2.VideoWriter.fourcc(*name): name for name, *_ in self.modes}
+        name = names.get(self.asked.get(cv2.CAP_PROP_FOURCC), "YUYV")
+        self.mode = min(
+            (mode for mode in self.modes if mode[0] == name),
+            key=lambda mode: (
+                abs(mode[1] - self.asked.get(cv2.CAP_PROP_FRAME_WIDTH, 0)),
+                abs(mode[3] - self.asked.get(cv2.CAP_PROP_FPS, 0)),
+            ),
+        )
+        self.values[cv2.CAP_PROP_FOURCC] = cv2.VideoWriter.fourcc(*name)
+        controls = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FPS
+        self.values |= zip(controls, self.mode[1:4], strict=True)
+
+    def grab(self):
+        self.now_s += 1 / self.mode[4]
+        self.values[cv2.CAP_PROP_POS_MSEC] = 1000 * self.now_s
+        return True
+
+
+@pytest.mark.parametrize(
+    ("others", "best"),
+    [
+        ([("MJPG", 2592, 1944, 15, 15), ("MJPG", 1920, 1080, 30, 30)], ("MJPG", 1920, 1080, 30)),
+        ([("MJPG", 1920, 1080, 60, 41), ("MJPG", 1920, 1080, 30, 30)], ("MJPG", 1920, 1080, 30)),
+        ([("MJPG", 1920, 1080, 30, 30), ("YUYV", 1920, 1080, 30, 30)], ("YUYV", 1920, 1080, 30)),
+        ([("MJPG", 1920, 1080, 30, 8)], ("YUYV", 1280, 720, 10)),
+    ],
+)
+def test_the_mode_is_chosen_by_its_measured_rate(monkeypatch, others, best):
+    capture = UsbCapture([("YUYV", 2592, 1944, 3, 3), ("YUYV", 1280, 720, 10, 10), *others])
+    monkeypatch.setattr(cv2, "VideoCapture", lambda device, api: capture)
+    assert best_mode(CAMERA["device"]) == best
+    assert not capture.is_open
 
 
 def test_a_camera_that_is_not_there(tmp_path):

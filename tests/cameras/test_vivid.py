@@ -17,7 +17,7 @@ from exine.core.clock import RealClock
 from exine.core.errors import DeviceError
 from exine.core.motion import Xyz
 from exine.firmware_bridge import discovery
-from exine.firmware_bridge.cameras.v4l2 import V4l2Camera
+from exine.firmware_bridge.cameras.v4l2 import V4l2Camera, best_mode
 from exine.firmware_bridge.settings import CameraSettings
 from exine.firmware_bridge.stacks import StackRequest, SweepTaker
 from exine.runtime.station.instrument import open_instrument
@@ -51,10 +51,10 @@ def _plain_scene():
     control(test_pattern=BARS, osd_text_mode=0, percentage_of_dropped_buffers=0)
 
 
-def test_it_is_found_with_its_largest_mode():
+def test_it_is_found_with_its_best_mode():
     assert discovery.stable_name(DEVICE) in discovery.cameras()
-    mode = discovery.largest_mode(DEVICE)
-    assert mode.width_px > 1280
+    mode = best_mode(DEVICE)
+    assert mode.frames_per_s >= 25
     with opened(**mode._asdict()) as camera:
         assert pictures(camera, 1)[0][1].shape == (mode.height_px, mode.width_px, 3)
 

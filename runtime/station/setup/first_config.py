@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,9 @@ from exine.core.motion import Xyz
 from exine.core.settings import validated
 from exine.firmware_bridge import discovery
 from exine.firmware_bridge.access import device_problem
-from exine.firmware_bridge.discovery import CameraMode, Controller
+from exine.firmware_bridge.cameras import genicam, v4l2
+from exine.firmware_bridge.discovery import Controller
+from exine.firmware_bridge.settings import GENICAM_PREFIX, CameraMode
 from exine.firmware_bridge.stages.checks import shown
 from exine.runtime.station.config import CONFIG_VERSION, StationConfig
 
@@ -24,7 +27,7 @@ _BELOW_FOCUS_MM = 0.25
 _OFF_THE_SWITCH_MM = 1.0
 _BESIDE_MM = 1.0
 _BEYOND_CORNER_MM = PIECE_LENGTH_MM + _BESIDE_MM, DEPOSIT_WIDTH_MM + _BESIDE_MM, 0.5
-# jetson-utils cannot list a sensor's modes. This is its default size.
+# Argus scales any of a sensor's modes to this one.
 _CSI_MODE = CameraMode("", 1280, 720, 30)
 
 
@@ -56,12 +59,27 @@ def find_stage(port: str | None, say: Say) -> tuple[str, Controller]:
 
 
 def find_camera(device: str | None) -> tuple[str, CameraMode]:
-    if device and device.startswith("csi://"):
-        return device, _CSI_MODE
-    devices = [discovery.stable_name(device)] if device else discovery.cameras()
+    """`genicam://` alone means the one camera of that kind."""
+    if device == GENICAM_PREFIX:
+        devices = genicam.connected()
+    elif device:
+        devices = [discovery.stable_name(device)]
+    else:
+        devices = discovery.cameras()
+        with suppress(DeviceError):  # Aravis is optional.
+            devices += genicam.connected()
     _check_one(devices, "camera", "--camera")
-    _check_access(devices[0])
-    return devices[0], discovery.largest_mode(devices[0])
+    device = devices[0]
+    if _camera_driver(device) == "argus":
+        return device, _CSI_MODE
+    if _camera_driver(device) == "genicam":
+        return device, genicam.best_mode(device)
+    _check_access(device)
+    return device, v4l2.best_mode(device)
+
+
+def _camera_driver(device: str) -> str:
+    return {"csi": "argus", "genicam": "genicam"}.get(device.partition("://")[0], "v4l2")
 
 
 def config_text(
@@ -92,7 +110,7 @@ baud = {controller.baud}
 {travel[2]}
 
 [camera]
-driver = "{"csi" if device.startswith("csi://") else "v4l2"}"
+driver = "{_camera_driver(device)}"
 device = {_quoted(device)}
 # The camera's mode. A change needs a new calibration.
 pixel_format = {_quoted(mode.pixel_format)}

@@ -18,7 +18,8 @@ def init(
         str | None, typer.Option(help="The stage's port. Without it, every USB port is asked.")
     ] = None,
     camera: Annotated[
-        str | None, typer.Option(help="A V4L2 device or csi://0, if there is not just one.")
+        str | None,
+        typer.Option(help="A V4L2 device, genicam://NAME or csi://0, if there is not just one."),
     ] = None,
     slot: Annotated[
         list[str] | None, typer.Option(metavar="X,Y,Z", help=f"Once a slot: {_SLOT_HELP}.")

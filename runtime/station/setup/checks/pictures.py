@@ -11,6 +11,7 @@ from exine.calibration.scale import measure_optics
 from exine.calibration.target import Target
 from exine.core.geometry import DEPOSIT_WIDTH_MM, PIECE_LENGTH_MM, Rect
 from exine.core.motion import Xyz
+from exine.firmware_bridge.cameras.checks import LEAST_RATE_SHARE
 from exine.runtime.pollen.analysis import StackAnalyser
 from exine.runtime.pollen.interface import GrainModel
 from exine.runtime.station.calibrated import MOST_SCALE_ERROR
@@ -21,7 +22,6 @@ from exine.runtime.station.scan.plan import plan_scan
 
 WHOLE_DEPOSIT = Rect(0, 0, PIECE_LENGTH_MM, DEPOSIT_WIDTH_MM)
 _FILMED_FRAMES = 30
-_LEAST_RATE_SHARE = 0.9
 _TIMED_FIELDS = 6
 
 
@@ -34,7 +34,7 @@ def fresh_frames(rig: Rig) -> str:
         return "A new frame comes each time that one is asked for."
     stamps_s = [frame.stamp_s for frame in frames]
     rate = (len(frames) - 1) / max(stamps_s[-1] - stamps_s[0], 1e-9)
-    if not _LEAST_RATE_SHARE < rate / rig.settings.frames_per_s < 1 / _LEAST_RATE_SHARE:
+    if not LEAST_RATE_SHARE < rate / rig.settings.frames_per_s < 1 / LEAST_RATE_SHARE:
         raise MeasurementError(
             f"{rate:.1f} frames come a second, not {rig.settings.frames_per_s:g}. Correct "
             "camera.frames_per_s, shorten the exposure, or give the camera a USB 3 port of its own."
