@@ -1,6 +1,7 @@
 """Divides a drum's candidates into strata, and draws the audit's sample. See docs/audit.md."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,16 @@ from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 
 Indices = NDArray[np.intp]
 
+DRAWN_PER_SHEET = 58
+"""Up to two check tiles make it 60."""
+MORE_OF_A_DAY = 100, 10
+"""Single answers and sheets."""
+
 _ANSWERS_PER_STRATUM = 12
+# Few tiles of a sheet are exceptions, so a stratum needs more of them.
+_TILES_PER_ANSWER = 8
+# In log odds above the threshold. Beyond them, about one candidate in ten is an exception, or fewer.
+_SURELY_DEBRIS, _SURELY_POLLEN = -1, 2
 _LEAST_ANSWERS_PER_CLASS = 4
 # The share of pollen among real candidates, by their log odds above the threshold. It only steers
 # the questions: where it is wrong the limits are wider, and the drum's total stays unbiased.
@@ -25,7 +35,13 @@ class Design(NamedTuple):
     strata: Indices
     """For each candidate, its stratum."""
     drawn: Indices
-    """The candidates to ask about, in random order."""
+    """The candidates to ask about singly, in random order."""
+    sheets: list[Indices]
+    """Those to show on sheets. Each sheet has one label of the model."""
+
+    @property
+    def asked(self) -> Indices:
+        return np.concatenate([self.drawn, *self.sheets])
 
 
 def crowding(labels: NDArray[np.str_], hours: Indices, area_mm2: Floats) -> Floats:
@@ -49,38 +65,128 @@ def design(
     hours: Indices,
     size: int,
     random: np.random.Generator,
+    sheets: int = 0,
 ) -> Design:
-    """Draws about `size` candidates: more only if that is too few to ask twice of each label.
+    """Draws about `size` single candidates, and up to `sheets` sheets.
 
-    The strata are numbered in the order of their labels.
+    It draws more only if that is too few to ask twice of each label. A stratum is asked about
+    either singly or on sheets. The strata are numbered in the order of their labels.
     """
-    names, group_of = np.unique(labels, return_inverse=True)
-    spreads = _expected_spreads(labels, scores)
+    names, label_of = np.unique(labels, return_inverse=True)
+    spreads, log_odds = _expected_spreads(labels, scores), _log_odds_above_threshold(labels, scores)
+    is_sure = np.where(labels == NOT_POLLEN, log_odds < _SURELY_DEBRIS, log_odds > _SURELY_POLLEN)
+    is_sure &= (labels != UNIDENTIFIED) & (len(labels) > size)
+
+    def by_label(values: Floats | NDArray[np.bool_]) -> Floats:
+        return np.bincount(label_of, values, len(names)).astype(float)
+
+    sure = by_label(is_sure).astype(np.intp)
+    most_sheets = -(-sure // DRAWN_PER_SHEET) * (sure >= DRAWN_PER_SHEET / 2)
+    tiles = DRAWN_PER_SHEET * _allot(by_label(spreads * is_sure), most_sheets, sheets, 0)
+    is_single = ~(is_sure & (tiles > 0)[label_of])
     least = min(max(size // (2 * len(names) or 1), 2), _ANSWERS_PER_STRATUM)
-    by_label = _allot(np.bincount(group_of, spreads), np.bincount(group_of), size, least)
+    singles = _allot(
+        by_label(spreads * is_single), by_label(is_single).astype(np.intp), size, least
+    )
     strata = np.zeros(len(labels), np.intp)
     drawn: list[Indices] = []
-    for group, answers in enumerate(by_label):
-        members = np.flatnonzero(group_of == group)
-        classes = _crowd_classes(np.log(crowds[members]), answers)
-        weights, sizes = np.bincount(classes, spreads[members]), np.bincount(classes)
-        for number, share in enumerate(_allot(weights, sizes, answers, _LEAST_ANSWERS_PER_CLASS)):
-            inside = members[classes == number]
-            parts = _score_classes(scores[inside], spreads[inside], share)
-            counts = _allot(np.ones(len(parts)), np.array([*map(len, parts)]), share, 2)
-            for part, count in zip(parts, counts, strict=True):
-                strata[inside[part]] = len(drawn)
-                drawn.append(_spread_over_time(inside[part], hours, count, random))
-    return Design(strata, random.permutation(np.concatenate([np.empty(0, np.intp), *drawn])))
+    for label in range(len(names)):
+        for is_kind, answers, per_answer in (
+            (is_single, singles[label], 1),
+            (~is_single, min(tiles[label], sure[label]), _TILES_PER_ANSWER),
+        ):
+            members = np.flatnonzero(is_kind & (label_of == label))
+            own = scores[members], spreads[members], crowds[members]
+            for part, count in _strata(*own, answers, per_answer):
+                strata[members[part]] = len(drawn)
+                drawn.append(_spread_over_time(members[part], hours, count, random))
+    return Design(strata, *_in_turn(drawn, labels, is_single, random))
+
+
+def more_of_a_day(
+    earlier: Design,
+    labels: NDArray[np.str_],
+    scores: Floats,
+    is_of_day: NDArray[np.bool_],
+    size: int,
+    sheets: int,
+    random: np.random.Generator,
+) -> Design:
+    """The earlier design, with about `size` more answers and `sheets` more sheets of one day.
+
+    The day's part of each stratum becomes a stratum. Its earlier answers and the new ones are
+    together a random sample of it, and the other days' candidates keep their weights.
+    """
+    _, strata = np.unique(2 * earlier.strata + is_of_day, return_inverse=True)
+    is_single = ~np.isin(
+        earlier.strata, earlier.strata[np.concatenate([earlier.drawn[:0], *earlier.sheets])]
+    )
+    is_open = np.ones(len(strata), bool)
+    is_open[earlier.asked] = False
+    sizes = np.bincount(strata)
+    left = np.bincount(strata[is_open], minlength=len(sizes))
+    counts = (np.minimum(sizes, 2) - (sizes - left)).clip(0)
+    spreads = _expected_spreads(labels, scores) * is_of_day
+    for is_kind, total in ((is_single, size), (~is_single, sheets * DRAWN_PER_SHEET)):
+        weights = np.bincount(strata, spreads * is_kind)
+        counts += _allot(weights, left - counts, total - counts[weights > 0].sum(), 0)
+    drawn = [
+        random.choice(np.flatnonzero(is_open & (strata == stratum)), counts[stratum], replace=False)
+        for stratum in np.flatnonzero(counts)
+    ]
+    singles, on_sheets = _in_turn(drawn, labels, is_single, random)
+    return Design(strata, np.append(earlier.drawn, singles), earlier.sheets + on_sheets)
+
+
+def _strata(
+    scores: Floats, spreads: Floats, crowds: Floats, answers: int, per_answer: int
+) -> Iterator[tuple[Indices, int]]:
+    """Divides like candidates by crowding and score, and yields each part with its answers."""
+    if not len(scores):
+        return
+    classes = _crowd_classes(np.log(crowds), max(answers // per_answer, 1))
+    weights, sizes = np.bincount(classes, spreads), np.bincount(classes)
+    for number, share in enumerate(_allot(weights, sizes, answers, _LEAST_ANSWERS_PER_CLASS)):
+        inside = np.flatnonzero(classes == number)
+        parts = _score_classes(scores[inside], spreads[inside], share // per_answer)
+        counts = _allot(np.ones(len(parts)), np.array([*map(len, parts)]), share, 2)
+        yield from ((inside[part], count) for part, count in zip(parts, counts, strict=True))
+
+
+def _in_turn(
+    drawn: list[Indices],
+    labels: NDArray[np.str_],
+    is_single: NDArray[np.bool_],
+    random: np.random.Generator,
+) -> tuple[Indices, list[Indices]]:
+    """Shuffles the drawn candidates into single questions and sheets."""
+    shuffled = random.permutation(np.concatenate([np.empty(0, np.intp), *drawn]))
+    tiles = shuffled[~is_single[shuffled]]
+    sheets: list[Indices] = []
+    for label in np.unique(labels[tiles]):
+        own = tiles[labels[tiles] == label]
+        sheets += np.array_split(own, math.ceil(len(own) / DRAWN_PER_SHEET))
+    return shuffled[is_single[shuffled]], sheets
+
+
+def _log_odds_above_threshold(labels: NDArray[np.str_], scores: Floats) -> Floats:
+    log_odds, is_accepted = logit(scores.clip(1e-9, 1 - 1e-9)), labels != NOT_POLLEN
+    above: Floats = log_odds - (log_odds[is_accepted].min() if is_accepted.any() else 0)
+    return above
+
+
+def expected_pollen(labels: NDArray[np.str_], scores: Floats) -> Floats:
+    """Each candidate's chance of being pollen, if this tape is like the real candidates above."""
+    known_at, known = zip(*_POLLEN_BY_LOG_ODDS.items(), strict=True)
+    log_odds = _log_odds_above_threshold(labels, scores)
+    chances: Floats = np.exp(np.interp(log_odds, known_at, np.log(known)))
+    return chances
 
 
 def _expected_spreads(labels: NDArray[np.str_], scores: Floats) -> Floats:
     """Each answer's expected standard deviation, to which Neyman's allocation is proportional."""
-    log_odds, is_accepted = logit(scores.clip(1e-9, 1 - 1e-9)), labels != NOT_POLLEN
-    threshold = log_odds[is_accepted].min() if is_accepted.any() else 0
-    known_at, known = zip(*_POLLEN_BY_LOG_ODDS.items(), strict=True)
-    pollen = np.exp(np.interp(log_odds - threshold, known_at, np.log(known)))
-    is_taught = (labels[is_accepted] != UNIDENTIFIED).any()
+    pollen = expected_pollen(labels, scores)
+    is_taught = (labels[labels != NOT_POLLEN] != UNIDENTIFIED).any()
     of_taxon = _TAXON_VARIANCE_TAUGHT if is_taught else _TAXON_VARIANCE_UNTAUGHT
     spreads: Floats = np.sqrt(pollen * (1 - pollen + of_taxon))
     return spreads

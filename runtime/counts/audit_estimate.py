@@ -67,6 +67,7 @@ class Correction:
     """Days x taxa: whether unlabelled candidates stand for any of its grains."""
     is_measured: NDArray[np.bool_]
     """For each stratum. A rescan can take away all its answers."""
+    spans_days: NDArray[np.bool_]
     rates: Rates
     error_groups: NDArray[np.intp]
     """For each source. Those with the same number share one error, as a stratum's days do."""
@@ -102,7 +103,7 @@ class Correction:
         day_count, (size, strata) = len(self.day_starts_s), unlabelled.shape
         grains = self.rates.grains.reshape(day_count, -1, len(self.taxa) + 2)[days, :strata]
         estimated = np.einsum("is,isc->ic", unlabelled, grains)
-        doubtful = (unlabelled * _doubt(grains[..., 0])).sum(axis=1)
+        doubtful = (unlabelled * _doubt(grains[..., 0])) @ self.spans_days
         found = estimated[:, 1:-1].copy()
         for column, taxon in enumerate(self.taxa):
             found[:, column] += counts.get(taxon, 0)
@@ -135,6 +136,10 @@ def correction(
     of_misses = _of_misses(misses, found, is_unidentified)
     rates = Rates(*map(np.hstack, zip(of_candidates, of_misses, strict=True)))
     unconfirmed = rates.grains * (_with_total(labelled) == 0)[:, None]
+    # The sources of missed grains begin with one for each taxon, whose amount is its found grains.
+    day, taxon = np.nonzero(answers.sheets.is_doubtful(labelled))
+    unconfirmed[day, of_candidates.grains.shape[1] + taxon, 1 + taxon] = 1
+    unconfirmed[day, :, 1 + taxon] += rates.grains[day, :, 1 + taxon]
     unconfirmed[..., [0, 1 + taxa.index(UNIDENTIFIED)]] = 0
 
     days, sources, columns = rates.grains.shape
@@ -154,6 +159,7 @@ def correction(
         (has_grains @ is_unidentified) & (answered @ ~is_unidentified == 0),
         estimated > _TINY,
         is_measured,
+        answers.spans_days,
         Rates(*(it.reshape(-1, columns) for it in rates._replace(unconfirmed=unconfirmed))),
         error_groups.ravel(),
         misses is not None,
@@ -206,15 +212,19 @@ def _pollen_by_stratum(answers: AnswerCounts, unlabelled: Floats) -> tuple[Float
     )
     is_open, left = unlabelled > 0, unlabelled.clip(1)
     sizes, asked, hits = answers.sizes.sum(axis=1), drawn.sum(axis=1).clip(1), drawn[:, 1]
-    expected = (is_open * sizes / asked)[:, None] * drawn
+    weights, sheets = (is_open * sizes / asked)[:, None], answers.sheets
+    expected = weights * (drawn + np.outer(sheets.overlooked(drawn), [-1, 1]))
+    per_hit = np.where(sheets.is_of_rejects, sheets.exceptions_per_found, 1)
     grains = _possible(expected, is_open[:, None] * seen, unlabelled)[:, 1] / left
     # Half an answer each way, since twelve out of twelve is no certainty.
     share = (hits + 0.5) / (asked + 1) * (hits > 0)
     of_count = is_open * sizes * (sizes - asked) * _doubt(share) / (asked - 1).clip(1)
+    of_count *= per_hit**2
     variances = np.minimum(of_count / left**2, _MOST_VARIANCE)
     # The error of a stratum that is nearly all seen was passed on to the others.
-    passed_on = (of_count - variances * left**2).sum().clip(0) / max(unlabelled.sum(), 1) ** 2
-    steps = is_open * np.minimum(sizes / asked / left, 1 - grains).clip(0)
+    shared = (of_count - variances * left**2).sum().clip(0) + sheets.variance(weights * drawn)
+    passed_on = shared / max(unlabelled.sum(), 1) ** 2
+    steps = is_open * np.minimum(per_hit * sizes / asked / left, 1 - grains).clip(0)
     return grains, np.sqrt(np.append(variances, min(passed_on, _MOST_VARIANCE))), steps
 
 
@@ -226,7 +236,8 @@ def _pollen_by_day(
     Each day has one shift of the log odds, shrunk by how much the days differ beyond chance.
     Returns strata x days, the grains for one candidate, and the error of each day's shift.
     """
-    asked, hits = answers.drawn.sum(axis=2), answers.drawn[..., 1:].sum(axis=2)
+    drawn = answers.drawn * answers.spans_days[:, None, None]
+    asked, hits = drawn.sum(axis=2), drawn[..., 1:].sum(axis=2)
     share = share_of(hits.sum(axis=1), asked.sum(axis=1))
     surplus, information = hits.sum(axis=0) - share @ asked, _doubt(share) @ asked
     beyond_chance = share_of(surplus**2, information).sum() - (information > 0).sum() + 1

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from exine.core.arrays import Floats
 from exine.core.labels import UNIDENTIFIED
+from exine.runtime.counts.audit_sheets import SheetCounts
 
 _PREDICTION_IN_ANSWERS = 6
 """How many of a day's answers about one of the model's labels weigh as much as the prediction."""
@@ -26,6 +28,12 @@ class AnswerCounts(NamedTuple):
     """The drawn, and those that somebody chose to label after the draw."""
     model_labels: Sequence[str]
     """For each stratum, what the model called it at the draw, or "" if that was not stored."""
+    sheets: SheetCounts
+
+    @property
+    def spans_days(self) -> NDArray[np.bool_]:
+        """For each stratum. One that lies within a day has answers of that day alone."""
+        return np.asarray((self.sizes > 0).sum(axis=1) > 1)
 
 
 class TaxonShares(NamedTuple):

@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
-from exine.runtime.counts.audit_design import crowding, design
+from exine.runtime.counts.audit_design import MORE_OF_A_DAY, crowding, design, more_of_a_day
 from exine.runtime.counts.audit_estimate import Misses, correction
+from exine.runtime.counts.audit_sheets import SheetCounts
 from exine.runtime.counts.audit_taxa import AnswerCounts
 from exine.runtime.counts.audit_variance import SourceCounts
 from exine.runtime.counts.limits import weighted_mean
@@ -46,6 +47,21 @@ class Case:
     """Grains that never became candidates. 200 whole fields are then checked."""
 
 
+@dataclass(frozen=True)
+class Dirty:
+    """A week among real amounts of debris, and how it is audited."""
+
+    named_right: float | None = None
+    """None for a model that names nothing."""
+    sheets: int = 30
+    overlooks: float = 0
+    """The share of the exceptions on sheets that the reviewer does not tap."""
+    times: int = 1
+    """How many times the usual area was read."""
+    asks_more: bool = False
+    """The day whose total has the widest limits then gets more questions."""
+
+
 def shape_of(season):
     wave = 1 + 0.9 * np.sin((HOURS - 6) / 24 * 2 * np.pi)
     bursts = (HOURS % 24 >= 8) * (HOURS % 24 < 19) * (HOURS // 24 % 3 != 2) * wave
@@ -73,22 +89,39 @@ def table(shape, *indices):
 
 
 def audited(hours, truth, label, scores, random, *, known=None, chosen=False, lost=None):
-    """For each step and taxon, the estimates in grains with their limits; and hours x taxa, the
-    grains on the tape. `known` are labelled before the draw and `chosen` after it. `lost` gives
-    the hours and taxa of missed grains."""
+    """`known` are labelled before the draw and `chosen` after it."""
     crowds = crowding(LABELS[label], hours, np.ones(len(hours)))
     if known is not None:
         hours, truth, label, scores, crowds, chosen = (
             it[~known] for it in (hours, truth, label, scores, crowds, chosen)
         )
-    strata, drawn = design(LABELS[label], scores, crowds, hours, 300, random)
-    is_seen = np.zeros(len(hours), bool) | chosen
+    plan = design(LABELS[label], scores, crowds, hours, 300, random)
+    return estimated(plan, hours, truth, label, random, chosen=chosen, lost=lost)
+
+
+def estimated(plan, hours, truth, label, random, *, chosen=False, lost=None, slips=None):
+    """For each step and taxon, the estimates in grains with their limits; and hours x taxa, the
+    grains on the tape. `lost` gives the hours and taxa of missed grains. `slips` says which
+    candidates would be overlooked on a sheet, and which sheets' check tile would."""
+    strata, drawn, tiles = plan.strata, plan.asked, plan.asked[len(plan.drawn) :]
+    is_overlooked, is_check_overlooked = slips or np.zeros((2, len(hours)), bool)
+    is_seen, said = np.zeros(len(hours), bool) | chosen, truth.copy()
     is_seen[drawn] = True
+    said[tiles] = np.where(is_overlooked[tiles], label[tiles], truth[tiles])
     size, days, width = strata.max() + 1, hours // 24, len(LABELS)
-    tables = (table((size, 7, width), strata[it], days[it], truth[it]) for it in (drawn, is_seen))
-    names = LABELS[label[np.unique(strata, return_index=True)[1]]].tolist()
-    answers = AnswerCounts(table((size, 7), strata, days), *tables, names)
-    seen, on_tape = (table((168, width), hours[it], truth[it])[:, 1:] for it in (is_seen, ...))
+    tables = (table((size, 7, width), strata[it], days[it], said[it]) for it in (drawn, is_seen))
+    names = LABELS[label[np.unique(strata, return_index=True)[1]]]
+    is_on_sheets, passed = np.isin(np.arange(size), strata[tiles]), tiles[(said == label)[tiles]]
+    sheets = SheetCounts(
+        is_on_sheets & (names == LABELS[0]),
+        is_on_sheets & (names != LABELS[0]),
+        table((7, width), days[passed], said[passed])[:, 1:],
+        len(plan.sheets),
+        np.sum(~is_check_overlooked[: len(plan.sheets)]),
+    )
+    answers = AnswerCounts(table((size, 7), strata, days), *tables, names.tolist(), sheets)
+    seen = table((168, width), hours[is_seen], said[is_seen])[:, 1:]
+    on_tape = table((168, width), hours, truth)[:, 1:]
     misses = None
     if lost is not None:
         (hour, taxon), field = lost, random.integers(0, FIELDS, len(lost[0]))
@@ -146,51 +179,68 @@ def audited_week(case, seed):
     }
 
 
-def dirty_week(named_right, seed):
+def dirty_week(case, seed):
     """2,500 grains of six taxa among 47,000 pieces of debris, with the real scores. Poaceae begins
-    in mid-week and Ulmus is rare. `named_right` is None for a model that names nothing.
+    in mid-week and Ulmus is rare.
 
-    Returns (estimate, low, high, tape) x (total and six taxa) x days, and the same for the week's
-    total.
+    Returns (estimate, low, high, tape) x (total and six taxa) x days, the same for the week's
+    total, and the day that was the widest after the first draw.
     """
-    random = np.random.default_rng(seed)
+    random, named_right = np.random.default_rng(seed), case.named_right
+    grains, debris = 2500 * case.times, 47_000 * case.times
     weather = random.lognormal(0, 0.5, (7, 1)) * random.lognormal(0, 0.3, (7, 6))
     by_day = weather * [0.4, 0.2, 0.1, 0.08, 0.35, 0.015]
     by_day[:ONSET_DAY, TAXA.index("Poaceae")] = 0
     in_air = by_day[HOURS // 24] * shape_of("daily")[:, None]
-    cells = np.repeat(np.arange(168 * 6), random.poisson(2500 * in_air / in_air.sum()).ravel())
-    hours = np.append(cells // 6, random.integers(0, 168, 47_000))
-    truth = np.append(1 + cells % 6, np.zeros(47_000, int))
+    cells = np.repeat(np.arange(168 * 6), random.poisson(grains * in_air / in_air.sum()).ravel())
+    hours = np.append(cells // 6, random.integers(0, 168, debris))
+    truth = np.append(1 + cells % 6, np.zeros(debris, int))
     low, high, found, pollen = REAL_SCORES.T
-    kinds = (pollen, len(cells)), (found - pollen, 47_000)
+    kinds = (pollen, len(cells)), (found - pollen, debris)
     band = np.concatenate([random.choice(7, count, p=it / it.sum()) for it, count in kinds])
     log_odds = random.uniform(low[band], high[band])
     name = np.full(len(hours), len(TAXA))
     if named_right is not None:
         other = 1 + (truth + random.integers(0, np.where(truth > 0, 5, 6))) % 6
         name = np.where((truth > 0) & (random.random(len(hours)) < named_right), truth, other)
-    estimates, on_tape = audited(hours, truth, name * (log_odds >= 0), expit(log_odds), random)
+    label, scores = name * (log_odds >= 0), expit(log_odds)
+    crowds = crowding(LABELS[label], hours, np.ones(len(hours)))
+    plan = design(LABELS[label], scores, crowds, hours, 300, random, case.sheets)
+    slips = tuple(random.random((2, len(hours))) < case.overlooks)
+    estimates, on_tape = estimated(plan, hours, truth, label, random, slips=slips)
+    mean, low, high = estimates["day", "total"]
+    widest = np.argmax((high - low) / mean)
+    if case.asks_more:
+        is_of_day = hours // 24 == widest
+        plan = more_of_a_day(plan, LABELS[label], scores, is_of_day, *MORE_OF_A_DAY, random)
+        estimates, on_tape = estimated(plan, hours, truth, label, random, slips=slips)
     tape = np.column_stack([on_tape.sum(axis=1), on_tape[:, :6]]).reshape(7, 24, 7).sum(axis=1).T
     days = np.stack([estimates["day", taxon] for taxon in ["total", *TAXA[:6]]], axis=1)
-    return np.array([*days, tape]), np.append(estimates["week", "total"], tape[0].sum())
+    return np.array([*days, tape]), np.append(estimates["week", "total"], tape[0].sum()), widest
 
 
-def dirty_scores(named_right, runs):
-    days, weeks = zip(*(dirty_week(named_right, seed) for seed in range(runs)), strict=True)
+def dirty_scores(case, runs):
+    days, weeks, widest = zip(*(dirty_week(case, seed) for seed in range(runs)), strict=True)
     mean, low, high, tape = np.stack(days, axis=1)
     week, week_low, week_high, week_tape = np.transpose(weeks)
     is_held, grass = (low <= tape) & (tape <= high), 1 + TAXA.index("Poaceae")
+    of_widest = np.arange(runs), 0, widest
     return {
         "within": np.mean(abs(week / week_tape - 1) <= 0.1),
         "bias": np.mean(week / week_tape - 1),
         "holds_tape": np.mean((week_low <= week_tape) & (week_tape <= week_high)),
         "half_width": np.median((week_high - week_low) / 2 / week_tape),
+        "upper": np.median(week_high / week - 1),
         "days": is_held[:, 0].mean(),
         "taxa": is_held[:, 1:].mean(),
         "onset": is_held[:, grass, ONSET_DAY - 1 : ONSET_DAY + 1].mean(),
         "rare": is_held[:, -1].mean(),
         "main_half_width": np.median((high - low)[:, 1] / 2 / tape[:, 1]),
         "before_onset": np.mean(mean[:, grass, :ONSET_DAY] / tape[:, 0, :ONSET_DAY]),
+        "widest_bias": np.mean((mean / tape.clip(1))[of_widest] - 1),
+        "widest_held": is_held[of_widest].mean(),
+        "widest_total": np.median(((high - low) / 2 / tape.clip(1))[of_widest]),
+        "widest_taxon": np.median(((high - low) / 2 / tape.clip(1))[np.arange(runs), 1, widest]),
     }
 
 
