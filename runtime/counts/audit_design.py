@@ -21,7 +21,7 @@ MORE_OF_A_DAY = 100, 10
 _ANSWERS_PER_STRATUM = 12
 # Few tiles of a sheet are exceptions, so a stratum needs more of them.
 _TILES_PER_ANSWER = 8
-# In log odds above the threshold. Beyond them, about one candidate in ten is an exception, or fewer.
+# In log odds above the threshold. Beyond them, at most about one in ten is an exception.
 _SURELY_DEBRIS, _SURELY_POLLEN = -1, 2
 _LEAST_ANSWERS_PER_CLASS = 4
 # The share of pollen among real candidates, by their log odds above the threshold. It only steers

@@ -154,6 +154,11 @@ candidates = _table(
     _required("score", Float),
     Column("person_label", String),  # A copy of the newest row in label_decisions.
 )
+Index(
+    "ix_candidates_labelled",
+    candidates.c.scan_id,
+    sqlite_where=candidates.c.person_label.is_not(None),
+)
 
 LABEL = func.coalesce(candidates.c.person_label, candidates.c.model_label)
 """A candidate's label in force."""
@@ -210,6 +215,21 @@ audit_scans = Table(
     _required("read_mm2", Float),
     _required("fields", JSON),  # [number, mm2] for each that was drawn.
     _required("members", LargeBinary),
+    # The members' x and y, as one array: a report would read up to half a million rows a week.
+    _required("centres_mm", LargeBinary, server_default=""),
+)
+
+# Its columns are described by audit.answers.Sheet.
+audit_sheets = Table(
+    "audit_sheets",
+    metadata,
+    Column("audit_id", ForeignKey("journal.id"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    _required("label", String),
+    _required("grains", JSON),
+    Column("passed", JSON(none_as_null=True)),
+    _required("checks_shown", Integer),
+    _required("checks_found", Integer),
 )
 
 field_checks = Table(

@@ -77,6 +77,7 @@ AFFECTED = {
     "scans": _OF_SLIDE + _audited_with("SELECT id FROM scans WHERE slide_id = ROW.slide_id"),
     "manual_counts": _OF_SLIDE,
     "audit_scans": _OF_SCAN,
+    "audit_sheets": _audited_with("SELECT scan_id FROM audit_scans WHERE audit_id = ROW.audit_id"),
     "field_checks": _audited_with("ROW.scan_id"),
     "label_decisions": _audited_with("SELECT scan_id FROM candidates WHERE id = ROW.candidate_id"),
     "imported_series": [_OWN_SPAN],

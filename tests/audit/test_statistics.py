@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from exine.runtime.counts.audit_design import design
-from support.audit_weeks import Case, audited_week, dirty_scores, dirty_week, scores_of
+from support.audit_weeks import Case, Dirty, audited_week, dirty_scores, dirty_week, scores_of
 
 
 def test_the_limits_hold_where_the_score_tells_nothing():
@@ -30,16 +30,18 @@ def test_weeding_out_every_false_grain_leaves_the_total_of_the_draw():
 
 
 def test_among_real_debris_no_taxon_precedes_its_onset_and_the_limits_hold():
-    scores = dirty_scores(None, 12)
+    scores = dirty_scores(Dirty(), 12)
     assert scores["before_onset"] == 0
     assert min(scores["days"], scores["taxa"], scores["onset"]) >= 0.93
-    assert scores["half_width"] < 0.4
+    assert scores["half_width"] < 0.15
 
 
 @pytest.mark.parametrize("named_right", [None, 0.9])
 def test_the_taxa_add_up_to_the_total(named_right):
     for seed in range(3):
-        mean, low, high, _ = dirty_week(named_right, seed)[0]
+        mean, low, high, _ = dirty_week(
+            Dirty(named_right, overlooks=0.1, asks_more=seed > 0), seed
+        )[0]
         assert mean[1:].sum(axis=0) == pytest.approx(mean[0])
         assert ((low >= 0) & (low <= mean) & (mean < high)).all()
 
@@ -51,7 +53,7 @@ def test_every_stratum_is_asked_about_twice_or_wholly(sizes, size):
     labels = np.repeat(np.array(["not-pollen", *map(str, range(24))][: len(sizes)], str), sizes)
     crowds = random.integers(1, 9, len(labels)).astype(float)
     hours = random.integers(0, 168, len(labels))
-    strata, drawn = design(labels, random.random(len(labels)), crowds, hours, size, random)
+    strata, drawn, _ = design(labels, random.random(len(labels)), crowds, hours, size, random)
     assert min(size, len(labels)) <= len(set(drawn)) == len(drawn) <= max(size, 2 * len(sizes))
     members = np.bincount(strata)
     assert (np.bincount(strata[drawn], minlength=len(members)) >= members.clip(1, 2)).all()

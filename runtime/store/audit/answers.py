@@ -3,20 +3,24 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sqlalchemy import BindParameter, Connection, bindparam, select
 
 from exine.core.arrays import Floats
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.runtime.counts.audit_estimate import Correction, Misses, correction, day_numbers
+from exine.runtime.counts.audit_sheets import SheetCounts
 from exine.runtime.counts.audit_taxa import AnswerCounts
+from exine.runtime.counts.tape import Piece
 from exine.runtime.store.drums.slides import slides_where
 from exine.runtime.store.scans.rescans import scan_in_force
 from exine.runtime.store.tables import (
     added_grains,
     audit_scans,
+    audit_sheets,
     candidates,
     field_checks,
     journal,
@@ -26,24 +30,40 @@ from exine.runtime.store.tables import (
 
 MEMBER = np.dtype([("id", "<i8"), ("stratum", "<i4"), ("turn", "<i4")])
 """`turn` is the place in the order of questions, or -1 for a candidate that was not drawn."""
+CENTRE = np.dtype(("<f8", 2))
 
 _IN_FORCE = (
     select(audit_scans, scans.c.slide_id)
     .select_from(audit_scans.join(scans).join(slides))
     .where(audit_scans.c.audit_id == bindparam("audit"), scans.c.id == scan_in_force())
+    .order_by(audit_scans.c.scan_id)
 )
 _SCANS: BindParameter[list[int]] = bindparam("scans", expanding=True)
 _LABELLED = (
-    select(*candidates.c["id", "person_label", "scan_id", "owner_field"], added_grains)
+    select(*candidates.c["id", "person_label", "scan_id", "owner_field", "x_mm"], added_grains)
     .select_from(candidates.outerjoin(added_grains))
     .where(candidates.c.scan_id.in_(_SCANS), candidates.c.person_label.is_not(None))
     .where(~candidates.c.replaced)
 )
-_PLACES = select(*candidates.c["id", "x_mm"]).where(candidates.c.scan_id == bindparam("scan"))
-_PLACE = np.dtype([("id", np.int64), ("x_mm", float)])
+_SHEETS = (
+    select(*audit_sheets.c["number", "label", "grains", "passed", "checks_shown", "checks_found"])
+    .where(audit_sheets.c.audit_id == bindparam("audit"))
+    .order_by(audit_sheets.c.number)
+)
 _DETAILS = select(journal.c.details).where(journal.c.id == bindparam("audit"))
 _CHECKED = select(*field_checks.c["scan_id", "number"]).where(field_checks.c.scan_id.in_(_SCANS))
 _AUDITS = select(audit_scans.c.audit_id).where(audit_scans.c.scan_id == bindparam("scan"))
+
+
+class Sheet(NamedTuple):
+    number: int
+    label: str
+    """What the model called every tile."""
+    grains: list[int]
+    passed: list[int] | None
+    """Those that got the label because they were not tapped. None until it is looked over."""
+    checks_shown: int
+    checks_found: int
 
 
 class AuditAnswers:
@@ -54,11 +74,10 @@ class AuditAnswers:
 
     def __init__(self, connection: Connection, audit_id: int) -> None:
         parts = connection.execute(_IN_FORCE, {"audit": audit_id}).all()
-        self._connection, self._audit_id = connection, audit_id
-        self._slide_of_scan = {part.scan_id: part.slide_id for part in parts}
-        self.scan_ids = [part.scan_id for part in parts]
-        members = np.frombuffer(b"".join(part.members for part in parts), MEMBER)
-        self.members = members[members["id"].argsort()]
+        self._connection, self.id = connection, audit_id
+        self.parts = {part.scan_id: part for part in parts}
+        self.scan_ids = list(self.parts)
+        self.members = members = np.frombuffer(b"".join(it.members for it in parts), MEMBER)
         drawn = members[members["turn"] >= 0]
         self.drawn: list[int] = drawn["id"][drawn["turn"].argsort()].tolist()
         self._read_mm2 = sum(part.read_mm2 for part in parts)
@@ -75,11 +94,71 @@ class AuditAnswers:
         """Whether every question has an answer. A part is biased: hard ones are left for later."""
         return not self.unanswered if self.drawn else self.covers_misses
 
-    def strata_of(self, grain_ids: NDArray[np.int64]) -> NDArray[np.int32]:
-        """Each candidate's stratum, or -1 if it had a label or did not exist at the draw."""
-        ids, strata = np.append(self.members["id"], -1), np.append(self.members["stratum"], -1)
-        places = ids[:-1].searchsorted(grain_ids)
-        return np.where(ids[places] == grain_ids, strata[places], -1)
+    @cached_property
+    def sheets(self) -> list[Sheet]:
+        drawn, rows = set(self.drawn), self._connection.execute(_SHEETS, {"audit": self.id})
+        sheets = (Sheet(*row) for row in rows)
+        return [
+            sheet._replace(
+                grains=[it for it in sheet.grains if it in drawn],
+                passed=sheet.passed and [it for it in sheet.passed if it in drawn],
+            )
+            for sheet in sheets
+        ]
+
+    @cached_property
+    def singles(self) -> list[int]:
+        """The drawn candidates that are on no sheet."""
+        on_sheets = {grain_id for sheet in self.sheets for grain_id in sheet.grains}
+        return [grain_id for grain_id in self.drawn if grain_id not in on_sheets]
+
+    def is_looked_over(self, sheet: Sheet) -> bool:
+        """A sheet whose labels were all undone has to be looked over again."""
+        return sheet.passed == [] or any(it in self.labels for it in sheet.passed or ())
+
+    @cached_property
+    def open_sheets(self) -> list[Sheet]:
+        to_look_over = (sheet for sheet in self.sheets if not self.is_looked_over(sheet))
+        return [it for it in to_look_over if not self.labels.keys() >= set(it.grains)]
+
+    @property
+    def questions(self) -> list[int]:
+        """What is to be answered singly now. The tapped tiles come after the last sheet."""
+        singles = [grain_id for grain_id in self.singles if grain_id not in self.labels]
+        return singles if singles or self.open_sheets else self.unanswered
+
+    @property
+    def checks(self) -> tuple[int, int]:
+        """How many check tiles were shown, and how many of them were tapped."""
+        done = list(filter(self.is_looked_over, self.sheets))
+        return sum(it.checks_shown for it in done), sum(it.checks_found for it in done)
+
+    @cached_property
+    def _by_id(self) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+        order = self.members["id"].argsort(kind="stable")
+        return np.append(self.members["id"][order], -1), np.append(order, -1)
+
+    def places_of(self, grain_ids: ArrayLike) -> NDArray[np.intp]:
+        """Each candidate's place in `members`, or -1 if it had a label or did not exist then."""
+        ids, order = self._by_id
+        found = ids[:-1].searchsorted(np.asarray(grain_ids, np.int64))
+        return np.where(ids[found] == grain_ids, order[found], -1)
+
+    def strata_of(self, grain_ids: ArrayLike) -> NDArray[np.int32]:
+        """Each candidate's stratum, or -1 if it is no member."""
+        return np.append(self.members["stratum"], -1)[self.places_of(grain_ids)]
+
+    def unlabelled_of(
+        self, scan_id: int, grain_ids: NDArray[np.int64]
+    ) -> tuple[Floats, NDArray[np.bool_]]:
+        """The scan's members whose grains are estimated, as in UnlabelledCandidates, and which of
+        `grain_ids`, the scan's pollen without the audit, are among them."""
+        part = self.parts[scan_id]
+        members = np.frombuffer(part.members, MEMBER)
+        ids, strata = members["id"], members["stratum"]
+        is_estimated = self.correction.is_measured[strata] & ~np.isin(ids, list(self.labels))
+        points = np.column_stack([_centres_mm(part), strata, np.isin(ids, grain_ids)])
+        return points.compress(is_estimated, axis=0), np.isin(grain_ids, ids[is_estimated])
 
     @cached_property
     def correction(self) -> Correction:
@@ -87,40 +166,53 @@ class AuditAnswers:
         column_of = {label: column for column, label in enumerate([NOT_POLLEN, *taxa])}
         ids = np.array(list(self.labels), np.int64)
         columns = np.array([column_of[label] for label in self.labels.values()], np.intp)
-        day_starts_s, all_ids, all_days = self._days()
-        strata, days = self.strata_of(ids), all_days[all_ids.searchsorted(ids)]
-        sizes = np.zeros((self.members["stratum"].max(initial=0) + 1, len(day_starts_s)))
-        member_days = all_days[all_ids.searchsorted(self.members["id"])]
-        np.add.at(sizes, (self.members["stratum"], member_days), 1)
-        drawn, seen = np.zeros((2, *sizes.shape, len(column_of)))
+        day_starts_s, pieces = self._days_and_pieces
+        times_s = [pieces[row.scan_id].time_s(row.x_mm) for row in self._labelled]
+        strata, days = self.strata_of(ids), day_numbers(day_starts_s, np.array(times_s))
+        shape = int(self.members["stratum"].max(initial=0)) + 1, len(day_starts_s)
+        cells = self.members["stratum"] * shape[1] + self.member_days
+        sizes = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape).astype(float)
+        drawn, seen = np.zeros((2, *shape, len(column_of)))
         for table, which in ((drawn, np.isin(ids, self.drawn)), (seen, strata >= 0)):
             np.add.at(table, (strata[which], days[which], columns[which]), 1)
-        labelled = np.zeros(drawn.shape[1:])
+        done = list(filter(self.is_looked_over, self.sheets))
+        labelled, passed = np.zeros((2, *drawn.shape[1:]))
         np.add.at(labelled, (days, columns), 1)
-        answers = AnswerCounts(sizes, drawn, seen, self._model_labels(len(sizes)))
+        is_passed = np.isin(ids, [grain_id for it in done for grain_id in it.passed or ()])
+        np.add.at(passed, (days[is_passed], columns[is_passed]), 1)
+        model_labels = self.model_labels(len(sizes))
+        tiles = [grain_id for sheet in done for grain_id in sheet.grains]
+        is_on_sheets = np.isin(np.arange(len(sizes)), self.strata_of(tiles))
+        is_rejected = np.array(model_labels) == NOT_POLLEN
+        kinds = is_on_sheets & is_rejected, is_on_sheets & ~is_rejected
+        sheets = SheetCounts(*kinds, passed[:, 1:], *self.checks)
+        answers = AnswerCounts(sizes, drawn, seen, model_labels, sheets)
         return correction(taxa, day_starts_s, answers, labelled[:, 1:], self._misses(taxa))
 
-    def _days(self) -> tuple[Floats, NDArray[np.int64], NDArray[np.intp]]:
-        """The starts of the site's days, the candidates' ids in order, and each one's day."""
-        mounted = slides_where(self._connection, slides.c.id.in_(self._slide_of_scan.values()))
-        pieces, clock = {slide.id: slide.piece for slide in mounted}, mounted[0].site.clock
-        first_day, last_day = map(clock.day_of, (mounted[0].span.start_s, mounted[-1].span.end_s))
-        day_starts_s = clock.edges_s(first_day, last_day, 24)[:-1]
-        ids, times_s = [], []
-        for scan_id, slide_id in self._slide_of_scan.items():
-            with self._connection.execute(_PLACES, {"scan": scan_id}) as result:
-                places = np.array(result.cursor.fetchall(), _PLACE)
-            piece = pieces[slide_id]
-            assert piece is not None
-            ids.append(places["id"])
-            times_s.append(piece.time_s(places["x_mm"]))
-        all_ids, days = np.concatenate(ids), day_numbers(day_starts_s, np.concatenate(times_s))
-        order = all_ids.argsort()
-        return day_starts_s, all_ids[order], days[order]
+    @property
+    def day_starts_s(self) -> Floats:
+        return self._days_and_pieces[0]
 
-    def _model_labels(self, strata: int) -> list[str]:
+    @cached_property
+    def member_days(self) -> NDArray[np.intp]:
+        """For each member, the number of its day in `day_starts_s`."""
+        day_starts_s, pieces = self._days_and_pieces
+        times_s = [pieces[it].time_s(_centres_mm(part)[:, 0]) for it, part in self.parts.items()]
+        return day_numbers(day_starts_s, np.concatenate(times_s))
+
+    @cached_property
+    def _days_and_pieces(self) -> tuple[Floats, dict[int, Piece]]:
+        """The starts of the site's days, and each scan's piece of tape."""
+        scan_of = {part.slide_id: scan_id for scan_id, part in self.parts.items()}
+        mounted = slides_where(self._connection, slides.c.id.in_(scan_of))
+        clock = mounted[0].site.clock
+        first_day, last_day = map(clock.day_of, (mounted[0].span.start_s, mounted[-1].span.end_s))
+        pieces = {scan_of[slide.id]: slide.piece for slide in mounted if slide.piece}
+        return clock.edges_s(first_day, last_day, 24)[:-1], pieces
+
+    def model_labels(self, strata: int) -> list[str]:
         """What the model called each stratum at the draw. exine 0.1.0 did not store that."""
-        details = self._connection.execute(_DETAILS, {"audit": self._audit_id}).scalar_one()
+        details = self._connection.execute(_DETAILS, {"audit": self.id}).scalar_one()
         labels = sorted(Counter(details.get("strata", {})).elements())
         return labels[:strata] or [""] * strata
 
@@ -136,6 +228,10 @@ class AuditAnswers:
             sum(self.fields_mm2.values()),
             self._read_mm2,
         )
+
+
+def _centres_mm(part: Any) -> Floats:
+    return np.frombuffer(part.centres_mm, CENTRE)
 
 
 @dataclass

@@ -1,16 +1,22 @@
 """Draws a drum's audit, and says how far it has got. Answer with `decisions.label_grains`."""
 
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from exine.core.errors import InputError
 from exine.runtime.store import journal
-from exine.runtime.store.audit.answers import MEMBER, AuditAnswers
-from exine.runtime.store.audit.draw import FieldId, draw_candidates, draw_fields
+from exine.runtime.store.audit.answers import AuditAnswers
+from exine.runtime.store.audit.draw import (
+    FieldId,
+    as_members,
+    draw_candidates,
+    draw_fields,
+    journal_details,
+    store_sheets,
+)
 from exine.runtime.store.counts.slide_evidence import ScannedArea, scanned_area
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.drums import Drum, drum_by_name
@@ -18,10 +24,10 @@ from exine.runtime.store.drums.slides import Slide, slides_where
 from exine.runtime.store.journal import UNEXPLAINED, Signature
 from exine.runtime.store.scans import pictures
 from exine.runtime.store.scans.rescans import scan_in_force
-from exine.runtime.store.tables import audit_scans, drums, slides
+from exine.runtime.store.tables import audit_scans, audit_sheets, drums, slides
 
-CANDIDATES, WHOLE_FIELDS = 300, 100
-SIZES = range(20, 20_001)
+CANDIDATES, SHEETS, WHOLE_FIELDS = 300, 30, 100
+SIZES, MOST_SHEETS = range(20, 20_001), 500
 
 
 @dataclass(frozen=True)
@@ -31,8 +37,10 @@ class Audit:
     candidates: int
     """How many candidates had no label at the draw."""
     drawn: list[int]
-    """The ids of the candidates to ask about, in random order."""
+    """The ids of the candidates to ask about, in random order, and then those on sheets."""
     unanswered: list[int]
+    sheets: int
+    open_sheets: int
     fields: list[FieldId]
     """The whole fields in which to look for missed grains."""
     unchecked: list[FieldId]
@@ -53,12 +61,9 @@ def get_audit(store: Store, drum: str) -> Audit | None:
 
 
 def drawn_audit(store: Store, drum: str) -> Audit:
-    audit = get_audit(store, drum)
-    if audit is None:
-        raise InputError(
-            f"Drum {drum} has no audit.", command_hint="Begin with `exine audit draw`."
-        )
-    return audit
+    with store.reading() as connection:
+        found = drum_by_name(connection, drum)
+        return _audit(store, connection, found, current_answers(connection, found, None))
 
 
 def draw_audit(
@@ -66,14 +71,16 @@ def draw_audit(
     drum: str,
     *,
     size: int = CANDIDATES,
+    sheets: int = 0,
     whole_fields: int = WHOLE_FIELDS,
     seed: int | None = None,
     by: Signature = UNEXPLAINED,
 ) -> Audit:
     """Draws a new audit, or returns the last while that awaits answers and holds every slide."""
-    if size not in SIZES or whole_fields < 0 or (seed or 0) < 0:
+    if size not in SIZES or not 0 <= sheets <= MOST_SHEETS or whole_fields < 0 or (seed or 0) < 0:
         raise InputError(
-            f"Draw {SIZES[0]} to {SIZES[-1]} candidates. Fields and seed cannot be negative."
+            f"Draw {SIZES[0]} to {SIZES[-1]} candidates, and 0 to {MOST_SHEETS} sheets. "
+            "Fields and seed cannot be negative."
         )
     with store.writing() as connection:
         found = drum_by_name(connection, drum)
@@ -92,17 +99,15 @@ def draw_audit(
                 "fair sample can be shown. Scan its slides again to audit it."
             )
         random = np.random.default_rng(seed)
-        rows, (strata, drawn) = draw_candidates(connection, scanned, size, random)
+        rows, plan = draw_candidates(connection, scanned, size, sheets, random)
         chosen = draw_fields(connection, scanned, whole_fields, random)
-        if not len(drawn) and not chosen:
+        if not len(plan.asked) and not chosen:
             raise InputError(f"Drum {found.name} has no candidate or whole field left to audit.")
-        members = np.zeros(len(rows), MEMBER)
-        members["id"], members["stratum"], members["turn"] = [row.id for row in rows], strata, -1
-        members["turn"][drawn] = np.arange(len(drawn))
-        # Strata are numbered in the order of their labels, so their counts tell which has which.
-        label_of = {stratum: row.model_label for stratum, row in zip(strata, rows, strict=True)}
-        counts = {"candidates": len(rows), "drawn": len(drawn), "fields": len(chosen)}
-        details = {**counts, "strata": dict(Counter(label_of.values()))}
+        ids = np.array([row.id for row in rows], np.int64)
+        labels = np.array([row.model_label for row in rows], str)
+        centres_mm = np.array([(row.x_mm, row.y_mm) for row in rows], "<f8")
+        members = as_members(ids, plan)
+        details = journal_details(plan, labels) | {"fields": len(chosen)}
         audit_id = journal.log(
             connection, found.site.id, by, "audit", f"drum {found.name}", details
         )
@@ -113,11 +118,48 @@ def draw_audit(
                 audit_id=audit_id,
                 scan_id=area.scan.id,
                 members=members[scan_of == area.scan.id].tobytes(),
+                centres_mm=centres_mm[scan_of == area.scan.id].tobytes(),
                 read_mm2=float(areas_mm2[area.is_read].sum()),
                 fields=[[at, float(areas_mm2[at])] for scan, at in chosen if scan == area.scan.id],
             )
             connection.execute(part)
-        return _audit(store, connection, found, audit_id)
+        store_sheets(connection, audit_id, plan, ids, labels)
+        return _audit(store, connection, found, AuditAnswers(connection, audit_id))
+
+
+def cancel_audit(
+    store: Store, drum: str, *, audit_id: int | None = None, by: Signature = UNEXPLAINED
+) -> None:
+    """Drops a draw that awaits answers. Its labels stay, and an earlier audit goes on holding."""
+    with store.writing() as connection:
+        found = drum_by_name(connection, drum)
+        answers = current_answers(connection, found, audit_id)
+        # Dropping the results that one dislikes would bias those that are kept.
+        if answers.is_answered:
+            raise InputError(f"The audit of {found.name} is finished. Draw again to replace it.")
+        for table in (audit_sheets, audit_scans):
+            connection.execute(delete(table).where(table.c.audit_id == answers.id))
+        details = {"audit_id": answers.id}
+        journal.log(connection, found.site.id, by, "cancel", f"audit of {found.name}", details)
+
+
+def newest_answers(connection: Connection, drum: Drum) -> AuditAnswers | None:
+    of_drum = select(scan_in_force()).where(slides.c.drum_id == drum.id)
+    query = select(func.max(audit_scans.c.audit_id)).where(audit_scans.c.scan_id.in_(of_drum))
+    audit_id = connection.scalar(query)
+    return None if audit_id is None else AuditAnswers(connection, audit_id)
+
+
+def current_answers(connection: Connection, drum: Drum, audit_id: int | None) -> AuditAnswers:
+    """The drum's newest audit. A page that was left open gives the id of the one that it shows."""
+    answers = newest_answers(connection, drum)
+    if audit_id is not None and (answers is None or answers.id != audit_id):
+        raise InputError("That draw was cancelled or replaced meanwhile. Load the page again.")
+    if answers is None:
+        raise InputError(
+            f"Drum {drum.name} has no audit.", command_hint="Begin with `exine audit draw`."
+        )
+    return answers
 
 
 def save_audit_pictures(store: Store, drum: str, folder: Path) -> int:
@@ -143,25 +185,24 @@ def _scanned(connection: Connection, drum: Drum) -> list[tuple[Slide, ScannedAre
 
 
 def _newest(store: Store, connection: Connection, drum: Drum) -> Audit | None:
-    of_drum = select(scan_in_force()).where(slides.c.drum_id == drum.id)
-    query = select(func.max(audit_scans.c.audit_id)).where(audit_scans.c.scan_id.in_(of_drum))
-    audit_id = connection.scalar(query)
-    return None if audit_id is None else _audit(store, connection, drum, audit_id)
+    answers = newest_answers(connection, drum)
+    return answers and _audit(store, connection, drum, answers)
 
 
-def _audit(store: Store, connection: Connection, drum: Drum, audit_id: int) -> Audit:
-    answers = AuditAnswers(connection, audit_id)
+def _audit(store: Store, connection: Connection, drum: Drum, answers: AuditAnswers) -> Audit:
     can_be_drawn = {
         slide.name: pictures.has_all_pictures(store, connection, area.scan.id)
         for slide, area in _scanned(connection, drum)
         if area.scan.id not in answers.scan_ids
     }
     return Audit(
-        id=audit_id,
+        id=answers.id,
         drum=drum.name,
         candidates=len(answers.members),
         drawn=answers.drawn,
         unanswered=answers.unanswered,
+        sheets=len(answers.sheets),
+        open_sheets=len(answers.open_sheets),
         fields=[FieldId(*each) for each in answers.fields_mm2],
         unchecked=[FieldId(*each) for each in answers.unchecked],
         is_in_force=answers.is_answered,

@@ -1,16 +1,20 @@
-"""Chooses the candidates and the whole fields of an audit from a drum's scans."""
+"""Chooses the candidates and the whole fields of an audit from a drum's scans, and stores them."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, select
+from numpy.typing import NDArray
+from sqlalchemy import Connection, insert, select
 
 from exine.core.arrays import Floats
 from exine.runtime.counts.audit_design import Design, crowding, design
 from exine.runtime.counts.evidence import READ
+from exine.runtime.store.audit.answers import MEMBER, Sheet
 from exine.runtime.store.counts.slide_evidence import CandidateColumns, ScannedArea
 from exine.runtime.store.drums.slides import Slide
-from exine.runtime.store.tables import added_grains, candidates, fields
+from exine.runtime.store.tables import added_grains, audit_sheets, candidates, fields
 
 
 class FieldId(NamedTuple):
@@ -22,13 +26,14 @@ def draw_candidates(
     connection: Connection,
     scanned: list[tuple[Slide, ScannedArea]],
     size: int,
+    sheets: int,
     random: np.random.Generator,
 ) -> tuple[list[Any], Design]:
     """The candidates that have no person's label, and their strata."""
     rows: list[Any] = []
     hours: list[int] = []
     hours_mm2: list[float] = []
-    columns = candidates.c["id", "scan_id", "x_mm", "model_label", "score", "person_label"]
+    columns = candidates.c["id", "scan_id", "x_mm", "y_mm", "model_label", "score", "person_label"]
     query = select(*columns, candidates.c.owner_field).outerjoin_from(candidates, added_grains)
     query = query.where(~candidates.c.replaced, added_grains.c.candidate_id.is_(None))
     for slide, area in scanned:
@@ -47,7 +52,8 @@ def draw_candidates(
     is_open = np.array([row.person_label is None for row in rows], bool)
     rows = [row for row in rows if row.person_label is None]
     scores = np.array([row.score for row in rows])
-    return rows, design(labels[is_open], scores, crowds[is_open], hour[is_open], size, random)
+    of_open = labels[is_open], scores, crowds[is_open], hour[is_open]
+    return rows, design(*of_open, size, random, sheets)
 
 
 def _hour_edges_mm(slide: Slide) -> Floats:
@@ -72,3 +78,33 @@ def draw_fields(
     )
     kept = sorted(FieldId(*row) for row in connection.execute(query))
     return [kept[index] for index in sorted(random.permutation(len(kept))[:count])]
+
+
+def as_members(ids: NDArray[np.int64], plan: Design) -> NDArray[np.void]:
+    members = np.zeros(len(ids), MEMBER)
+    members["id"], members["stratum"], members["turn"] = ids, plan.strata, -1
+    members["turn"][plan.asked] = np.arange(len(plan.asked))
+    return members
+
+
+def journal_details(plan: Design, labels: NDArray[np.str_]) -> dict[str, object]:
+    # Strata are numbered in the order of their labels, so their counts tell which has which.
+    of_strata = labels[np.unique(plan.strata, return_index=True)[1]]
+    counts = {"candidates": len(labels), "drawn": len(plan.drawn), "sheets": len(plan.sheets)}
+    return {**counts, "strata": dict(Counter(of_strata.tolist()))}
+
+
+def store_sheets(
+    connection: Connection,
+    audit_id: int,
+    plan: Design,
+    ids: NDArray[np.int64],
+    labels: NDArray[np.str_],
+    earlier: Sequence[Sheet] = (),
+) -> None:
+    """The plan's first sheets may be `earlier` ones, which keep what was found on them."""
+    sheets = list(earlier)
+    for tiles in plan.sheets[len(earlier) :]:
+        sheets.append(Sheet(len(sheets), str(labels[tiles[0]]), ids[tiles].tolist(), None, 0, 0))
+    for sheet in sheets:
+        connection.execute(insert(audit_sheets).values(audit_id=audit_id, **sheet._asdict()))

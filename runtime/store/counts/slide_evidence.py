@@ -122,24 +122,21 @@ def load_slide_evidence(
         return None
     audit, of_scan = audits.in_force(area.scan.id), {"scan": area.scan.id}
     # The driver's plain tuples, since ten years hold millions.
-    with connection.execute(_CANDIDATES if audit else _GRAINS, of_scan) as result:
+    with connection.execute(_GRAINS, of_scan) as result:
         found = CandidateColumns.of(result.cursor.fetchall())
     found = found.where(area.is_read[found.owner_fields])
-    is_pollen = found.labels != NOT_POLLEN
-    known_taxa = _known_taxa(area.scan.taxa, found.labels[is_pollen], found.is_labelled[is_pollen])
+    known_taxa = _known_taxa(area.scan.taxa, found.labels, found.is_labelled)
     if audit is None:
         is_reviewed = bool(
             found.is_labelled.all()
             and (len(found.ids) or connection.execute(_ANY_LABELLED, of_scan).first())
         )
         return area.evidence(found, known_taxa=known_taxa, is_reviewed=is_reviewed)
-    correction, strata = audit.correction, audit.strata_of(found.ids)
-    is_unlabelled = ~found.is_labelled & (strata >= 0) & correction.is_measured[strata]
-    points = np.column_stack([found.centres_mm, strata, is_pollen])
+    points, is_estimated = audit.unlabelled_of(area.scan.id, found.ids)
     return area.evidence(
-        found.where(is_pollen & ~is_unlabelled),
+        found.where(~is_estimated),
         known_taxa=known_taxa,
-        unlabelled=UnlabelledCandidates(correction, points[is_unlabelled]),
+        unlabelled=UnlabelledCandidates(audit.correction, points),
     )
 
 

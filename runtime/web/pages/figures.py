@@ -1,7 +1,11 @@
 """Concentrations for the tables in which each value links to its grains."""
 
+from collections.abc import Container
+from datetime import date
 from itertools import pairwise
 from typing import NamedTuple
+
+import numpy as np
 
 from exine.runtime.counts.statuses import BASES, Flag
 from exine.runtime.counts.tape import Span
@@ -9,6 +13,14 @@ from exine.runtime.reports.curves import Curves, load_curves
 from exine.runtime.reports.methods import provenance
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.drums import Drum
+
+_WIDE_HALF_WIDTH = 0.3
+
+
+class WideDay(NamedTuple):
+    day: date
+    half_widths: dict[str, float]
+    """Of all pollen and of the day's commonest taxon, as a share of the value."""
 
 
 class Figure(NamedTuple):
@@ -34,6 +46,20 @@ def drum_days(store: Store, drum: Drum) -> dict[str, object]:
     """Template values: a drum's daily means, and a sentence on how they were obtained."""
     curves = drum_curves(store, drum, "day")
     return {"days": figures_of(curves), "provenance": provenance(curves)}
+
+
+def wide_days(store: Store, drum: Drum, among_starts_s: Container[float]) -> list[WideDay]:
+    curves, days = drum_curves(store, drum, "day"), []
+    for day, start_s, cells in zip(curves.days, curves.edges_s, curves.cells.T, strict=False):
+        commonest = np.argsort(-np.nan_to_num(cells["value"]), kind="stable")[:2]
+        half_widths = {
+            curves.taxa[row]: float((cells["high"] - cells["low"])[row] / 2 / cells["value"][row])
+            for row in commonest
+            if cells["value"][row] > 0
+        }
+        if start_s in among_starts_s and max(half_widths.values(), default=0) > _WIDE_HALF_WIDTH:
+            days.append(WideDay(day, half_widths))
+    return days
 
 
 def drum_curves(store: Store, drum: Drum, step: str) -> Curves:

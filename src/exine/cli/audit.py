@@ -1,6 +1,7 @@
 """`exine audit`: draw a drum's random sample, and answer it."""
 
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +10,7 @@ import typer
 from exine.cli import decisions
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
 from exine.cli.printing import print_json, print_table
-from exine.cli.store_options import Who, open_store, signed
+from exine.cli.store_options import Who, day_option, open_store, signed
 
 if TYPE_CHECKING:
     from exine.runtime.store.audit.audits import Audit
@@ -31,6 +32,8 @@ def _print(audit: "Audit", as_json: bool) -> None:
     )
     print(f"Audit of {audit.drum}: {'in force' if audit.is_in_force else 'not yet in force'}.")
     print(f"Answered: {answered} of {len(audit.drawn)}, drawn from {audit.candidates} candidates.")
+    if audit.open_sheets:
+        print(f"Sheets to look over in the web page: {audit.open_sheets} of {audit.sheets}.")
     print(f"Checked: {checked} of {len(audit.fields)} whole fields.")
     left: dict[str, Sequence[object]] = {
         "To answer": audit.unanswered,
@@ -47,6 +50,7 @@ def _print(audit: "Audit", as_json: bool) -> None:
 def draw(
     drum: DrumName,
     size: Annotated[int, typer.Option(help="How many candidates.")] = 300,
+    sheets: Annotated[int, typer.Option(help="How many sheets, for the web page. Try 30.")] = 0,
     fields: Annotated[int, typer.Option(help="How many whole fields, at most.")] = 100,
     seed: Annotated[int | None, typer.Option(help="For a draw that can be repeated.")] = None,
     who: Who = None,
@@ -57,8 +61,37 @@ def draw(
     from exine.runtime.store.audit.audits import draw_audit
 
     with open_store(data_dir) as store:
-        audit = draw_audit(store, drum, size=size, whole_fields=fields, seed=seed, by=signed(who))
+        audit = draw_audit(
+            store, drum, size=size, sheets=sheets, whole_fields=fields, seed=seed, by=signed(who)
+        )
     _print(audit, as_json)
+
+
+@app.command()
+def more(
+    drum: DrumName,
+    day: Annotated[date, day_option("--day", "The day whose limits are too wide.")],
+    who: Who = None,
+    data_dir: DataDir = DEFAULT_DATA_DIR,
+    as_json: AsJson = False,
+) -> None:
+    """Add questions about one day to a finished audit."""
+    from exine.runtime.store.audit.audits import drawn_audit
+    from exine.runtime.store.audit.more import ask_more
+
+    with open_store(data_dir) as store:
+        ask_more(store, drum, day, by=signed(who))
+        _print(drawn_audit(store, drum), as_json)
+
+
+@app.command()
+def cancel(drum: DrumName, who: Who = None, data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
+    """Drop a draw that awaits answers. The labels that were given stay."""
+    from exine.runtime.store.audit.audits import cancel_audit
+
+    with open_store(data_dir) as store:
+        cancel_audit(store, drum, by=signed(who))
+    print(f"The draw of {drum} is cancelled.")
 
 
 @app.command()

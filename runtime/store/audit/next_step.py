@@ -1,0 +1,99 @@
+"""What an audit's page asks next, and how far the answers have come."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import func, select
+
+from exine.core.labels import NOT_POLLEN
+from exine.runtime.counts.audit_design import expected_pollen
+from exine.runtime.counts.audit_forecast import expected_minutes, relative_half_widths
+from exine.runtime.store.audit.answers import Sheet
+from exine.runtime.store.audit.audits import current_answers, newest_answers
+from exine.runtime.store.audit.sheets import tiles_of_sheet
+from exine.runtime.store.database import Store
+from exine.runtime.store.drums.drums import Drum
+from exine.runtime.store.tables import candidates
+
+
+@dataclass(frozen=True)
+class NextStep:
+    audit_id: int
+    grain_ids: list[int]
+    """The tiles of `sheet`, or else all that is to be answered singly now."""
+    sheet: Sheet | None
+    last_sheet: Sheet | None
+    """The last one that was looked over."""
+    sheets: int
+    drawn: int
+    answered: int
+    minutes_left: int
+    """Without the whole fields."""
+    half_widths: tuple[float, float]
+    """See `relative_half_widths`."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    labels: dict[int, str]
+    """The answer for each drawn candidate that has one, in the order of the questions."""
+    checks: tuple[int, int]
+    """The check tiles that were shown, and those that were tapped."""
+    open_days_s: set[float]
+    """The starts of the days that have candidates which were not drawn."""
+
+    @property
+    def counts(self) -> list[tuple[str, int]]:
+        """How often each label was given, with the rejected last."""
+        counts = Counter(self.labels.values()).most_common()
+        return sorted(counts, key=lambda it: it[0] == NOT_POLLEN)
+
+
+def next_step(store: Store, drum: Drum) -> NextStep | None:
+    """None unless a drawn candidate awaits its answer."""
+    with store.reading() as connection:
+        answers = newest_answers(connection, drum)
+        if answers is None or not answers.unanswered:
+            return None
+        drawn = select(func.json_each(json.dumps(answers.drawn)).table_valued("value"))
+        query = select(*candidates.c["id", "model_label", "score"])
+        verdicts = {it[0]: it for it in connection.execute(query.where(candidates.c.id.in_(drawn)))}
+        questions, open_sheets = answers.questions, answers.open_sheets
+    sheet = None if questions else open_sheets[0]
+    _, model_labels, scores = map(
+        np.array, zip(*map(verdicts.__getitem__, answers.drawn), strict=True)
+    )
+    is_pollen = {grain_id: label != NOT_POLLEN for grain_id, label in answers.labels.items()}
+    on_open_sheets = {grain_id for it in open_sheets for grain_id in it.grains}
+    is_known = answers.places_of(list(is_pollen)) < 0
+    half_widths = relative_half_widths(
+        np.bincount(answers.members["stratum"]),
+        answers.strata_of(answers.drawn),
+        expected_pollen(model_labels, scores),
+        np.array([is_pollen.get(grain_id, np.nan) for grain_id in answers.drawn], float),
+        int(np.compress(is_known, list(is_pollen.values())).sum()),
+    )
+    return NextStep(
+        answers.id,
+        tiles_of_sheet(answers, sheet, verdicts) if sheet else questions,
+        sheet,
+        next(filter(answers.is_looked_over, reversed(answers.sheets)), None),
+        len(answers.sheets),
+        len(answers.drawn),
+        len(answers.drawn) - len(answers.unanswered),
+        expected_minutes(len(set(answers.unanswered) - on_open_sheets), len(open_sheets), 0),
+        half_widths,
+    )
+
+
+def findings(store: Store, drum: Drum) -> Findings:
+    with store.reading() as connection:
+        answers = current_answers(connection, drum, None)
+        undrawn = np.bincount(answers.member_days[answers.members["turn"] < 0])
+        return Findings(
+            {it: answers.labels[it] for it in answers.drawn if it in answers.labels},
+            answers.checks,
+            set(answers.day_starts_s[np.flatnonzero(undrawn)].tolist()),
+        )
