@@ -15,6 +15,7 @@ IN_A_BROWSER = [
         not CHROMIUM and not os.environ.get("EXINE_TEST_BROWSER"), reason="needs chromium on PATH"
     ),
 ]
+PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
 
 
 @contextmanager

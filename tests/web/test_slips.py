@@ -14,7 +14,7 @@ from exine.runtime.store.review.decisions import label_grains
 from exine.runtime.store.review.whole_fields import get_whole_field
 from exine.runtime.store.scans import scans
 from exine.runtime.web.pages import users
-from support.browser import IN_A_BROWSER, PATIENCE_MS, chromium, fits_the_screen
+from support.browser import IN_A_BROWSER, PHONE, fits_the_screen
 from support.naming import clustered, scan_embedded
 from support.network import Hub
 from support.pages import scan_drawn
@@ -22,34 +22,8 @@ from support.site_store import candidate
 
 pytestmark = IN_A_BROWSER
 
-PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
 FIELD = "/field?scan=1&number=0"
 PASSWORD = "a long password"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def visit(browser, web):
-    """Opens a path in a browser of its own."""
-    pages, faults = [], []
-
-    def visit(path, **device):
-        page = browser.new_context(base_url=web.url, **device).new_page()
-        pages.append(page)
-        page.set_default_timeout(PATIENCE_MS)
-        page.on("pageerror", faults.append)
-        page.goto(path)
-        return page
-
-    yield visit
-    for page in pages:
-        page.context.close()
-    assert not faults
 
 
 @pytest.fixture

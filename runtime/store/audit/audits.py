@@ -186,7 +186,7 @@ def _scanned(connection: Connection, drum: Drum) -> list[tuple[Slide, ScannedAre
 
 def _newest(store: Store, connection: Connection, drum: Drum) -> Audit | None:
     answers = newest_answers(connection, drum)
-    return answers and _audit(store, connection, drum, answers)
+    return None if answers is None else _audit(store, connection, drum, answers)
 
 
 def _audit(store: Store, connection: Connection, drum: Drum, answers: AuditAnswers) -> Audit:

@@ -45,7 +45,7 @@ def ask_more(
         strata = last.members["stratum"].astype(np.intp)
         labels = np.array(last.model_labels(strata.max() + 1))[strata]
         of_scans = select(*candidates.c["id", "score"]).where(candidates.c.scan_id.in_(last.parts))
-        score_of = dict(connection.execute(of_scans).all())
+        score_of = {row.id: row.score for row in connection.execute(of_scans)}
         scores = np.array([score_of[grain_id] for grain_id in ids.tolist()])
         on_sheets = [last.places_of(sheet.grains) for sheet in last.sheets]
         earlier = Design(strata, last.places_of(last.singles), on_sheets)

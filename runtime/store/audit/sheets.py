@@ -28,14 +28,14 @@ def tiles_of_sheet(
     """
 
     def unlikeness(grain_id: int) -> tuple[bool, float]:
-        _, model_label, score = verdicts[grain_id]
+        model_label, score = verdicts[grain_id].model_label, verdicts[grain_id].score
         return model_label != sheet.label, score if sheet.label == NOT_POLLEN else -score
 
     known = sorted(_known_exceptions(answers, sheet), key=unlikeness)
     earlier = sum(it.label == sheet.label for it in answers.sheets[: sheet.number])
     random = np.random.default_rng([sheet.number, *sheet.grains])
     # Their number varies, so that finding one is no reason to stop looking.
-    count = min(random.integers(_MOST_CHECKS + 1), len(known))
+    count = min(int(random.integers(_MOST_CHECKS + 1)), len(known))
     checks = [known[(_MOST_CHECKS * earlier + turn) % len(known)] for turn in range(count)]
     tiles = [grain_id for grain_id in sheet.grains if grain_id not in answers.labels]
     return list(random.permutation(tiles + checks).tolist())

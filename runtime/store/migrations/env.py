@@ -11,4 +11,6 @@ connection = context.config.attributes["connection"]
 context.configure(connection=connection, on_version_apply=lambda **_: drop_triggers(connection))
 drop_triggers(connection)
 context.run_migrations()
-install_triggers(connection)
+# An earlier schema lacks tables that today's triggers watch.
+if context.get_context().get_current_revision() == context.get_head_revision():
+    install_triggers(connection)

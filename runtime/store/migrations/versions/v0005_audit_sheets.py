@@ -4,8 +4,8 @@ import numpy as np
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0004"
-down_revision = "0003"
+revision = "0005"
+down_revision = "0004"
 
 _MEMBER = np.dtype([("id", "<i8"), ("stratum", "<i4"), ("turn", "<i4")])
 
