@@ -1,11 +1,13 @@
-"""How well an audit of 300 answers corrects simulated weeks: python benchmarks/audit.py [RUNS]"""
+"""How well an audit corrects simulated weeks: python benchmarks/audit.py [RUNS]"""
 
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from support.audit_weeks import Case, dirty_scores, scores_of
+from support.audit_weeks import Case, Dirty, dirty_scores, scores_of
 
 CASES = {
     "Informative score": Case(1.5, "daily"),
@@ -23,24 +25,36 @@ HEADINGS = [
     *("Week within 10 %", "Bias", "Limits hold the tape", "Hold the air", "Half-width"),
     *("Days held", "Hours held", "Minor taxon held", "False left in empty hours"),
 ]
-MODELS = {"Untaught": None, "Names 90 % right": 0.9}
+DIRTY_CASES = {
+    "Untaught": Dirty(),
+    "Names 90 % right": Dirty(0.9),
+    "Untaught, overlooks 1 in 10": Dirty(overlooks=0.1),
+    "90 % right, overlooks 1 in 10": Dirty(0.9, overlooks=0.1),
+    "Untaught, ten times the area": Dirty(times=10),
+    "90 % right, ten times the area": Dirty(0.9, times=10),
+    "Untaught, no sheets": Dirty(sheets=0),
+    "Untaught, more questions": Dirty(asks_more=True),
+}
 DIRTY_HEADINGS = [
-    *("Week within 10 %", "Bias", "Week held", "Half-width", "Days held", "Days and taxa held"),
-    *("Held next to the onset", "Rare taxon held", "Half-width of a day's main taxon"),
-    "Share before the onset",
+    *("Week within 10 %", "Bias", "Week held", "Half-width", "Upper limit above the value"),
+    *("Days held", "Days and taxa held", "Held next to the onset", "Rare taxon held"),
+    *("Half-width of a day's main taxon", "Share before the onset"),
+    *("Widest day: bias", "Held", "Half-width", "Half-width of its main taxon"),
 ]
 
 
 def print_table(headings, cases, measure, runs):
     print(f"| Case | {' | '.join(headings)} |\n{'|---' * (len(headings) + 1)}|")
-    for title, case in cases.items():
-        cells = ["" if it is None else f"{100 * it:.1f} %" for it in measure(case, runs).values()]
-        print(f"| {title} | {' | '.join(cells)} |", flush=True)
+    with ProcessPoolExecutor() as pool:
+        results = pool.map(partial(measure, runs=runs), cases.values())
+        for title, scores in zip(cases, results, strict=True):
+            cells = ["" if it is None else f"{100 * it:.1f} %" for it in scores.values()]
+            print(f"| {title} | {' | '.join(cells)} |", flush=True)
 
 
 def main():
     runs = int(sys.argv[1]) if sys.argv[1:] else 500
-    print_table(DIRTY_HEADINGS, MODELS, dirty_scores, runs)
+    print_table(DIRTY_HEADINGS, DIRTY_CASES, dirty_scores, runs)
     print()
     print_table(HEADINGS, CASES, scores_of, runs)
 

@@ -179,6 +179,14 @@ def audited_week(case, seed):
     }
 
 
+def real_log_odds(grains, debris, random):
+    """Above the threshold: first the grains', then those of the debris."""
+    low, high, found, pollen = REAL_SCORES.T
+    kinds = (pollen, grains), (found - pollen, debris)
+    band = np.concatenate([random.choice(7, count, p=it / it.sum()) for it, count in kinds])
+    return random.uniform(low[band], high[band])
+
+
 def dirty_week(case, seed):
     """2,500 grains of six taxa among 47,000 pieces of debris, with the real scores. Poaceae begins
     in mid-week and Ulmus is rare.
@@ -195,10 +203,7 @@ def dirty_week(case, seed):
     cells = np.repeat(np.arange(168 * 6), random.poisson(grains * in_air / in_air.sum()).ravel())
     hours = np.append(cells // 6, random.integers(0, 168, debris))
     truth = np.append(1 + cells % 6, np.zeros(debris, int))
-    low, high, found, pollen = REAL_SCORES.T
-    kinds = (pollen, len(cells)), (found - pollen, debris)
-    band = np.concatenate([random.choice(7, count, p=it / it.sum()) for it, count in kinds])
-    log_odds = random.uniform(low[band], high[band])
+    log_odds = real_log_odds(len(cells), debris, random)
     name = np.full(len(hours), len(TAXA))
     if named_right is not None:
         other = 1 + (truth + random.integers(0, np.where(truth > 0, 5, 6))) % 6
