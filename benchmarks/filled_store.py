@@ -11,11 +11,12 @@ import numpy as np
 from exine.core.geometry import Rect
 from exine.runtime.store.audit.audits import draw_audit
 from exine.runtime.store.database import Store
+from exine.runtime.store.drums.slides import list_slides
 from exine.runtime.store.review.decisions import label_grains
 from exine.runtime.store.review.whole_fields import check_field
 from exine.runtime.store.scans import pictures
 from exine.runtime.store.sites import add_site
-from exine.runtime.store.tables import derived_weeks
+from exine.runtime.store.tables import derived_weeks, manual_counts
 
 SITE, TEN_YEARS_OF_WEEKS, AUDITED_WEEKS = "roof", 522, 52
 TAXA = [f"taxon-{number}" for number in range(20)]
@@ -93,6 +94,19 @@ def fill(folder, weeks=TEN_YEARS_OF_WEEKS):
                 label_grains(store, audit.drawn[turn::4], label)
             for field in audit.fields:
                 check_field(store, *field)
+
+
+def add_check_counts(folder):
+    """A count by eye of every slide, by 2 h."""
+    random = np.random.default_rng(0)
+    same = {"area_mm2": 86.4, "edges_mm": list(range(0, 49, 4)), "reader": "reader"}
+    with Store(folder) as store:
+        rows = [
+            {"slide_id": slide.id, "counts": {it: random.poisson(2, 12).tolist() for it in TAXA}}
+            for slide in list_slides(store)
+        ]
+        with store.writing() as connection:
+            connection.execute(manual_counts.insert().values(is_in_force=False, **same), rows)
 
 
 def empty_the_cache(folder):

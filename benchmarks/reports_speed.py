@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from filled_store import SITE, TAXA, empty_the_cache, fill
+from filled_store import SITE, TAXA, add_check_counts, empty_the_cache, fill
 from measuring import growth_row, run_exine, time_row
 
 FIRST_YEAR, LAST_YEAR = 2016, 2025
@@ -60,4 +60,8 @@ def rows(bench):
     yield time_row(
         "A season, with nine before it", run_exine(*season, "--data-dir", folder).seconds
     )
+    add_check_counts(folder)
+    on_years("report compare --json", 10)
+    comparing = on_years(f"report compare --html {out}", 10)
+    yield time_row("Compare ten years of machine and reader again", comparing.seconds, 2)
     yield time_row("Draw an audit", run_exine("audit", "draw", "W0", "--data-dir", folder).seconds)

@@ -106,12 +106,12 @@ class SlideEvidence:
             return piece.span
         return piece.span_of(float(self.rects[:, 0].min()), float(self.rects[:, 2].max()))
 
-    def is_too_coarse(self, deposit: Rect, interval_edges_s: Floats) -> bool:
-        """Whether this is a count by eye whose stretches are longer than the intervals."""
+    def is_too_coarse(self, deposit: Rect, interval_lengths_s: Floats) -> bool:
+        """Whether this is a count by eye whose stretches are longer than its intervals."""
         if self.counts_by_eye is None:
             return False
         longest_s = np.diff(self.rects[:, ::2].clip(*deposit[::2])).max() * SECONDS_PER_MM
-        return bool(longest_s * SHARE_INSIDE > np.median(np.diff(interval_edges_s)))
+        return bool(longest_s * SHARE_INSIDE > np.median(interval_lengths_s))
 
     def apportioned(
         self, edges_mm: Floats, interval: NDArray[np.intp], is_exposed: NDArray[np.bool_]

@@ -62,11 +62,21 @@ def intervals(
 
 
 def series_table(
-    evidence: Evidence, taxa: Sequence[str], clock: SiteClock, days: tuple[date, date], step: Step
+    evidence: Evidence,
+    taxa: Sequence[str],
+    clock: SiteClock,
+    days: tuple[date, date],
+    step: Step,
+    own_edges_s: Floats | None = None,
 ) -> SeriesTable:
-    """Cuts the days into segments, pools those into strata, and averages the strata by interval."""
+    """Cuts the days into segments, pools those into strata, and averages the strata by interval.
+
+    `own_edges_s` gives other intervals within the days, which keep the step's rules.
+    """
     hours_s = clock.edges_s(*days, 1)
-    if step is Step.SAMPLE:
+    if own_edges_s is not None:
+        edges_s = own_edges_s
+    elif step is Step.SAMPLE:
         edges_s = np.unique(np.array([sample.span for sample in evidence.samples], float))
     else:
         edges_s = clock.edges_s(*days, STEP_H[step])

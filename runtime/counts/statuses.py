@@ -75,3 +75,12 @@ class Step(str, Enum):
     DAY = "day"
     SAMPLE = "sample"
     """Each timed sample by itself."""
+
+
+class ComparisonStep(str, Enum):
+    HOUR = "1h"
+    TWO_HOURS = "2h"
+    THREE_HOURS = "3h"
+    DAY = "day"
+    SLIDE = "slide"
+    """Each slide by itself, of tape or of a timed sample."""

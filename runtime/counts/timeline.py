@@ -65,6 +65,7 @@ class Timeline:
         """`band_edges_s` is the 2 h grid, or None if the intervals cannot be made of it."""
         self._taxa = taxa
         self._interval_edges_s = interval_edges_s
+        self._interval_lengths_s = np.diff(interval_edges_s)
         self._hour_edges_s, self._band_edges_s = hour_edges_s, band_edges_s
         cuts = np.array(evidence.spans, float).ravel()
         self.edges_s = np.unique(np.concatenate([interval_edges_s, hour_edges_s, cuts]))
@@ -141,7 +142,8 @@ class Timeline:
         if here.start == here.stop:
             return
         cell_edges_s = self._band_edges_s if slide.pattern == "bands" else self._hour_edges_s
-        if cell_edges_s is None or slide.is_too_coarse(piece.deposit, self._interval_edges_s):
+        lengths_s = self._interval_lengths_s.take(np.unique(self.interval[here]), mode="clip")
+        if cell_edges_s is None or slide.is_too_coarse(piece.deposit, lengths_s):
             self._mark(span, Status.TOO_COARSE)
             return
         self._mark(span, Status.COUNTED)

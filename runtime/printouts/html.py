@@ -11,7 +11,9 @@ from typing import Any, TypeAlias
 from jinja2 import Environment
 from markupsafe import Markup
 
+from exine.runtime.printouts.comparison_plots import plots
 from exine.runtime.reports.bulletin import Bulletin, TaxonWeek
+from exine.runtime.reports.comparison import Comparison
 from exine.runtime.reports.curves import Curves
 from exine.runtime.reports.methods import provenance
 from exine.runtime.reports.pollen_calendar import PollenCalendar
@@ -20,11 +22,12 @@ from exine.runtime.reports.season import SeasonReport
 from exine.runtime.web.kit.chart import Chart, Point, chart
 from exine.runtime.web.kit.pages import templates_of
 
-Report: TypeAlias = Bulletin | Curves | PollenCalendar | Rhythm | SeasonReport
+Report: TypeAlias = Bulletin | Comparison | Curves | PollenCalendar | Rhythm | SeasonReport
 
 SHADES_FROM = (1, 3, 10, 30, 100, 300)
 _KINDS = {
     Bulletin: ("bulletin", "Pollen bulletin"),
+    Comparison: ("comparison", "Comparison"),
     Curves: ("curves", "Pollen concentrations"),
     PollenCalendar: ("calendar", "Pollen calendar"),
     Rhythm: ("rhythm", "Daily rhythm"),
@@ -85,6 +88,13 @@ def amount(value: float | None) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}".removesuffix(".0")
 
 
+def _figure(value: float | None, decimals: int = 2) -> str:
+    """A statistic, which may be below zero. Adding 0 turns -0 into 0."""
+    if value is None:
+        return "\N{EN DASH}"
+    return f"{round(value, decimals) + 0:,.{decimals}f}".replace("-", "\N{MINUS SIGN}")
+
+
 @cache
 def _environment() -> Environment:
     environment = templates_of("exine.runtime.printouts").env
@@ -92,11 +102,13 @@ def _environment() -> Environment:
         curve_chart=curve_chart,
         rhythm_chart=_rhythm_chart,
         week_chart=_week_chart,
+        comparison_plots=plots,
         provenance=provenance,
         shades_from=SHADES_FROM,
     )
     environment.filters.update(
         amount=amount,
+        figure=_figure,
         shade=lambda mean: bisect_right(SHADES_FROM, mean),
         day=lambda day, style="%-d %b %Y": "\N{EN DASH}" if day is None else day.strftime(style),
         percent=lambda share: "\N{EN DASH}" if share is None else f"{100 * share:.0f} %",

@@ -19,6 +19,7 @@ from exine.runtime.counts.values import WITHHELD, is_checked, or_none
 from exine.runtime.reports.counts import MAX_YEARS, chosen_taxa, report_days
 from exine.runtime.reports.weeks import as_cells, load_weeks, monday_of
 from exine.runtime.store.counts.evidence import sampled_span
+from exine.runtime.store.counts.readers import ReaderChoice
 from exine.runtime.store.database import Store
 from exine.runtime.store.sites import Site, list_sites, site_by_name
 
@@ -95,15 +96,19 @@ def load_curves(
     first_day: date | None = None,
     last_day: date | None = None,
     taxa: Sequence[str] = (),
+    choice: ReaderChoice | None = None,
 ) -> Curves:
-    """Loads whole days, both ends included; by default all the site's days and taxa."""
+    """Loads whole days, both ends included; by default all the site's days and taxa.
+
+    With `choice` the values are one reader's, instead of those in force.
+    """
     step = Step(step)
     if step not in STEP_H:
         raise InputError("A curve has the step 1h, 2h, 3h or day.")
     place, days = site_days(store, site, first_day, last_day)
     if days is None:
         raise InputError(f"{place.name} has no drums, samples or imported values in that period.")
-    weeks = load_weeks(store, place, step, *days)
+    weeks = load_weeks(store, place, step, *days, choice)
     present = {taxon for week in weeks for taxon in week.taxa}
     chosen, every = chosen_taxa(taxa, present), chosen_taxa((), present)
     monday, sunday = monday_of(days[0]), monday_of(days[1]) + timedelta(days=6)

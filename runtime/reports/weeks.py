@@ -17,12 +17,14 @@ from exine.runtime.counts.tape import Span
 from exine.runtime.counts.values import IntervalValues, Series
 from exine.runtime.store.counts import derived
 from exine.runtime.store.counts.evidence import load_evidence
+from exine.runtime.store.counts.readers import ReaderChoice
 from exine.runtime.store.database import Store
 from exine.runtime.store.sites import Site
 
 CELL = np.dtype(
     [
         *((name, "<f8") for name in ("value", "low", "high")),
+        ("air_m3", "<f4"),
         ("status", "u1"),  # Its place in STATUSES.
         ("basis", "u1"),  # In BASES.
         ("notes", np.min_scalar_type(2 ** len(NOTES) - 1)),  # A bit for each of NOTES.
@@ -31,7 +33,7 @@ CELL = np.dtype(
 _WEEKS_AT_ONCE = 26
 # A page and the background often want the same weeks, and the later one then finds them done.
 # There is a lock for each run, so that a page that wants other weeks does not wait.
-_LOCKS: dict[tuple[int, Step, Span], threading.Lock] = {}
+_LOCKS: dict[tuple[int, str, Span], threading.Lock] = {}
 
 
 class Week(NamedTuple):
@@ -48,29 +50,37 @@ def monday_of(day: date) -> date:
     return day - timedelta(days=day.weekday())
 
 
-def load_weeks(store: Store, site: Site, step: Step, first_day: date, last_day: date) -> list[Week]:
+def load_weeks(
+    store: Store,
+    site: Site,
+    step: Step,
+    first_day: date,
+    last_day: date,
+    choice: ReaderChoice | None = None,
+) -> list[Week]:
     """The weeks that hold these days. Those that are not cached are computed and stored."""
+    kind = json.dumps([step.value, *choice]) if choice else step.value
     first = monday_of(first_day)
     mondays = [first + timedelta(weeks=n) for n in range((last_day - first).days // 7 + 2)]
     starts_s = map(round, map(site.clock.day_start_s, mondays))
     spans = [Span(*ends_s) for ends_s in pairwise(starts_s)]
-    packed = _cached(store, site, step, spans)
+    packed = _cached(store, site, kind, spans)
     for run in _runs([index for index, span in enumerate(spans) if span.start_s not in packed]):
         weeks = [spans[index] for index in run]
-        with _LOCKS.setdefault((site.id, step, weeks[-1]), threading.Lock()):
-            made = _cached(store, site, step, weeks)
+        with _LOCKS.setdefault((site.id, kind, weeks[-1]), threading.Lock()):
+            made = _cached(store, site, kind, weeks)
             if len(made) < len(weeks):
-                claim = derived.claim_weeks(store, site, step.value, weeks)
-                made = _compute_weeks(store, site, step, mondays[run[0]], weeks)
+                claim = derived.claim_weeks(store, site, kind, weeks)
+                made = _compute_weeks(store, site, step, mondays[run[0]], weeks, choice)
                 derived.fill_weeks(store, site, claim, made)
         packed |= made
     return [_unpacked(packed[int(span.start_s)]) for span in spans]
 
 
-def _cached(store: Store, site: Site, step: Step, weeks: list[Span]) -> dict[int, bytes]:
+def _cached(store: Store, site: Site, kind: str, weeks: list[Span]) -> dict[int, bytes]:
     with store.reading() as connection:
         starts_s = Span(weeks[0].start_s, weeks[-1].start_s)
-        return derived.cached_weeks(connection, site, step.value, starts_s)
+        return derived.cached_weeks(connection, site, kind, starts_s)
 
 
 def _runs(indices: list[int]) -> Iterator[list[int]]:
@@ -80,11 +90,16 @@ def _runs(indices: list[int]) -> Iterator[list[int]]:
 
 
 def _compute_weeks(
-    store: Store, site: Site, step: Step, monday: date, weeks: list[Span]
+    store: Store,
+    site: Site,
+    step: Step,
+    monday: date,
+    weeks: list[Span],
+    choice: ReaderChoice | None,
 ) -> dict[int, bytes]:
     days = monday, monday + timedelta(weeks=len(weeks), days=-1)
     with store.reading() as connection:
-        evidence = load_evidence(connection, site, Span(weeks[0].start_s, weeks[-1].end_s))
+        evidence = load_evidence(connection, site, Span(weeks[0].start_s, weeks[-1].end_s), choice)
     names = [TOTAL, *sorted(evidence.taxa), ANY_OTHER_TAXON]
     table = series_table(evidence, names, site.clock, days, step)
     packed = {}
@@ -99,6 +114,7 @@ def _compute_weeks(
 def as_cells(series: Series) -> NDArray[np.void]:
     columns, cells = IntervalValues(*zip(*series, strict=True)), np.empty(len(series), CELL)
     cells["value"], cells["low"], cells["high"] = columns.grains_per_m3, columns.low, columns.high
+    cells["air_m3"] = columns.air_m3
     cells["status"] = list(map(STATUSES.index, columns.status))
     cells["basis"] = list(map(BASES.index, columns.basis))
     cells["notes"] = list(map(_note_bits, columns.flow_basis, columns.flags))

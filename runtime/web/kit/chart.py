@@ -44,10 +44,10 @@ class Chart:
     y_ticks: list[Tick]
 
 
-def chart(points: Sequence[Point]) -> Chart:
-    """Lays out one or more points, which must be in order of time."""
+def chart(points: Sequence[Point], highest: float = 0) -> Chart:
+    """Lays out one or more points, which must be in order of time. The scale reaches `highest`."""
     start = points[0].start
-    levels = _levels(max(point.high or point.value or 0 for point in points))
+    levels = round_levels(max(highest, *(point.high or point.value or 0 for point in points)))
 
     def x(moment: datetime) -> float:
         return round(100 * ((moment - start) / (points[-1].end - start)), 3)
@@ -74,7 +74,7 @@ def chart(points: Sequence[Point]) -> Chart:
     return Chart(line, band, gaps, x_ticks, [Tick(y(level), f"{level:,g}") for level in levels])
 
 
-def _levels(highest: float) -> list[float]:
+def round_levels(highest: float) -> list[float]:
     """Round values from zero to at least `highest`."""
     highest = max(highest, 1)
     unit = 10.0 ** math.floor(math.log10(highest / 4))

@@ -25,6 +25,7 @@ from exine.runtime.web.pages.precompute import precomputing
 from exine.runtime.web.pages.responses import refusal
 from exine.runtime.web.pages.routes import (
     audit,
+    comparison,
     counts_by_eye,
     drums,
     holder,
@@ -49,6 +50,7 @@ _ROUTES = (
     audit,
     teach,
     reports,
+    comparison,
 )
 PAGES = [module.router for module in _ROUTES]
 

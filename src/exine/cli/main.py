@@ -22,6 +22,7 @@ from exine.cli import (
     manual,
     model,
     report,
+    report_compare,
     run,
     sample,
     scan,
@@ -67,6 +68,7 @@ app.add_typer(manual.app, name="manual")
 app.command("import")(exchange.import_)
 app.command()(exchange.unimport)
 app.command()(exchange.export)
+report.app.command()(report_compare.compare)
 app.add_typer(report.app, name="report")
 app.add_typer(sync.app, name="sync")
 app.add_typer(server.app, name="server")

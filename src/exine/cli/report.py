@@ -23,7 +23,7 @@ Taxon = Annotated[str, typer.Option(help="A taxon, or total.")]
 Scheme = Annotated[str | None, typer.Option(help="Of levels: nab, meteoswiss, rea or your own.")]
 
 
-def _save(report: "Report", html: Path | None) -> None:
+def save_html(report: "Report", html: Path | None) -> None:
     if html is not None:
         from exine.runtime.printouts.html import document
 
@@ -59,7 +59,7 @@ def curve(
         curves = load_curves(
             store, site, step, first_day=first_day, last_day=last_day, taxa=taxa or ()
         )
-    _save(curves if taxa else curves.with_values(), html)
+    save_html(curves if taxa else curves.with_values(), html)
     print(f"Wrote {html}.")
 
 
@@ -88,7 +88,7 @@ def rhythm(
             step=step,
             least_daily_mean=least,
         )
-    _save(report, html)
+    save_html(report, html)
     note = f"{report.days_used} complete days of {report.taxon}. {report.provenance}"
     _show(report, [vars(slot) for slot in report.slots], note, as_json)
 
@@ -110,7 +110,7 @@ def calendar(
         report = pollen_calendar(
             store, site, first_day=first_day, last_day=last_day, taxa=taxa or ()
         )
-    _save(report, html)
+    save_html(report, html)
     lines = [
         {"from ": f"{date(2000, 1 + third // 3, 1 + third % 3 * 10):%d %b}"}
         | {row.taxon: row.means[third] for row in report.taxa}
@@ -172,7 +172,7 @@ def bulletin(
         report = bulletins.bulletin(
             store, site, first_day, scheme=scheme, with_automatic=with_automatic
         )
-    _save(report, html)
+    save_html(report, html)
     lines = [
         {"taxon": week.taxon}
         | {
@@ -215,7 +215,7 @@ def season(
         report = season_report(
             store, site, taxon, year, percent=percent, first_month=first_month, clinical_rule=rule
         )
-    _save(report, html)
+    save_html(report, html)
     years = [vars(each) for each in (report.season, *report.past_years)]
     lines = [{"": key} | {str(it["year"]): it[key] for it in years} for key in list(years[0])[1:]]
     _show(report.record(), lines, report.methods, as_json)
