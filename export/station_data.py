@@ -10,7 +10,7 @@ from exine.core.arrays import Picture
 from exine.core.errors import InputError
 from exine.core.labels import NOT_POLLEN
 from exine.export.datasets import AnnotatedField
-from exine.runtime.pollen.labelled_crops import LabelledCrop, label_of
+from exine.runtime.pollen.labelled_crops import LabelledCrop
 from exine.runtime.station.scan.plan import ScanPlan
 from exine.runtime.station.scan.slide_scan import ScanConditions
 from exine.runtime.store import tables
@@ -20,18 +20,20 @@ from exine.runtime.store.review import teachings
 from exine.runtime.store.scans.pictures import read_field_picture, sharpest_crop
 from exine.runtime.store.scans.rescans import scan_in_force, scan_progress
 from exine.runtime.store.scans.scans import scan_candidates
+from exine.runtime.store.typed_taxa import typed_label
 
 
 def reference_labels(store: Store, slide_name: str, taxon: str) -> dict[int, str]:
     """Every grain on a slide of one taxon, by id. A person's label overrides the slide's."""
-    taxon = label_of(taxon)
+    with store.reading() as connection:
+        taxon = typed_label(connection, taxon)
     progress = scan_progress(store, get_slide(store, slide_name).id)
     if progress is None:
         raise InputError(f"Slide {slide_name} has not been scanned.")
     # A grain that a person added has no crop.
     proposed = set(teachings.proposed_candidates(store, progress.scan_id))
     labelled = {
-        each.id: each.label if each.is_reviewed else taxon
+        each.id: store.taxa.label(each.label) if each.is_reviewed else taxon
         for each in scan_candidates(store, progress.scan_id)
         if each.id in proposed and (each.is_reviewed or each.label != NOT_POLLEN)
     }
@@ -53,7 +55,7 @@ def reviewed_crops(store: Store, without_slides: Collection[str] = ()) -> list[L
         for grain_id in teachings.proposed_candidates(store, scan_id)
     }
     return [
-        LabelledCrop(row.person_label, partial(sharpest_crop, store, row.id))
+        LabelledCrop(store.taxa.label(row.person_label), partial(sharpest_crop, store, row.id))
         for row in rows
         if row.id not in left_out
     ]

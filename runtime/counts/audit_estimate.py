@@ -11,6 +11,7 @@ from exine.core.arrays import Floats
 from exine.core.labels import UNIDENTIFIED
 from exine.runtime.counts.audit_taxa import AnswerCounts, share_of, taxon_shares
 from exine.runtime.counts.statuses import TOTAL
+from exine.runtime.taxa.taxon_list import TaxonList
 
 _MOST_VARIANCE = 0.25  # Of anything between 0 and 1.
 _MOST_GRAINS = 1.25  # For one candidate, so that the last few cannot inherit all the error.
@@ -73,13 +74,27 @@ class Correction:
     """For each source. Those with the same number share one error, as a stratum's days do."""
     covers_misses: bool
 
-    def rates_of(self, taxa: Sequence[str]) -> Rates:
+    def rates_of(self, taxa: Sequence[str], taxon_list: TaxonList) -> Rates:
+        """A parent takes in its children. Their errors are added in full, which errs wide."""
         known = {name: column for column, name in enumerate([TOTAL, *self.taxa])}
         columns = [known.get(taxon, -1) for taxon in taxa]
-        return Rates(*(part[:, columns] for part in self.rates))
+        rates = Rates(*(part[:, columns] for part in self.rates))
+        for child in self.taxa:
+            for parent in set(taxon_list.ancestors(child)).intersection(taxa):
+                for name, part, source in zip(Rates._fields, rates, self.rates, strict=True):
+                    own, join = (
+                        part[:, taxa.index(parent)],
+                        np.maximum if name == "steps" else np.add,
+                    )
+                    join(own, source[:, known[child]], out=own)
+        return rates
 
     def is_unknown(
-        self, days: NDArray[np.intp], taxa: Sequence[str], known: frozenset[str]
+        self,
+        days: NDArray[np.intp],
+        taxa: Sequence[str],
+        known: frozenset[str],
+        taxon_list: TaxonList,
     ) -> NDArray[np.bool_]:
         """Segments x `taxa`, for a slide that has the `known` taxa without the audit.
 
@@ -89,7 +104,8 @@ class Correction:
             {*np.compress(is_estimated, self.taxa)} if is_unnamed else known | self.named
             for is_unnamed, is_estimated in zip(self.is_day_unnamed, self.is_estimated, strict=True)
         ]
-        is_unknown = [[it not in {TOTAL, UNIDENTIFIED, *own} for it in taxa] for own in by_day]
+        with_sums = (taxon_list.with_sums({TOTAL, UNIDENTIFIED, *own}) for own in by_day)
+        is_unknown = [[it not in own for it in taxa] for own in with_sums]
         return np.array(is_unknown, bool)[days]
 
     def source_amounts(

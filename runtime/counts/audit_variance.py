@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from exine.core.arrays import Floats
 from exine.runtime.counts.audit_estimate import Correction, Rates
+from exine.runtime.taxa.taxon_list import TaxonList
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class SourceCounts:
     """Collects, slide by slide, how much of each audit's sources lies in each segment."""
 
     taxa: list[str]
+    taxon_list: TaxonList
     _audits: dict[Correction, tuple[int, Rates]] = field(default_factory=dict)
     _entries: list[tuple[NDArray[np.intp], NDArray[np.intp], Floats]] = field(default_factory=list)
 
@@ -62,7 +64,7 @@ class SourceCounts:
         """Returns segments x taxa: the grains that the amounts stand for."""
         if correction not in self._audits:
             first_source = sum(len(rates.grains) for _, rates in self._audits.values())
-            self._audits[correction] = first_source, correction.rates_of(self.taxa)
+            self._audits[correction] = first_source, correction.rates_of(self.taxa, self.taxon_list)
         first_source, rates = self._audits[correction]
         segments, sources = np.nonzero(amounts)
         entries = first_segment + segments, first_source + sources, amounts[segments, sources]

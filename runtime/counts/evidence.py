@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 
 from exine.core.arrays import Floats
 from exine.core.geometry import Rect
+from exine.core.labels import TOTAL_SPORES
 from exine.runtime.counts.audit_estimate import Correction
 from exine.runtime.counts.imported import Records, during
 from exine.runtime.counts.statuses import TOTAL, Meter
 from exine.runtime.counts.tape import SECONDS_PER_MM, Piece, Span, Tape
+from exine.runtime.taxa.files import read_taxa
+from exine.runtime.taxa.taxon_list import TaxonList
 
 PLANNED, READ, UNREADABLE = range(3)
 """The columns of `SlideEvidence.areas_mm2`."""
@@ -138,6 +141,8 @@ class DrumEvidence:
     tape: Tape
     flows_l_min: Mapping[Meter, Sequence[float]]
     slides: Sequence[tuple[Piece, SlideEvidence]]
+    spore_slides: Sequence[tuple[Piece, SlideEvidence]] = ()
+    """The slides on which a person counted spores, each with the area examined for them."""
 
 
 @dataclass(frozen=True)
@@ -146,6 +151,7 @@ class SampleEvidence:
     air_m3: float
     deposit: Rect
     slide: SlideEvidence | None
+    spore_slide: SlideEvidence | None = None
 
 
 class HoursDecision(NamedTuple):
@@ -168,13 +174,33 @@ class Evidence:
     decisions: Sequence[HoursDecision]
     """Withdrawals and restorations, oldest first."""
     imported: Mapping[str, Records] = field(default_factory=dict)
+    imported_taxa: frozenset[str] = frozenset()
+    """All that the site has imported, for any time."""
+    taxon_list: TaxonList = field(default_factory=read_taxa)
 
     @property
     def taxa(self) -> set[str]:
         """The taxa that were imported, that a model could name, or that a grain has."""
+        slides = [*self._slides, *self.of_spores()._slides]
+        taxa = (set(self.imported) - {TOTAL}).union(*(slide.taxa for slide in slides))
+        return taxa | {TOTAL_SPORES} if any(map(self.taxon_list.is_spore, taxa)) else taxa
+
+    @property
+    def series_names(self) -> set[str]:
+        """The taxa, and those of their relatives for which "any other taxon" cannot stand."""
+        counted = {label for it in self._slides for label in it.counts_by_eye or it.grains_mm}
+        return self.taxon_list.with_sums(self.taxa) | self.taxon_list.descendants(counted)
+
+    @property
+    def _slides(self) -> list[SlideEvidence]:
         slides = [slide for drum in self.drums for _, slide in drum.slides]
-        slides += [sample.slide for sample in self.samples if sample.slide]
-        return (set(self.imported) - {TOTAL}).union(*(slide.taxa for slide in slides))
+        return slides + [sample.slide for sample in self.samples if sample.slide]
+
+    def of_spores(self) -> "Evidence":
+        """The evidence with the counts of spores in the place of the pollen."""
+        drums = [replace(drum, slides=drum.spore_slides) for drum in self.drums]
+        samples = [replace(sample, slide=sample.spore_slide) for sample in self.samples]
+        return replace(self, drums=drums, samples=samples)
 
     @property
     def exposures(self) -> list[Span]:
@@ -199,7 +225,11 @@ class Evidence:
     def during(self, period: Span) -> "Evidence":
         """The evidence without the drums, slides and samples that were exposed at other times."""
         drums = [
-            replace(drum, slides=[each for each in drum.slides if each[0].span.meets(period)])
+            replace(
+                drum,
+                slides=[each for each in drum.slides if each[0].span.meets(period)],
+                spore_slides=[each for each in drum.spore_slides if each[0].span.meets(period)],
+            )
             for drum in self.drums
             if period.meets(drum.tape.span)
         ]

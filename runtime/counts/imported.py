@@ -46,6 +46,22 @@ def is_daily(records: Records) -> NDArray[np.bool_]:
     return daily
 
 
+def clashes(records: Records, others: Records) -> NDArray[np.bool_]:
+    """A day's value and its hours' may stand side by side."""
+    found = np.zeros(len(records), bool)
+    for daily in (False, True):
+        alike = others[is_daily(others) == daily]
+        found |= (is_daily(records) == daily) & overlaps(records, alike["start_s"], alike["end_s"])
+    return found
+
+
+def overlaps(
+    records: Records, starts_s: NDArray[np.int64], ends_s: NDArray[np.int64]
+) -> NDArray[np.bool_]:
+    begun = np.sort(starts_s).searchsorted(records["end_s"])
+    return begun > np.sort(ends_s).searchsorted(records["start_s"], "right")
+
+
 def during(imported: Mapping[str, Records], period: Span) -> dict[str, Records]:
     inside = {
         taxon: records[(records["start_s"] < period.end_s) & (records["end_s"] > period.start_s)]
@@ -76,16 +92,15 @@ class ImportedSeries:
         step_h: int,
         least_coverage: float,
     ) -> None:
-        self._imported, self._decisions, self._edges_s = imported, decisions, edges_s
+        self._decisions, self._edges_s = decisions, edges_s
         self._step_s, self._least_coverage = step_h * HOUR_S, least_coverage
         self._has_any = np.zeros(len(edges_s) - 1, bool)
         for records in imported.values():
             self._has_any |= self._touched(records)
 
-    def fill_gaps(self, taxon: str, own: Series) -> Series:
-        """The site's own series, with imported values where it has no concentration."""
+    def fill_gaps(self, own: Series, records: Records) -> Series:
+        """The site's own series of a taxon, with its records where it has no concentration."""
         rows = list(own)
-        records = self._imported.get(taxon, np.empty(0, RECORD))
         touched = self._touched(records)
         for index, row in self._values(records).items():
             old = own[index]

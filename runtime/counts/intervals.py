@@ -10,15 +10,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exine.core.arrays import Floats
+from exine.core.labels import TOTAL_SPORES
 from exine.runtime.counts.clock import SiteClock
 from exine.runtime.counts.evidence import Evidence
 from exine.runtime.counts.imported import ImportedSeries
+from exine.runtime.counts.imported_sums import with_children
 from exine.runtime.counts.limits import weighted_mean
-from exine.runtime.counts.statuses import NOTES, STATUSES, Basis, Flag, FlowBasis, Status, Step
+from exine.runtime.counts.statuses import (
+    ANY_OTHER_TAXON,
+    NOTES,
+    STATUSES,
+    Basis,
+    Flag,
+    FlowBasis,
+    Status,
+    Step,
+)
 from exine.runtime.counts.strata import Strata, pool, ratio, sum_by
 from exine.runtime.counts.tape import Span
 from exine.runtime.counts.timeline import STATUS_CODE, ReviewState, Timeline
-from exine.runtime.counts.values import Interval, Series, or_none, series_from_columns
+from exine.runtime.counts.values import (
+    EXAMINED,
+    Interval,
+    Series,
+    not_looked_for,
+    or_none,
+    series_from_columns,
+)
+from exine.runtime.taxa.taxon_list import TaxonList
 
 LEAST_COVERAGE_OF_A_DAY = 0.75
 LEAST_COVERAGE = 0.5
@@ -40,13 +59,14 @@ class SeriesTable:
         series = {taxon: self.series[taxon][first:last] for taxon in taxa}
         return SeriesTable(self.edges_s[first : last + 1], series)
 
-    def intervals(self, clock: SiteClock) -> list[Interval]:
+    def intervals(self, clock: SiteClock, taxon_list: TaxonList) -> list[Interval]:
         """The table's rows in order of time, then of its taxa."""
         times = [clock.local(edge_s) for edge_s in self.edges_s]
+        units = list(map(taxon_list.unit, self.series))
         return [
-            Interval(start, end, taxon, *values)
+            Interval(start, end, taxon, *values, unit)  # type: ignore[call-arg]
             for start, end, *of_taxa in zip(times, times[1:], *self.series.values(), strict=False)
-            for taxon, values in zip(self.series, of_taxa, strict=True)
+            for taxon, values, unit in zip(self.series, of_taxa, units, strict=True)
         ]
 
 
@@ -54,7 +74,7 @@ def intervals(
     evidence: Evidence, taxa: Sequence[str], clock: SiteClock, days: tuple[date, date], step: Step
 ) -> list[Interval]:
     """A report's rows in order of time, then of `taxa`. Both of the days are included."""
-    rows = series_table(evidence, taxa, clock, days, step).intervals(clock)
+    rows = series_table(evidence, taxa, clock, days, step).intervals(clock, evidence.taxon_list)
     if step is Step.SAMPLE:
         starts_s = {sample.span.start_s for sample in evidence.samples}
         return [row for row in rows if row.start.timestamp() in starts_s]
@@ -83,18 +103,48 @@ def series_table(
     if not len(edges_s):
         return SeriesTable([], {})
     bands_s = clock.edges_s(*days, 2) if step in (Step.TWO_HOURS, Step.DAY) else None
-    strata, missing_s = pool(Timeline(evidence, taxa, edges_s, hours_s, bands_s), len(edges_s) - 1)
     least = LEAST_COVERAGE_OF_A_DAY if step is Step.DAY else LEAST_COVERAGE
-    series = {
-        taxon: _series(strata, column, missing_s, np.diff(edges_s), least)
-        for column, taxon in enumerate(taxa)
-    }
-    if evidence.imported and step is not Step.SAMPLE:
-        imported = ImportedSeries(
-            evidence.imported, evidence.decisions, edges_s, STEP_H[step], least
+
+    def series_of(facts: Evidence, names: Sequence[str]) -> dict[str, Series]:
+        strata, missing_s = pool(
+            Timeline(facts, names, edges_s, hours_s, bands_s), len(edges_s) - 1
         )
-        series = {taxon: imported.fill_gaps(taxon, own) for taxon, own in series.items()}
-    return SeriesTable(edges_s.tolist(), series)
+        series = {
+            taxon: _series(strata, column, missing_s, np.diff(edges_s), least)
+            for column, taxon in enumerate(names)
+        }
+        if facts.imported and step is not Step.SAMPLE:
+            imported = ImportedSeries(facts.imported, facts.decisions, edges_s, STEP_H[step], least)
+            for taxon in names:
+                records = with_children(
+                    taxon, facts.imported, facts.imported_taxa, facts.taxon_list
+                )
+                series[taxon] = imported.fill_gaps(series[taxon], records)
+        return series
+
+    spores = [taxon for taxon in taxa if evidence.taxon_list.is_spore(taxon)]
+    if not spores:
+        return SeriesTable(edges_s.tolist(), series_of(evidence, [*dict.fromkeys(taxa)]))
+    series = series_of(evidence, [*{*taxa, ANY_OTHER_TAXON}.difference(spores)])
+    of_spores = series_of(evidence.of_spores(), [*{*spores, TOTAL_SPORES}])
+    series |= _with_shared_gaps(of_spores, series[ANY_OTHER_TAXON])
+    return SeriesTable(edges_s.tolist(), {taxon: series[taxon] for taxon in taxa})
+
+
+def _with_shared_gaps(spores: Mapping[str, Series], any_pollen: Series) -> dict[str, Series]:
+    """Gives the spores, where they have no figure, the gaps that the cache and the server derive.
+
+    A spore takes its gaps from the total of spores, and that total from the pollen.
+    """
+
+    def filled(own: Series, source: Series, kept_status: str | None = None) -> Series:
+        return [
+            row if row.count is not None or row.status in (*EXAMINED, kept_status) else gap
+            for row, gap in zip(own, not_looked_for(source), strict=True)
+        ]
+
+    total = filled(spores[TOTAL_SPORES], any_pollen, Status.TOO_COARSE.value)
+    return {name: filled(own, total) for name, own in spores.items()} | {TOTAL_SPORES: total}
 
 
 def _series(

@@ -80,6 +80,7 @@ def pool(timeline: Timeline, interval_count: int) -> tuple[Strata, Floats]:
     stratum_of = np.full(len(in_period), -1)
     stratum_of[rows] = groups
     review = ReviewState(*map(pooled, timeline.review))
+    is_known = (pooled(timeline.is_unknown) == 0) | _is_all_named(review, interval)[:, None]
     strata = Strata(
         interval=interval,
         weight_s=duration_s * (is_planned & (read >= _LEAST_SHARE * planned)),
@@ -90,7 +91,7 @@ def pool(timeline: Timeline, interval_count: int) -> tuple[Strata, Floats]:
         counts=pooled(timeline.counts),
         rounding=pooled(timeline.rounding),
         review=review,
-        is_known=(pooled(timeline.is_unknown) == 0) | _is_all_named(review, interval)[:, None],
+        is_known=is_known & (pooled(timeline.is_lumped) == 0),
         notes=pooled(timeline.notes) * (read > 0)[:, None],
         audit_variance=timeline.sources.pooled(stratum_of, interval),
     )

@@ -63,7 +63,7 @@ class Timeline:
         band_edges_s: Floats | None,
     ) -> None:
         """`band_edges_s` is the 2 h grid, or None if the intervals cannot be made of it."""
-        self._taxa = taxa
+        self._taxa, self._taxon_list = taxa, evidence.taxon_list
         self._interval_edges_s = interval_edges_s
         self._interval_lengths_s = np.diff(interval_edges_s)
         self._hour_edges_s, self._band_edges_s = hour_edges_s, band_edges_s
@@ -86,8 +86,10 @@ class Timeline:
         self.rounding = np.zeros_like(self.counts)
         """What makes whole grains of a divided count by eye, without changing their sum."""
         self.review = ReviewState(*np.zeros((len(ReviewState._fields), size)))
-        self.sources = SourceCounts(list(taxa))
+        self.sources = SourceCounts(list(taxa), evidence.taxon_list)
         self.is_unknown = np.zeros((size, len(taxa)), bool)
+        self.is_lumped = np.zeros_like(self.is_unknown)
+        """The taxon's grains may be among those that were named only as its parent."""
         self.notes = np.zeros((size, len(NOTES)), bool)
 
         is_withdrawn = np.zeros(size, bool)
@@ -218,8 +220,16 @@ class Timeline:
         self.review.evidence[here] = counts[TOTAL] + is_manual + slide.is_reviewed
         self.review.automatic[here] = by_segment(slide.automatic_mm)
         self.review.unnamed[here] = counts.get(UNIDENTIFIED, 0) + is_manual
+        taxon_list, with_children = self._taxon_list, dict(counts)
+        for label, own in counts.items():
+            for whole in taxon_list.sums_with(label):
+                with_children[whole] = with_children.get(whole, 0) + own
         for column, taxon in enumerate(self._taxa):
-            self.counts[here, column] = counts.get(taxon, 0)
+            if taxon in with_children:
+                self.counts[here, column] = with_children[taxon]
+        found = [label for label, own in counts.items() if own.any()]
+        if lumped := taxon_list.descendants(found) - taxon_list.with_sums(slide.taxa):
+            self.is_lumped[here] = [taxon in lumped for taxon in self._taxa]
         if slide.unlabelled is not None:
             audit, points = slide.unlabelled
             strata = len(audit.is_measured)
@@ -232,7 +242,9 @@ class Timeline:
             self.review.estimated[here] = accepted + amounts @ audit.rates.grains[:, 0]
             self.notes[here, NOTES.index(Flag.MISSES_UNCHECKED)] = not audit.covers_misses
         if slide.known_taxa is not None:
-            known = slide.known_taxa | {TOTAL, UNIDENTIFIED}
+            known = taxon_list.with_sums(slide.known_taxa | {TOTAL, UNIDENTIFIED})
             self.is_unknown[here] = [taxon not in known for taxon in self._taxa]
             if slide.unlabelled is not None:
-                self.is_unknown[here] = audit.is_unknown(days, self._taxa, slide.known_taxa)
+                self.is_unknown[here] = audit.is_unknown(
+                    days, self._taxa, slide.known_taxa, taxon_list
+                )

@@ -43,10 +43,12 @@ class Interval:
     basis: str
     """A value of Basis."""
     flags: tuple[str, ...]
+    unit: str
+    """`grains/m3`, or `spores/m3` for a spore. It follows from the taxon, and is not synced."""
 
 
 COLUMNS = tuple(field.name for field in fields(Interval))
-VALUE_COLUMNS = COLUMNS[COLUMNS.index("status") :]
+VALUE_COLUMNS = COLUMNS[COLUMNS.index("status") : COLUMNS.index("unit")]
 
 # mypy cannot follow a named tuple whose fields are computed.
 IntervalValues: Any = cast(Any, namedtuple)("IntervalValues", VALUE_COLUMNS)
@@ -77,6 +79,15 @@ def _gap(status: str) -> IntervalValues:
 
 
 NO_SAMPLE, WITHHELD = _gap(Status.NO_SAMPLE.value), _gap(UNREVIEWED)
+
+
+NOT_LOOKED_FOR = _gap(Status.TAXON_UNKNOWN.value)
+EXAMINED = (Status.COUNTED.value, Status.INCOMPLETE.value)
+
+
+def not_looked_for(rows: Iterable[Sequence[Any]]) -> Series:
+    """The gaps of a taxon that nobody looked for, from the series of one that somebody did."""
+    return [NOT_LOOKED_FOR if row.status in EXAMINED else row for row in series_from_rows(rows)]
 
 
 def is_checked(basis: str | None) -> bool:

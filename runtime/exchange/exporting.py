@@ -92,7 +92,7 @@ def export_table(
 
 
 def _as_public(row: Interval) -> Interval:
-    return Interval(row.start, row.end, row.taxon, *WITHHELD) if is_withheld(row) else row
+    return replace(row, **WITHHELD._asdict()) if is_withheld(row) else row
 
 
 def _written(write: Callable[[TextIO], None], encoding: str = "utf-8") -> bytes:
@@ -134,9 +134,7 @@ def _in_utc(
         if days is None:
             return []
         evidence = load_evidence(connection, site, Span(*site.clock.period_s(*days)))
-    spellings = {taxon.casefold(): taxon for taxon in evidence.taxa}
-    taxa = [spellings.get(taxon.casefold(), taxon) for taxon in METEOSWISS_TAXA.values()]
-    return intervals(evidence, taxa, site.clock, days, step)
+    return intervals(evidence, list(METEOSWISS_TAXA.values()), site.clock, days, step)
 
 
 def _meteoswiss(

@@ -86,7 +86,8 @@ def import_table(
             stored = store_imported(
                 connection, place, series, source=checked_text(source), replace=overwrite, by=by
             )
-            subject = place.name, name or None, *_days(place, series), list(series)
+            taxa = list(dict.fromkeys(map(store.taxa.canonical, series)))
+            subject = place.name, name or None, *_days(place, series), taxa
             results.append(Imported(*subject, *stored, table.ignored, others))
     return results
 

@@ -16,6 +16,7 @@ from exine.runtime.pollen.crowding import is_crowded
 from exine.runtime.pollen.fusion import Stack
 from exine.runtime.pollen.model import PollenModel
 from exine.runtime.pollen.preprocessing import check_scale
+from exine.runtime.taxa.files import read_taxa
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class GrainCounter:
         grains = [
             Grain(each.box, each.score, each.label, each.plane, each.at_edge)
             for each in candidates
-            if each.is_pollen
+            if each.is_pollen and not read_taxa().is_spore(each.label)
         ]
         return FieldCount(grains, is_crowded(candidates))
 

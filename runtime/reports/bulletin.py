@@ -50,7 +50,7 @@ class Bulletin:
     scheme: str
     level_names: list[str]
     taxa: list[TaxonWeek]
-    """The total, then the most abundant first."""
+    """The total, then the most abundant first, and the spores last."""
     none_found: list[str]
     withheld_days: int
     """Days with automatic values, which are left out."""
@@ -101,7 +101,10 @@ def bulletin(
     has_gap = ~exists & (exists[is_total] if exists[is_total].any() else True)
     is_listed = exists.any(axis=1) & ((sums > 0) | (is_withheld | has_gap).any(axis=1) | is_total)
     absent = np.array(week.taxa)[exists.any(axis=1) & ~is_listed].tolist()
-    rows = sorted(np.flatnonzero(is_listed).tolist(), key=lambda it: (~is_total[it], -sums[it]))
+    is_spore = list(map(week.taxon_list.is_spore, week.taxa))
+    rows = sorted(
+        np.flatnonzero(is_listed).tolist(), key=lambda it: (~is_total[it], is_spore[it], -sums[it])
+    )
     return Bulletin(
         site=week.site.name,
         first_day=first_day,
@@ -130,7 +133,7 @@ def _last_day_with_a_value(store: Store, site: str) -> date:
 
 def _days(curves: Curves, row: int, scheme: Scheme) -> list[Day]:
     means, lows, highs = (curves.numbers(row, name) for name in ("value", "low", "high"))
-    levels = scheme.levels(curves.taxa[row], means)
+    levels = scheme.levels(curves.taxa[row], means, curves.taxon_list)
     bases = [BASES[code] for code in curves.cells["basis"][row].tolist()]
     columns = curves.days, curves.statuses(row), means, lows, highs, bases, levels
     return [

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, timedelta
 
 from exine.core.errors import InputError
-from exine.core.labels import UNIDENTIFIED
+from exine.core.labels import TOTAL_SPORES, UNIDENTIFIED
 from exine.runtime.counts.clock import SiteClock, check_year, days_from
 from exine.runtime.counts.intervals import STEP_H, intervals
 from exine.runtime.counts.statuses import TOTAL, Step
@@ -14,6 +14,7 @@ from exine.runtime.store.counts.evidence import load_evidence, sampled_span
 from exine.runtime.store.database import Store
 from exine.runtime.store.names import clean_name
 from exine.runtime.store.sites import site_by_name
+from exine.runtime.taxa.taxon_list import TaxonList, UnknownTaxonError
 
 MAX_YEARS = 30
 _DAYS_AT_ONCE = 91
@@ -57,7 +58,7 @@ def stream_intervals(
         if days is None:
             return iter(())
         evidence = load_evidence(connection, place, Span(*clock.period_s(*days)))
-    chosen = chosen_taxa(taxa, evidence.taxa)
+    chosen = chosen_taxa(taxa, evidence.taxa, evidence.taxon_list)
     times = len(clock.edges_s(*days, STEP_H[step])) - 1 if step in STEP_H else len(evidence.samples)
     if most_rows is not None and times * len(chosen) > most_rows:
         raise InputError(
@@ -107,11 +108,23 @@ def report_days(
     return first, last
 
 
-def chosen_taxa(asked: Sequence[str], present: set[str]) -> list[str]:
-    named = sorted(present - {UNIDENTIFIED, TOTAL}, key=str.casefold)
-    every = [TOTAL, *named, UNIDENTIFIED]
+def chosen_taxa(asked: Sequence[str], present: set[str], taxon_list: TaxonList) -> list[str]:
+    """The listed names of what was asked for. By default the period's pollen, then its spores."""
+    named = sorted(present - {UNIDENTIFIED, TOTAL, TOTAL_SPORES}, key=str.casefold)
     if not asked:
-        return every if named else [TOTAL]
-    spellings = {name.casefold(): name for name in every}
-    names = (spellings.get(name.casefold(), name) for name in map(clean_name, asked))
-    return list(dict.fromkeys(names))
+        spores = [name for name in named if taxon_list.is_spore(name)]
+        pollen = [name for name in named if name not in spores]
+        return [
+            TOTAL,
+            *([*pollen, UNIDENTIFIED] if pollen else []),
+            *([TOTAL_SPORES, *spores] if spores or TOTAL_SPORES in present else []),
+        ]
+    spellings = {name.casefold(): name for name in named}
+    chosen = []
+    for name in map(clean_name, asked):
+        found = taxon_list.find(name) or spellings.get(name.casefold())
+        # An unlisted name may be stored in another period, but a slip must not read as zeros.
+        if found is None and (nearest := taxon_list.nearest(name)):
+            raise UnknownTaxonError(name, nearest)
+        chosen.append(found or name)
+    return list(dict.fromkeys(chosen))

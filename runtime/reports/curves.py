@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -22,6 +22,8 @@ from exine.runtime.store.counts.evidence import sampled_span
 from exine.runtime.store.counts.readers import ReaderChoice
 from exine.runtime.store.database import Store
 from exine.runtime.store.sites import Site, list_sites, site_by_name
+from exine.runtime.taxa.files import read_taxa
+from exine.runtime.taxa.taxon_list import TaxonList
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Curves:
     """All the taxa of the period, asked for or not."""
     cells: NDArray[np.void]
     """Taxa x intervals, of weeks.CELL."""
+    taxon_list: TaxonList = field(default_factory=read_taxa)
 
     @property
     def values(self) -> Floats:
@@ -110,11 +113,15 @@ def load_curves(
         raise InputError(f"{place.name} has no drums, samples or imported values in that period.")
     weeks = load_weeks(store, place, step, *days, choice)
     present = {taxon for week in weeks for taxon in week.taxa}
-    chosen, every = chosen_taxa(taxa, present), chosen_taxa((), present)
+    taxon_list = store.taxa
+    chosen, every = chosen_taxa(taxa, present, taxon_list), chosen_taxa((), present, taxon_list)
+    spores = set(filter(taxon_list.is_spore, chosen))
     monday, sunday = monday_of(days[0]), monday_of(days[1]) + timedelta(days=6)
     edges_s = place.clock.edges_s(monday, sunday, STEP_H[step])
-    cells = np.concatenate([week.of(chosen) for week in weeks], axis=1)
-    return Curves(place, step, monday, sunday, edges_s, chosen, every, cells).between(*days)
+    cells = np.concatenate([week.of(chosen, spores) for week in weeks], axis=1)
+    return Curves(place, step, monday, sunday, edges_s, chosen, every, cells, taxon_list).between(
+        *days
+    )
 
 
 def site_days(

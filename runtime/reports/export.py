@@ -40,27 +40,31 @@ def write_csv(rows: Iterable[Interval], site: str, file: TextIO, *, heading: boo
     if heading:
         writer.writerow(("site", *COLUMNS))
     for row in rows:
-        start, end, taxon, *numbers, flags = _values(row)
+        start, end, taxon, *numbers, flags, unit = _values(row)
         writer.writerow(
-            (as_text(site), _iso(start), _iso(end), as_text(taxon), *numbers, " ".join(flags))
+            (as_text(site), _iso(start), _iso(end), as_text(taxon), *numbers, " ".join(flags), unit)
         )
 
 
 def table_lines(rows: list[Interval]) -> list[dict[str, str]]:
     """The rows as text for people. The corrected series is shown only if some row has it."""
     has_corrected = any(row.corrected_grains_per_m3 is not None for row in rows)
+    units = {row.unit for row in rows}
+    heading = min(units) if len(units) == 1 else "per m3"
     lines = []
     for row in rows:
         line = {
             "start": row.start.isoformat(" ", "minutes"),
             "taxon": row.taxon,
-            "grains/m3": row.status if row.grains_per_m3 is None else f"{row.grains_per_m3:.1f}",
+            heading: row.status if row.grains_per_m3 is None else f"{row.grains_per_m3:.1f}",
             "95 % limits": _limits(row.low, row.high),
             "count": _number(row.count, "d"),
             "mm2": _number(row.area_mm2, ".2f"),
             "air m3": _number(row.air_m3, ".4f"),
             "flow": row.flow_basis or "",
         }
+        if len(units) > 1:
+            line["unit"] = row.unit
         if has_corrected:
             line["corrected"] = _number(row.corrected_grains_per_m3, ".1f")
             line["its limits"] = _limits(row.corrected_low, row.corrected_high)

@@ -10,6 +10,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from exine.core.errors import InputError
 from exine.core.settings import Settings, read_settings
+from exine.runtime.taxa.files import read_taxa
+from exine.runtime.taxa.taxon_list import TaxonGroup, TaxonList
 
 SHIPPED_LEVELS = Path(__file__).with_suffix(".toml")
 
@@ -27,7 +29,9 @@ def _limit(given: Any) -> Any:
 
 class Group(Settings):
     limits: list[Annotated[float, BeforeValidator(_limit), Field(gt=0)]]
-    taxa: list[str]
+    taxa: list[str] = Field(default_factory=list)
+    every: TaxonGroup | None = None
+    """The limits hold for every tree, grass, weed or spore that the scheme does not name."""
 
 
 class Scheme(Settings):
@@ -46,10 +50,23 @@ class Scheme(Settings):
             raise ValueError(f"{twice[0]} is listed twice")
         return self
 
-    def levels(self, taxon: str, daily_means: list[float | None]) -> list[Level | None]:
+    def group_of(self, taxon: str, taxon_list: TaxonList) -> Group | None:
+        """The limits for the taxon, or else for its nearest ancestor, or else for all its group."""
+        taxon = taxon_list.canonical(taxon)
+        named = [(name, group) for group in self.groups for name in group.taxa]
+        by_name = {taxon_list.canonical(name).casefold(): group for name, group in named}
+        by_name |= {name.casefold(): group for name, group in named}
+        for name in (taxon, *taxon_list.ancestors(taxon)):
+            if name.casefold() in by_name:
+                return by_name[name.casefold()]
+        kind = taxon_list[taxon].group if taxon in taxon_list else None
+        return next((group for group in self.groups if kind and kind == group.every), None)
+
+    def levels(
+        self, taxon: str, daily_means: list[float | None], taxon_list: TaxonList | None = None
+    ) -> list[Level | None]:
         """Each mean's level. None for a missing mean, and for a taxon that the scheme lacks."""
-        own = (it for it in self.groups if taxon.casefold() in map(str.casefold, it.taxa))
-        if (group := next(own, None)) is None:
+        if (group := self.group_of(taxon, taxon_list or read_taxa())) is None:
             return [None] * len(daily_means)
         known = [Level(*each) for each in enumerate(["none", *self.names])]
         return [

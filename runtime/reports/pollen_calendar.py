@@ -13,6 +13,7 @@ from exine.runtime.counts.values import or_none
 from exine.runtime.reports.curves import load_curves
 from exine.runtime.reports.methods import provenance
 from exine.runtime.store.database import Store
+from exine.runtime.taxa.taxon_list import TaxonList
 
 THIRDS = 36
 _LEAST_DAYS = 5
@@ -49,7 +50,7 @@ def pollen_calendar(
     curves = load_curves(store, site, first_day=first_day, last_day=last_day, taxa=taxa)
     if not taxa:
         curves = curves.with_values()
-        named = [row for row, it in enumerate(curves.taxa) if it not in (TOTAL, UNIDENTIFIED)]
+        named = [row for row, it in enumerate(curves.taxa) if _is_named_pollen(it, store.taxa)]
         curves = curves.of_rows(named or [0])
     first_year, years = curves.first_day.year, curves.last_day.year - curves.first_day.year + 1
     thirds = np.array([THIRDS * (day.year - first_year) + _third(day) for day in curves.days])
@@ -66,6 +67,10 @@ def pollen_calendar(
     ]
     period = curves.first_day, curves.last_day
     return PollenCalendar(curves.site.name, *period, rows, provenance(curves))
+
+
+def _is_named_pollen(taxon: str, taxon_list: TaxonList) -> bool:
+    return taxon not in (TOTAL, UNIDENTIFIED) and not taxon_list.is_spore(taxon)
 
 
 def _third(day: date) -> int:

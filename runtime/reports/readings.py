@@ -37,12 +37,23 @@ class Reading:
     is_in_force: bool
     withheld: dict[str, int] = field(default_factory=dict)
     """Of a count by eye in force: the grains that no figure holds, by the status of their time."""
+    has_pollen: bool = True
+    spores: int | None = None
+    """None if nobody counted them."""
+
+    @property
+    def amount(self) -> str:
+        numbers = {"grain": self.grains if self.has_pollen else None, "spore": self.spores}
+        return " and ".join(
+            f"{number} {word}{'s' * (number != 1)}"
+            for word, number in numbers.items()
+            if number is not None
+        )
 
     @property
     def title(self) -> str:
         name = "the scan" if self.id is None else f"reading {self.id} by {self.reader}"
-        grains = "1 grain" if self.grains == 1 else f"{self.grains} grains"
-        return f"{name} ({grains} in {self.area_mm2:g} mm²)"
+        return f"{name} ({self.amount} in {self.area_mm2:g} mm²)"
 
     @property
     def withheld_text(self) -> str:
@@ -57,7 +68,7 @@ def slide_readings(store: Store, slide: Slide) -> list[Reading]:
     with store.reading() as connection:
         counts = manual_counts_of(connection, slide)
         readings = [_by_eye(store, connection, slide, count) for count in counts]
-    is_scan_in_force = not any(count.is_in_force for count in counts)
+    is_scan_in_force = not any(it.is_in_force and it.has_pollen for it in readings)
     return [*_scan(store, slide, is_scan_in_force), *readings]
 
 
@@ -75,9 +86,14 @@ def outcome(store: Store, slide: Slide, count: ManualCount, former: Reading | No
     """Says what storing the count has done. `former` was in force before it."""
     stored = next(it for it in slide_readings(store, slide) if it.id == count.id)
     by = "" if count.stretch_h == 24 else f", by {count.stretch_h} h"
-    said = f"Stored {stored.grains} grains for {slide.name}{by}, as reading {count.id}."
+    said = f"Stored {stored.amount} for {slide.name}{by}, as reading {count.id}."
     if not count.is_in_force:
         return f"{said} It is a check count, and changes no figure."
+    if not stored.has_pollen:
+        kept = (
+            "" if not former or former.id in (None, count.id) else f" It displaces {former.title}."
+        )
+        return f"{said} It has no pollen, so only a scan gives the slide's pollen.{kept}"
     if former is None or former.id == count.id:
         return f"{said} It is in force. {stored.withheld_text}".rstrip()
     displaced = f"It is in force instead of {former.title}, which is kept."
@@ -96,10 +112,19 @@ def _scan(store: Store, slide: Slide, is_in_force: bool) -> list[Reading]:
 
 
 def _by_eye(store: Store, connection: Connection, slide: Slide, count: ManualCount) -> Reading:
-    grains = sum(sum(it) for name, it in count.counts.items() if not store.taxa.is_spore(name))
-    withheld = _withheld(connection, slide, grains) if count.is_in_force else {}
+    pollen, spores = count.pollen_and_spores(store.taxa)
+    grains = sum(map(sum, pollen.values()))
+    withheld = _withheld(connection, slide, grains) if count.is_in_force and pollen else {}
     return Reading(
-        count.id, count.reader, count.read_on, count.area_mm2, grains, count.is_in_force, withheld
+        count.id,
+        count.reader,
+        count.read_on,
+        count.area_mm2,
+        grains,
+        count.is_in_force,
+        withheld,
+        has_pollen=bool(pollen),
+        spores=sum(map(sum, spores.values())) if spores else None,
     )
 
 

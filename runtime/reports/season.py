@@ -99,7 +99,7 @@ def season_report(
 
 def _check_known(store: Store, site: str, taxon: str) -> None:
     curves = load_curves(store, site, taxa=[taxon])
-    if curves.taxa[0] not in curves.present_taxa:
+    if curves.taxa[0] not in curves.taxon_list.with_sums(curves.present_taxa):
         known = ", ".join(curves.present_taxa)
         raise InputError(f"{curves.site.name} has no taxon {taxon!r}. It has {known}.")
 

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from datetime import date, timedelta
 from functools import cache
 from itertools import groupby, pairwise
@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from exine.core.labels import TOTAL_SPORES
 from exine.runtime.counts.intervals import series_table
 from exine.runtime.counts.statuses import ANY_OTHER_TAXON, BASES, NOTES, STATUSES, TOTAL, Step
 from exine.runtime.counts.tape import Span
-from exine.runtime.counts.values import IntervalValues, Series
+from exine.runtime.counts.values import EXAMINED, NOT_LOOKED_FOR, IntervalValues, Series
 from exine.runtime.store.counts import derived
 from exine.runtime.store.counts.evidence import load_evidence
 from exine.runtime.store.counts.readers import ReaderChoice
@@ -31,6 +32,7 @@ CELL = np.dtype(
     ]
 )
 _WEEKS_AT_ONCE = 26
+_EXAMINED_CODES = list(map(STATUSES.index, EXAMINED))
 # A page and the background often want the same weeks, and the later one then finds them done.
 # There is a lock for each run, so that a page that wants other weeks does not wait.
 _LOCKS: dict[tuple[int, str, Span], threading.Lock] = {}
@@ -38,12 +40,20 @@ _LOCKS: dict[tuple[int, str, Span], threading.Lock] = {}
 
 class Week(NamedTuple):
     taxa: list[str]
+    relatives: list[str]
+    """The parents and children of the taxa, which are shown only if they are asked for."""
     cells: NDArray[np.void]
-    """Rows x intervals. The rows are the total, each of `taxa`, and any other taxon."""
+    """Rows x intervals. The rows are the total, `taxa`, `relatives`, and any other taxon."""
 
-    def of(self, taxa: Sequence[str]) -> NDArray[np.void]:
-        rows = {taxon: row for row, taxon in enumerate([TOTAL, *self.taxa])}
-        return self.cells.take([rows.get(taxon, -1) for taxon in taxa], axis=0)
+    def of(self, taxa: Sequence[str], spores: Set[str]) -> NDArray[np.void]:
+        """The cells of `taxa`, of which `spores` are no pollen."""
+        rows = {taxon: row for row, taxon in enumerate([TOTAL, *self.taxa, *self.relatives])}
+        cells = self.cells.take([rows.get(taxon, -1) for taxon in taxa], axis=0)
+        if uncounted := spores - rows.keys():
+            gaps = self.cells[rows.get(TOTAL_SPORES, -1)].copy()
+            gaps[np.isin(gaps["status"], _EXAMINED_CODES)] = as_cells([NOT_LOOKED_FOR])
+            cells[[taxon in uncounted for taxon in taxa]] = gaps
+        return cells
 
 
 def monday_of(day: date) -> date:
@@ -100,14 +110,16 @@ def _compute_weeks(
     days = monday, monday + timedelta(weeks=len(weeks), days=-1)
     with store.reading() as connection:
         evidence = load_evidence(connection, site, Span(weeks[0].start_s, weeks[-1].end_s), choice)
-    names = [TOTAL, *sorted(evidence.taxa), ANY_OTHER_TAXON]
+    names = [TOTAL, *sorted(evidence.series_names), ANY_OTHER_TAXON]
     table = series_table(evidence, names, site.clock, days, step)
     packed = {}
     for week in weeks:
-        taxa = sorted(evidence.during(week).taxa)
+        of_week = evidence.during(week)
+        taxa, relatives = sorted(of_week.taxa), sorted(of_week.series_names - of_week.taxa)
         series = table.during(week, names).series
-        cells = as_cells([row for name in (TOTAL, *taxa, ANY_OTHER_TAXON) for row in series[name]])
-        packed[int(week.start_s)] = json.dumps(taxa).encode() + b"\n" + cells.tobytes()
+        order = (TOTAL, *taxa, *relatives, ANY_OTHER_TAXON)
+        cells = as_cells([row for name in order for row in series[name]])
+        packed[int(week.start_s)] = json.dumps([taxa, relatives]).encode() + b"\n" + cells.tobytes()
     return packed
 
 
@@ -129,5 +141,6 @@ def _note_bits(flow_basis: str | None, flags: tuple[str, ...]) -> int:
 
 def _unpacked(packed: bytes) -> Week:
     heading, _, content = packed.partition(b"\n")
-    taxa = json.loads(heading)
-    return Week(taxa, np.frombuffer(content, CELL).reshape(len(taxa) + 2, -1))
+    taxa, relatives = json.loads(heading)
+    cells = np.frombuffer(content, CELL).reshape(len(taxa) + len(relatives) + 2, -1)
+    return Week(taxa, relatives, cells)

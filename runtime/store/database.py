@@ -9,8 +9,6 @@ from sqlalchemy import URL, Connection
 from exine.core.errors import InputError
 from exine.runtime.store.engine import Database, StoreError
 from exine.runtime.store.triggers import has_current_triggers, install_triggers
-from exine.runtime.taxa.files import read_taxa
-from exine.runtime.taxa.taxon_list import TaxonList
 
 __all__ = ["DATABASE_NAME", "Store", "StoreError", "transaction"]
 
@@ -34,11 +32,7 @@ class Store(Database):
             )
         self.data_dir.mkdir(parents=True, exist_ok=True)
         url = URL.create("sqlite", database=str(self.path))
-        super().__init__(url, "exine.runtime.store.migrations")
-
-    @property
-    def taxa(self) -> TaxonList:
-        return read_taxa(self.data_dir)
+        super().__init__(url, "exine.runtime.store.migrations", self.data_dir)
 
     def _bring_up_to_date(self, migrations: str) -> None:
         super()._bring_up_to_date(migrations)

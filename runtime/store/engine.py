@@ -15,6 +15,8 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspe
 
 from exine.core.errors import ExineError
 from exine.runtime.store.safety_copy import copy_postgres_tables, copy_sqlite_file
+from exine.runtime.taxa.files import read_taxa
+from exine.runtime.taxa.taxon_list import TaxonList
 
 _BUSY_TIMEOUT_S = 30
 _ALEMBIC_IN_USE = threading.Lock()  # Its context is global.
@@ -42,12 +44,14 @@ class Database:
     other processes may have the same database open.
     """
 
-    def __init__(self, url: URL, migrations: str) -> None:
+    def __init__(self, url: URL, migrations: str, data_dir: Path) -> None:
         """`migrations` names the package that holds Alembic's `env.py` and `versions`."""
+        self.data_dir = data_dir
         self._backend = url.get_backend_name()
         self._file = file = Path(str(url.database)) if self._backend == "sqlite" else None
         self._name = file or url.set(query={}).render_as_string(hide_password=True)
         self._engine = _sqlite_engine(url) if file else create_engine(url, pool_pre_ping=True)
+        self._engine.update_execution_options(data_dir=data_dir)
         try:
             with _locked(file.parent) if file else nullcontext():
                 self._bring_up_to_date(migrations)
@@ -60,6 +64,10 @@ class Database:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def taxa(self) -> TaxonList:
+        return read_taxa(self.data_dir)
 
     def close(self) -> None:
         self._engine.dispose()
@@ -139,6 +147,11 @@ class Database:
                 f"Cannot upgrade the database {self._name}, so it is unchanged: a row of "
                 f"{row.table} would refer to a missing row of {row.parent}."
             )
+
+
+def taxa_of(connection: Connection) -> TaxonList:
+    """The taxon list of the data folder to which the connection belongs."""
+    return read_taxa(connection.get_execution_options()["data_dir"])
 
 
 def newest_version(migrations: str) -> str:

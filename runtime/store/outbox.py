@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from exine.runtime.counts.clock import YEARS, SiteClock
 from exine.runtime.store.database import Store
+from exine.runtime.store.engine import taxa_of
 from exine.runtime.store.sites import IS_REAL_SITE, Site
 from exine.runtime.store.tables import changed_spans, sites, sync_days, sync_link
 from exine.runtime.store.triggers import QUEUE_EVERYTHING
@@ -44,6 +45,8 @@ class Link:
     """The method in which the server has the days that are not queued."""
     sync_format: int
     """The format in which it has them."""
+    taxon_list: str
+    """The fingerprint of the taxon list by which they were named."""
 
 
 def read_link(connection: Connection) -> Link:
@@ -61,14 +64,18 @@ def note_restored(store: Store) -> None:
 
 
 def note_versions(connection: Connection, method_version: int, sync_format: int) -> None:
-    """Has every day sent again if either version differs from that of the last sync.
+    """Has every day sent again if a version or the taxon list has changed since the last sync.
 
     Only the process that sends may call it. Otherwise a sender from before an upgrade, which is
     still running, would empty the queue with its old figures.
     """
     link = read_link(connection)
-    if (link.method_version, link.sync_format) != (method_version, sync_format):
-        versions = {"method_version": method_version, "sync_format": sync_format}
+    versions = {
+        "method_version": method_version,
+        "sync_format": sync_format,
+        "taxon_list": taxa_of(connection).fingerprint,
+    }
+    if any(getattr(link, name) != version for name, version in versions.items()):
         change_link(connection, needs_everything=True, **versions)
 
 

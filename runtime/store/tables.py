@@ -263,6 +263,15 @@ Index(
     sqlite_where=manual_counts.c.is_in_force.is_(True),
 )
 
+# What a site's readers look for, on the slides exposed from `start_s` until the next row's.
+looked_for = Table(
+    "looked_for",
+    metadata,
+    Column("site_id", ForeignKey("sites.id"), primary_key=True),
+    Column("start_s", Integer, primary_key=True),
+    _required("taxa", JSON),
+)
+
 imported_series = Table(
     "imported_series",
     metadata,
@@ -340,4 +349,5 @@ sync_link = _table(
     Column("last_error", String),
     _required("method_version", Integer, server_default="1"),
     _required("sync_format", Integer, server_default="1"),
+    _required("taxon_list", String, server_default=""),
 )

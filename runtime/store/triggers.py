@@ -93,6 +93,7 @@ AFFECTED = {
 # `sites` has a trigger of its own, and a grain is added together with its label.
 WITHOUT_FIGURES = {"appearances", "journal", "added_grains", "derived_weeks"}
 WITHOUT_FIGURES |= {"changed_spans", "sync_days", "sync_link", "teachings", "former_names"}
+WITHOUT_FIGURES |= {"looked_for"}  # It has no end in time, so it calls `renew_all_figures`.
 
 APPEND_ONLY = ("journal", "label_decisions", "withdrawals")
 
@@ -164,6 +165,11 @@ def install_triggers(connection: Connection) -> None:
     drop_triggers(connection)
     for statement in all_triggers():
         connection.exec_driver_sql(statement)
+    renew_all_figures(connection)
+
+
+def renew_all_figures(connection: Connection) -> None:
+    """Empties the cache, and has every day sent again."""
     connection.exec_driver_sql("UPDATE sites SET id = id")  # Fires SITE_TRIGGER.
 
 

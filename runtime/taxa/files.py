@@ -27,10 +27,15 @@ def read_taxa(data_dir: Path | None = None) -> TaxonList:
     return _read(own, (stat.st_ino, stat.st_mtime_ns, stat.st_size))
 
 
+def own_changes(data_dir: Path) -> dict[str, dict[str, Any]]:
+    own = data_dir / SHIPPED_TAXA.name
+    return read_settings(_File, own).taxa if own.exists() else {}
+
+
 def with_changes(changes: dict[str, dict[str, Any]], source: object) -> TaxonList:
     """The shipped list, in which each key of `changes` replaces the taxon's own."""
     taxa = dict(read_taxa())
-    for name, keys in changes.items():
+    for name, keys in validated(_File, {"taxa": changes}, source).taxa.items():
         shipped = taxa[name].model_dump() if name in taxa else {}
         taxa[name] = validated(Taxon, shipped | keys, f"{name} in {source}")
     return TaxonList(taxa)
@@ -41,7 +46,7 @@ def _read(own: Path | None, stamp: tuple[int, ...]) -> TaxonList:
     if own is None:
         shipped = read_settings(_File, SHIPPED_TAXA).taxa
         return TaxonList({name: Taxon(**keys) for name, keys in shipped.items()})
-    changes = read_settings(_File, own).taxa
+    changes = own_changes(own.parent)
     try:
         return with_changes(changes, "the file")
     except InputError as error:

@@ -2,22 +2,24 @@
 
 import difflib
 import hashlib
+import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
 from exine.core.errors import InputError
-from exine.core.labels import TOTAL, TOTAL_SPORES, UNIDENTIFIED
+from exine.core.labels import NOT_POLLEN, TOTAL, TOTAL_SPORES, UNIDENTIFIED
 from exine.core.settings import Settings
 from exine.runtime.taxa.spelling import RESERVED, is_epithet, spelling_key, without_qualifiers
 
-Group = Literal["tree", "grass", "weed", "spore"]
+TaxonGroup = Literal["tree", "grass", "weed", "spore"]
 Language = Literal["en", "de", "fr", "es", "it"]
-GROUPS: tuple[Group, ...] = get_args(Group)
+GROUPS: tuple[TaxonGroup, ...] = get_args(TaxonGroup)
 LANGUAGES: tuple[Language, ...] = get_args(Language)
 Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^\P{C}*[\pL\pN]\P{C}*$")]
 
+_INSTEAD_OF_A_TOTAL = {TOTAL: UNIDENTIFIED, TOTAL_SPORES: "Other spores"}
 _NAMES_OF_LABELS = {
     TOTAL: ("All pollen", "Pollen gesamt", "Total des pollens", "Polen total", "Pollini totali"),
     TOTAL_SPORES: (
@@ -38,7 +40,7 @@ _NAMES_OF_LABELS = {
 
 
 class Taxon(Settings):
-    group: Group
+    group: TaxonGroup
     parent: str = ""
     synonyms: list[Name] = Field(default_factory=list)
     names: dict[Language, Name] = Field(default_factory=dict)
@@ -51,7 +53,10 @@ class UnknownTaxonError(InputError):
     def __init__(self, name: str, nearest: list[str]) -> None:
         self.name, self.nearest = name[:100], nearest
         guess = f" Did you mean {' or '.join(nearest)}?" if nearest else ""
-        super().__init__(f"{self.name!r} is not in the taxon list.{guess}")
+        add = f"exine taxon add {shlex.quote(self.name)} --group {'|'.join(GROUPS)}"
+        super().__init__(
+            f"There is no taxon {self.name!r} in the list.{guess}", command_hint=f"To add it: {add}"
+        )
 
 
 class TaxonList(Mapping[str, Taxon]):
@@ -60,6 +65,14 @@ class TaxonList(Mapping[str, Taxon]):
     def __init__(self, taxa: Mapping[str, Taxon]) -> None:
         self._taxa = dict(sorted(taxa.items()))
         self._ancestors = {name: self._find_ancestors(name) for name in self._taxa}
+        self._sums = {
+            name: (*line, TOTAL_SPORES) if self._taxa[name].group == "spore" else line
+            for name, line in self._ancestors.items()
+        }
+        self._descendants: dict[str, list[str]] = {}
+        for name, line in self._ancestors.items():
+            for ancestor in line:
+                self._descendants.setdefault(ancestor, []).append(name)
         self._by_key = self._index()
         facts = [(name, it.group == "spore", it.parent) for name, it in self._taxa.items()]
         text = repr((facts, sorted(self._by_key.items())))
@@ -97,7 +110,16 @@ class TaxonList(Mapping[str, Taxon]):
 
     def canonical(self, name: str) -> str:
         """Like `find`, for a name that is stored or taught: an unknown one stays as it is."""
-        return self.find(name) or name
+        return name if name in self._taxa else self.find(name) or name
+
+    def label(self, name: str) -> str:
+        """`canonical`, for the name of a counted thing, which cannot be a total."""
+        found = self.canonical(name)
+        return _INSTEAD_OF_A_TOTAL.get(found, found)
+
+    def pollen_label(self, name: str) -> str:
+        """What a candidate with this label counts as. A spore is no pollen."""
+        return NOT_POLLEN if self.is_spore(name) else self.label(name)
 
     def nearest(self, name: str, at_most: int = 3) -> list[str]:
         """The listed taxa that a name may have meant, the likeliest first."""
@@ -113,7 +135,7 @@ class TaxonList(Mapping[str, Taxon]):
         parents = {parent for name in begun for parent in self._ancestors[name]}
         return [name for name in begun if name not in parents]
 
-    def group(self, name: str) -> Group | None:
+    def group(self, name: str) -> TaxonGroup | None:
         """None for `total`, `unidentified` and an unlisted name, which all count as pollen."""
         found = self.canonical(name)
         if found == TOTAL_SPORES:
@@ -130,8 +152,15 @@ class TaxonList(Mapping[str, Taxon]):
         """A listed name's parent, then the parent's parent, and so on."""
         return self._ancestors.get(name, ())
 
-    def descendants(self, name: str, among: Iterable[str]) -> list[str]:
-        return [each for each in among if name in self.ancestors(each)]
+    def sums_with(self, name: str) -> tuple[str, ...]:
+        """The series that include a listed name: its ancestors, and for a spore its total."""
+        return self._sums.get(name, ())
+
+    def with_sums(self, names: Iterable[str]) -> set[str]:
+        return {each for name in names for each in (name, *self.sums_with(name))}
+
+    def descendants(self, names: Iterable[str]) -> set[str]:
+        return {each for name in names for each in self._descendants.get(name, ())}
 
     def common_name(self, name: str, language: str = "en") -> str:
         """The name for the public. It is the listed name where the language has none."""

@@ -15,6 +15,7 @@ import json
 import lzma
 import sqlite3
 import subprocess
+from collections import defaultdict
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from pathlib import Path
@@ -28,6 +29,8 @@ from support.network import POSTGRES, Hub, empty_postgres
 
 FOLDER = Path(__file__).parents[1] / "upgrade/released"
 COMMIT = "4b497a4"
+JOINED = {"Gramineae": "Poaceae", "Betula pendula": "Betula"}
+SPORES = ("Alternaria", "Cladosporium")
 
 
 @cache
@@ -128,6 +131,28 @@ def assert_holds(today, then, place=""):
             assert_holds(*pair, f"{place}/{index}")
     else:
         assert today == (pytest.approx(then) if isinstance(then, float) else then), place
+
+
+def assert_serves(hub, path, then):
+    """The server gives what it did, but a taxon that had several names has their sum."""
+    today = hub.get(f"/api/v1/{path}").json()
+    if not path.startswith("counts"):
+        assert_holds(today, then, path)
+        return
+    assert_holds(today, then | {"intervals": today["intervals"]}, path)
+    rows, parts = {(it["start"], it["taxon"]): it for it in today["intervals"]}, defaultdict(list)
+    for row in then["intervals"]:
+        parts[row["start"], JOINED.get(row["taxon"], row["taxon"])].append(row)
+    assert {key for key in rows if key[1] != "total-spores"} == set(parts)
+    for (start, taxon), old in parts.items():
+        row, values = rows[start, taxon], [it["grains_per_m3"] for it in old]
+        if taxon in SPORES and row["status"] == "taxon-unknown":
+            assert not any(values), (path, start, taxon)  # It was a zero where nobody looked.
+        elif len(old) == 1:
+            assert_holds(row, old[0] | {"taxon": taxon}, f"{path}/{start}/{taxon}")
+        else:
+            known = [value for value in values if value is not None]
+            assert row["grains_per_m3"] == (pytest.approx(sum(known)) if known else None)
 
 
 @cache

@@ -1,5 +1,6 @@
 """An audit that exine 0.1.0 stored gets today's estimate."""
 
+import numpy as np
 import pytest
 
 from support.released import recorded
@@ -18,4 +19,5 @@ def test_each_day_keeps_only_its_own_taxa(released):
         assert audited(then, taxon)[absent_on] > 0
         assert audited(today, taxon)[absent_on] == 0
         assert audited(today, taxon)[1 - absent_on] > 0
-    assert audited(today, "total") == pytest.approx(audited(then, "total"), rel=0.1)
+    pollen = np.subtract(audited(then, "total"), audited(then, "Alternaria"))
+    assert audited(today, "total") == pytest.approx(pollen, rel=0.1)

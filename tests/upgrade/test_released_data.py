@@ -12,9 +12,10 @@ from exine.runtime.network.server.database import open_database
 from exine.runtime.pollen.model import PollenModel
 from exine.runtime.store.database import Store
 from exine.runtime.store.scans.pictures import read_field_picture, sharpest_crop
+from exine.runtime.taxa.files import read_taxa
 from support.commands import InProcess
 from support.network import BACKENDS
-from support.released import assert_holds, migrate_to_version_1, recorded, rows_in
+from support.released import assert_holds, assert_serves, migrate_to_version_1, recorded, rows_in
 
 FACTS = recorded("facts")
 # Tables and `table.column`s that an upgrade changes. A migration that rewrites or moves facts adds
@@ -98,14 +99,14 @@ def test_the_taught_model_can_be_taught_more_and_keeps_its_own_networks(released
     released.exine(f"model teach --reviewed --model {old.bundle.folder} --out {tmp_path}/more")
     new = PollenModel(tmp_path / "more", device="cpu")
     assert new.bundle.manifest.graphs == old.bundle.manifest.graphs
-    assert set(old.taxa) <= set(new.taxa)
+    assert set(map(read_taxa().canonical, old.taxa)) <= set(new.taxa)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_the_server_serves_what_it_did(released, backend):
     with released.serving(backend) as hub:
         for path, then in FACTS["server"]["api"].items():
-            assert_holds(hub.get(f"/api/v1/{path}").json(), then, path)
+            assert_serves(hub, path, then)
         exine = InProcess(released.server_dir)
         option = f" --database-url '{hub.postgres_url}'" if hub.postgres_url else ""
         for line, then in FACTS["server"]["commands"].items():

@@ -18,7 +18,7 @@ from exine.runtime.store.database import Store
 from exine.runtime.store.sites import list_sites
 from support.network import BACKENDS, scan, sync
 from support.relay import Relay
-from support.released import assert_holds, recorded
+from support.released import assert_holds, assert_serves, recorded
 
 EXCHANGES = recorded("sync")["exchanges"]
 FIRST_BATCH = EXCHANGES[1]["sent"]
@@ -52,7 +52,7 @@ def test_a_released_station_syncs_with_todays_server(empty_server):
     replay_the_released_station(empty_server)
     for path, then in recorded("facts")["server"]["api"].items():
         if path.startswith("counts"):
-            assert_holds(empty_server.get(f"/api/v1/{path}").json(), then, path)
+            assert_serves(empty_server, path, then)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -146,7 +146,8 @@ def test_what_a_released_server_cannot_read_needs_a_new_format(site_store):
 
     def shape(record):
         block = record["steps"]["day"]
-        fixed_series = set(block["series"]) - set(record["taxa"])
+        # Format 2 adds the taxa's relatives.
+        fixed_series = set(block["series"]) - set(record["taxa"]) - set(site_store.taxa)
         return set(record), set(block), fixed_series, len(block["series"]["total"][0])
 
     remedy = "Raise the format's version in runtime/network/sync/versions.py, and note it here"

@@ -19,7 +19,7 @@ def open_database(
     data_dir: Path, postgres_url: str | None = None, *, create: bool = True
 ) -> Database:
     url = _postgres(postgres_url) if postgres_url else _sqlite(data_dir, create)
-    return Database(url, "exine.runtime.network.server.migrations")
+    return Database(url, "exine.runtime.network.server.migrations", data_dir.expanduser())
 
 
 def packed(json: bytes) -> bytes:

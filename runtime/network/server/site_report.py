@@ -1,6 +1,6 @@
 """A site's values, as its station would report them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -9,14 +9,18 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import Connection, Row, and_, func, select
 
 from exine.core.errors import InputError
+from exine.core.labels import NOT_POLLEN
 from exine.runtime.counts.clock import SiteClock, days_from
 from exine.runtime.counts.intervals import STEP_H, SeriesTable
-from exine.runtime.counts.statuses import ANY_OTHER_TAXON, TOTAL, Step
+from exine.runtime.counts.statuses import TOTAL, Step
 from exine.runtime.counts.tape import Span
 from exine.runtime.counts.values import NO_SAMPLE, Interval, hide_unreviewed
 from exine.runtime.network.server.database import unpacked
-from exine.runtime.network.server.tables import blocks, days, in_force, revisions
+from exine.runtime.network.server.day_series import series_of
+from exine.runtime.network.server.tables import batches, blocks, days, in_force, revisions
 from exine.runtime.reports.counts import chosen_taxa, report_days, trimmed
+from exine.runtime.store.engine import taxa_of
+from exine.runtime.taxa.taxon_list import TaxonList
 
 MAX_ROWS = 2_000_000
 _ROWS_PER_PART = 2000
@@ -47,12 +51,15 @@ class SiteReport:
     taxa: Sequence[str]
     present_taxa: Sequence[str]
     blocks: Mapping[date, bytes]
+    taxon_list: TaxonList
+    days_without_list: Set[date]
+    """Those that a station sent before it had a taxon list."""
 
     def parts(self) -> Iterator[list[Interval]]:
         """The report's rows in order of time, in parts of which none is empty."""
         part: list[Interval] = []
         for day in self.days:
-            rows = self._table(day).intervals(self.clock)
+            rows = self._table(day).intervals(self.clock, self.taxon_list)
             part += trimmed(rows, self.sampled, self.query.first_day, self.query.last_day)
             if len(part) >= _ROWS_PER_PART:
                 yield part
@@ -65,8 +72,11 @@ class SiteReport:
             edges_s = self.clock.edges_s(day, day, STEP_H[self.query.step]).tolist()
             return SeriesTable(edges_s, dict.fromkeys(self.taxa, [NO_SAMPLE] * (len(edges_s) - 1)))
         block = unpacked(self.blocks[day])
-        known = block["series"]
-        series = {taxon: known.get(taxon, known[ANY_OTHER_TAXON]) for taxon in self.taxa}
+        is_listed = day not in self.days_without_list
+        series: dict[str, Any] = {
+            taxon: series_of(taxon, block["series"], self.taxon_list, has_listed_names=is_listed)
+            for taxon in self.taxa
+        }
         if self.query.only_checked:
             series = {taxon: hide_unreviewed(rows) for taxon, rows in series.items()}
         return SeriesTable(block["edges_s"], series)
@@ -91,17 +101,23 @@ def load_report(connection: Connection, site: Row[Any], query: Query) -> SiteRep
     start_s, end_s = connection.execute(ends.select_from(source).where(is_wanted)).one()
     clock, sampled = clock_of(site), None if start_s is None else Span(start_s, end_s)
     period = report_days(clock, sampled, query.first_day, query.last_day)
+    taxon_list = taxa_of(connection)
     if period is None:
-        return SiteReport(query, clock, sampled, [], [], [TOTAL], {})
+        return SiteReport(query, clock, sampled, [], [], [TOTAL], {}, taxon_list, set())
     is_block = and_(blocks.c.revision_id == revisions.c.id, blocks.c.step == query.step.value)
     stored = connection.execute(
-        select(days.c.day, revisions.c.taxa, blocks.c.zlib_json)
-        .select_from(source.join(blocks, is_block))
+        select(days.c.day, revisions.c.taxa, blocks.c.zlib_json, batches.c.method_version)
+        .select_from(source.join(blocks, is_block).join(batches, batches.c.id == revisions.c.batch))
         .where(is_wanted, days.c.day.between(*period))
     ).all()
-    present = {taxon for row in stored for taxon in row.taxa}
-    taxa, every_day = chosen_taxa(query.taxa, present), days_from(*period)
+    present = set(map(taxon_list.canonical, {taxon for row in stored for taxon in row.taxa}))
+    present.discard(NOT_POLLEN)
+    taxa, every_day = chosen_taxa(query.taxa, present, taxon_list), days_from(*period)
     if len(every_day) * len(taxa) * 24 // STEP_H[query.step] > MAX_ROWS:
         raise InputError(f"That is over {MAX_ROWS:,} rows. Ask for fewer days or taxa.")
     packed = {row.day: row.zlib_json for row in stored}
-    return SiteReport(query, clock, sampled, every_day, taxa, chosen_taxa((), present), packed)
+    every, old = (
+        chosen_taxa((), present, taxon_list),
+        {it.day for it in stored if it.method_version == 1},
+    )
+    return SiteReport(query, clock, sampled, every_day, taxa, every, packed, taxon_list, old)

@@ -128,7 +128,7 @@ class DayRecord(Message):
             raise ValueError("a day has the steps 1h, 2h, 3h and day, or none")
         times_s = list(self.exposed_s or ())
         for block in self.steps.values():
-            if set(block.series) != {*FIXED_SERIES, *self.taxa}:
+            if not set(block.series) >= {*FIXED_SERIES, *self.taxa}:
                 raise ValueError(f"each step needs a series for each taxon, and {FIXED_SERIES}")
             times_s += block.edges_s
         # Loosely, since station and server may know different rules for a zone.

@@ -13,6 +13,8 @@ from exine.runtime.counts.values import NO_SAMPLE, IntervalValues
 from exine.runtime.network.sync.protocol import FIXED_SERIES
 from exine.runtime.store.counts.evidence import load_evidence
 from exine.runtime.store.sites import Site
+from exine.runtime.taxa.files import read_taxa
+from exine.runtime.taxa.taxon_list import TaxonList
 
 Record = dict[str, Any]
 """A DayRecord, left unchecked: the server checks it anyway."""
@@ -26,14 +28,17 @@ def day_records(
     evidence = load_evidence(connection, site, Span(*clock.period_s(*ends)))
     if not with_simulated:
         evidence = evidence.without_simulated()
-    names = sorted({*FIXED_SERIES, *evidence.taxa})
+    # A server that takes one of the station's own spores for pollen would report it as zero.
+    own_spores = [it for it in evidence.taxon_list if _is_own_spore(it, evidence.taxon_list)]
+    names = sorted({*FIXED_SERIES, *evidence.series_names, *own_spores})
     tables = {step: series_table(evidence, names, clock, ends, step) for step in STEP_H}
     records = []
     for day in days:
         period = Span(*clock.period_s(day, day))
         of_day = evidence.during(period)
         taxa = sorted(of_day.taxa)
-        parts = {step: it.during(period, (*FIXED_SERIES, *taxa)) for step, it in tables.items()}
+        sent = (*FIXED_SERIES, *sorted({*of_day.series_names, *own_spores}))
+        parts = {step: table.during(period, sent) for step, table in tables.items()}
         steps = {
             step.value: {"edges_s": list(map(round, part.edges_s)), "series": part.series}
             for step, part in parts.items()
@@ -50,6 +55,10 @@ def day_records(
             }
         )
     return records
+
+
+def _is_own_spore(name: str, taxon_list: TaxonList) -> bool:
+    return taxon_list.is_spore(name) and not read_taxa().is_spore(name)
 
 
 def _hull(spans: Sequence[Span], period: Span) -> tuple[int, int] | None:

@@ -16,6 +16,7 @@ from exine.runtime.counts.audit_sheets import SheetCounts
 from exine.runtime.counts.audit_taxa import AnswerCounts
 from exine.runtime.counts.tape import Piece
 from exine.runtime.store.drums.slides import slides_where
+from exine.runtime.store.engine import taxa_of
 from exine.runtime.store.scans.rescans import scan_in_force
 from exine.runtime.store.tables import (
     added_grains,
@@ -75,6 +76,7 @@ class AuditAnswers:
     def __init__(self, connection: Connection, audit_id: int) -> None:
         parts = connection.execute(_IN_FORCE, {"audit": audit_id}).all()
         self._connection, self.id = connection, audit_id
+        self.counted_as = taxa_of(connection).pollen_label
         self.parts = {part.scan_id: part for part in parts}
         self.scan_ids = list(self.parts)
         self.members = members = np.frombuffer(b"".join(it.members for it in parts), MEMBER)
@@ -162,10 +164,11 @@ class AuditAnswers:
 
     @cached_property
     def correction(self) -> Correction:
-        taxa = sorted({*self.labels.values(), UNIDENTIFIED} - {NOT_POLLEN})
+        counted_as = {it: self.counted_as(it) for it in set(self.labels.values())}
+        taxa = sorted({*counted_as.values(), UNIDENTIFIED} - {NOT_POLLEN})
         column_of = {label: column for column, label in enumerate([NOT_POLLEN, *taxa])}
         ids = np.array(list(self.labels), np.int64)
-        columns = np.array([column_of[label] for label in self.labels.values()], np.intp)
+        columns = np.array([column_of[counted_as[it]] for it in self.labels.values()], np.intp)
         day_starts_s, pieces = self._days_and_pieces
         times_s = [pieces[row.scan_id].time_s(row.x_mm) for row in self._labelled]
         strata, days = self.strata_of(ids), day_numbers(day_starts_s, np.array(times_s))
@@ -180,7 +183,7 @@ class AuditAnswers:
         np.add.at(labelled, (days, columns), 1)
         is_passed = np.isin(ids, [grain_id for it in done for grain_id in it.passed or ()])
         np.add.at(passed, (days[is_passed], columns[is_passed]), 1)
-        model_labels = self.model_labels(len(sizes))
+        model_labels = list(map(self.counted_as, self.model_labels(len(sizes))))
         tiles = [grain_id for sheet in done for grain_id in sheet.grains]
         is_on_sheets = np.isin(np.arange(len(sizes)), self.strata_of(tiles))
         is_rejected = np.array(model_labels) == NOT_POLLEN
@@ -220,8 +223,8 @@ class AuditAnswers:
         if not self.covers_misses:
             return None
         added = [row for row in self._labelled if row.candidate_id is not None]
-        by_field = Counter((row.scan_id, row.owner_field, row.person_label) for row in added)
-        by_taxon = Counter(row.person_label for row in added)
+        marks = [(it.scan_id, it.owner_field, self.counted_as(it.person_label)) for it in added]
+        by_field, by_taxon = Counter(marks), Counter(label for *_, label in marks)
         return Misses(
             np.array([[by_field[(*at, taxon)] for taxon in taxa] for at in self.fields_mm2], float),
             np.array([by_taxon[taxon] for taxon in taxa], float),

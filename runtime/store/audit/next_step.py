@@ -65,7 +65,7 @@ def next_step(store: Store, drum: Drum) -> NextStep | None:
     _, model_labels, scores = map(
         np.array, zip(*map(verdicts.__getitem__, answers.drawn), strict=True)
     )
-    is_pollen = {grain_id: label != NOT_POLLEN for grain_id, label in answers.labels.items()}
+    is_pollen = {it: answers.counted_as(name) != NOT_POLLEN for it, name in answers.labels.items()}
     on_open_sheets = {grain_id for it in open_sheets for grain_id in it.grains}
     is_known = answers.places_of(list(is_pollen)) < 0
     half_widths = relative_half_widths(

@@ -81,8 +81,10 @@ def reopen_sheet(
 
 def _known_exceptions(answers: AuditAnswers, sheet: Sheet) -> list[int]:
     # An unidentified grain may well be of a sheet's taxon.
-    alike = {None, sheet.label, sheet.label if sheet.label == NOT_POLLEN else UNIDENTIFIED}
-    return [grain_id for grain_id in answers.singles if answers.labels.get(grain_id) not in alike]
+    own = answers.counted_as(sheet.label)
+    alike = {own, own if own == NOT_POLLEN else UNIDENTIFIED}
+    answered = [grain_id for grain_id in answers.singles if grain_id in answers.labels]
+    return [it for it in answered if answers.counted_as(answers.labels[it]) not in alike]
 
 
 def _find(

@@ -9,12 +9,13 @@ from exine.runtime.counts.evidence import DrumEvidence, Evidence, HoursDecision,
 from exine.runtime.counts.statuses import Meter
 from exine.runtime.counts.tape import TURN_S, Span, Tape
 from exine.runtime.store.audit.answers import AuditAnswersCache
-from exine.runtime.store.counts.imported import imported_ends_s, load_imported
+from exine.runtime.store.counts.imported import imported_ends_s, imported_taxa, load_imported
 from exine.runtime.store.counts.readers import ReaderChoice
 from exine.runtime.store.counts.slide_evidence import load_slide_evidence
 from exine.runtime.store.drums.drums import Drum, drums_where
 from exine.runtime.store.drums.flows import flows_of
 from exine.runtime.store.drums.slides import Slide, slides_where
+from exine.runtime.store.engine import taxa_of
 from exine.runtime.store.sites import Site
 from exine.runtime.store.tables import drums, incidents, samples, withdrawals
 
@@ -55,7 +56,7 @@ def load_evidence(
     )
     sample_evidence = [
         SampleEvidence(
-            slide.span, slide.air_m3, slide.deposit, load_slide_evidence(audits, slide, choice)
+            slide.span, slide.air_m3, slide.deposit, *load_slide_evidence(audits, slide, choice)
         )
         for slide in timed
         if slide.air_m3 is not None
@@ -67,7 +68,17 @@ def load_evidence(
     reach += [end for mounted in of_drum.values() for slide in mounted for end in slide.span]
     pump_off = _incidents(connection, site, Span(min(reach), max(reach)), pump_off=True)
     others = _incidents(connection, site, period, pump_off=False)
-    return Evidence(drum_evidence, sample_evidence, pump_off, others, decisions, imported)
+    of_site = imported_taxa(connection, site) if imported else frozenset()
+    return Evidence(
+        drum_evidence,
+        sample_evidence,
+        pump_off,
+        others,
+        decisions,
+        imported,
+        of_site,
+        taxa_of(connection),
+    )
 
 
 def _decisions(connection: Connection, site: Site, period: Span) -> list[HoursDecision]:
@@ -93,9 +104,7 @@ def _drum(
     flows_l_min = defaultdict(list)
     for flow in flows_of(audits.connection, drum.id):
         flows_l_min[Meter(flow.meter)].append(flow.flow_l_min)
-    counted = [
-        (slide.piece, evidence)
-        for slide in mounted
-        if slide.piece and (evidence := load_slide_evidence(audits, slide, choice))
-    ]
-    return DrumEvidence(tape, flows_l_min, counted)
+    read = [(it.piece, *load_slide_evidence(audits, it, choice)) for it in mounted if it.piece]
+    of_pollen = [(piece, pollen) for piece, pollen, _ in read if pollen]
+    of_spores = [(piece, spores) for piece, _, spores in read if spores]
+    return DrumEvidence(tape, flows_l_min, of_pollen, of_spores)

@@ -14,16 +14,19 @@ from exine.core.errors import InputError
 from exine.core.labels import NOT_POLLEN
 from exine.runtime.counts import imported
 from exine.runtime.counts.clock import DAY_S
-from exine.runtime.counts.imported import RECORD, Records, is_daily
-from exine.runtime.counts.statuses import BASES, TOTAL
+from exine.runtime.counts.imported import RECORD, Records, clashes, is_daily, overlaps
+from exine.runtime.counts.imported_sums import added, joined, with_whole_parents
+from exine.runtime.counts.statuses import BASES
 from exine.runtime.counts.tape import Span
 from exine.runtime.store import journal
 from exine.runtime.store.drums.slides import slides_where
+from exine.runtime.store.engine import taxa_of
 from exine.runtime.store.journal import Signature
-from exine.runtime.store.review.decisions import known_spelling
 from exine.runtime.store.scans.rescans import scan_in_force
 from exine.runtime.store.sites import Site
 from exine.runtime.store.tables import imported_series, manual_counts, sites, slides
+from exine.runtime.store.triggers import renew_all_figures
+from exine.runtime.store.typed_taxa import stored_names
 
 _PART_S = 28 * DAY_S
 
@@ -46,7 +49,12 @@ def load_imported(connection: Connection, site: Site, period: Span) -> dict[str,
     first, last = map(site.clock.day_of, reach)
     days_s = site.clock.edges_s(first - timedelta(days=1), last + timedelta(days=1), 24)
     on_days = {taxon: imported.on_days(records, days_s) for taxon, records in parts.items()}
-    return imported.during(on_days, period)
+    return imported.during(_by_listed_name(connection, on_days), period)
+
+
+def imported_taxa(connection: Connection, site: Site) -> frozenset[str]:
+    """The taxa that the site has imported, for any time."""
+    return frozenset(map(taxa_of(connection).canonical, _stored_names(connection, site)))
 
 
 def imported_ends_s(connection: Connection, site: Site) -> list[int]:
@@ -59,10 +67,12 @@ def imported_ends_s(connection: Connection, site: Site) -> list[int]:
 
 
 def taxon_named(connection: Connection, name: str) -> str:
-    taxon = TOTAL if name.casefold() == TOTAL else known_spelling(connection, name)
+    """The listed name. One that is not listed keeps the spelling that the store has for it."""
+    taxon = taxa_of(connection).find(name)
     if taxon == NOT_POLLEN:
         raise InputError(f"{name!r} is not pollen. Take it out of the table.")
-    return taxon
+    stored = [] if taxon else sorted(stored_names(connection))
+    return taxon or next((it for it in stored if it.casefold() == name.casefold()), name)
 
 
 def store_imported(
@@ -74,19 +84,25 @@ def store_imported(
     replace: bool,
     by: Signature,
 ) -> ImportTotals:
-    """Stores records. One that contradicts an earlier import is refused without `replace`."""
+    """Stores records by their listed names, adding up the series that share one.
+
+    A record that contradicts an earlier import is refused without `replace`.
+    """
     totals, own_s = np.zeros(4, int), _own_spans_s(connection, site)
-    for name, new in series.items():
+    taxa, had = taxa_of(connection), imported_taxa(connection, site)
+    for name, new in with_whole_parents(joined(series, taxa), taxa).items():
         taxon = taxon_named(connection, name)
+        _gather(connection, site, taxon)
         old = _parts(connection, site, Span(-np.inf, np.inf), taxon).get(taxon, new[:0])
         is_known = _is_repeated(new, old)
         fresh = new[~is_known]
-        gives_way = _clashes(old, fresh)
+        gives_way = clashes(old, fresh)
         if gives_way.any() and not replace:
             raise InputError(_contradiction(site, taxon, old[gives_way], fresh))
         changed = np.unique(np.concatenate([fresh, old[gives_way]])["start_s"] // _PART_S)
         _write(connection, site, taxon, np.concatenate([old[~gives_way], fresh]), changed)
-        totals += len(fresh), is_known.sum(), gives_way.sum(), _overlaps(new, *own_s).sum()
+        totals += len(fresh), is_known.sum(), gives_way.sum(), overlaps(new, *own_s).sum()
+    _renew_sums(connection, site, had)
     stored = ImportTotals(*totals.tolist())
     if stored.added:
         journal.log(connection, site.id, by, "import", source, stored._asdict())
@@ -96,7 +112,7 @@ def store_imported(
 def remove_imported(connection: Connection, site: Site, period: Span, by: Signature) -> int:
     """Removes the values whose middle lies in the period, and returns their number."""
     by.require_reason()
-    removed = 0
+    removed, had = 0, imported_taxa(connection, site)
     for taxon, records in _parts(connection, site, Span(-np.inf, np.inf)).items():
         middle_s = (records["start_s"] + records["end_s"]) / 2
         goes = (middle_s > period.start_s) & (middle_s <= period.end_s)
@@ -105,9 +121,37 @@ def remove_imported(connection: Connection, site: Site, period: Span, by: Signat
         removed += int(goes.sum())
     if not removed:
         raise InputError(f"{site.name} has no imported values on those days.")
+    _renew_sums(connection, site, had)
     details = {**period._asdict(), "values": removed}
     journal.log(connection, site.id, by, "remove", "imported values", details)
     return removed
+
+
+def _stored_names(connection: Connection, site: Site) -> list[str]:
+    query = select(imported_series.c.taxon).filter_by(site_id=site.id).distinct()
+    return list(connection.scalars(query))
+
+
+def _by_listed_name(connection: Connection, series: Mapping[str, Records]) -> dict[str, Records]:
+    return {it: own for it, own in joined(series, taxa_of(connection)).items() if it != NOT_POLLEN}
+
+
+def _gather(connection: Connection, site: Site, taxon: str) -> None:
+    """Moves what is stored under a taxon's other names to its listed one."""
+    taxa, always = taxa_of(connection), Span(-np.inf, np.inf)
+    names = [it for it in _stored_names(connection, site) if taxa.canonical(it) == taxon]
+    if set(names) - {taxon}:
+        records = added([_parts(connection, site, always, name)[name] for name in sorted(names)])
+        of_site = delete(imported_series).filter_by(site_id=site.id)
+        connection.execute(of_site.where(imported_series.c.taxon.in_(names)))
+        _write(connection, site, taxon, records, np.unique(records["start_s"] // _PART_S))
+
+
+def _renew_sums(connection: Connection, site: Site, had: frozenset[str]) -> None:
+    """A child that comes or goes changes its parent's sum on the site's other days too."""
+    taxa, has = taxa_of(connection), imported_taxa(connection, site)
+    if taxa.with_sums(had ^ has) & taxa.with_sums(had & has):
+        renew_all_figures(connection)
 
 
 def _parts(
@@ -153,23 +197,6 @@ def _is_repeated(new: Records, old: Records) -> NDArray[np.bool_]:
     return is_same
 
 
-def _clashes(records: Records, others: Records) -> NDArray[np.bool_]:
-    """A day's value and its hours' may stand side by side."""
-    clashes = np.zeros(len(records), bool)
-    for daily in (False, True):
-        alike = others[is_daily(others) == daily]
-        overlaps = _overlaps(records, alike["start_s"], alike["end_s"])
-        clashes |= (is_daily(records) == daily) & overlaps
-    return clashes
-
-
-def _overlaps(
-    records: Records, starts_s: NDArray[np.int64], ends_s: NDArray[np.int64]
-) -> NDArray[np.bool_]:
-    begun = np.sort(starts_s).searchsorted(records["end_s"])
-    return begun > np.sort(ends_s).searchsorted(records["start_s"], "right")
-
-
 def _own_spans_s(connection: Connection, site: Site) -> NDArray[np.int64]:
     by_eye = select(manual_counts.c.slide_id).where(manual_counts.c.is_in_force)
     is_counted = scan_in_force().is_not(None) | slides.c.id.in_(by_eye)
@@ -184,6 +211,6 @@ def _contradiction(site: Site, taxon: str, old: Records, new: Records) -> str:
 
     return (
         f"{site.name} has {len(old)} imported values of {taxon} that this table contradicts. The "
-        f"first is {text(old[0])}, where the table has {text(new[_clashes(new, old[:1])][0])}. "
+        f"first is {text(old[0])}, where the table has {text(new[clashes(new, old[:1])][0])}. "
         "Nothing was imported. Add --replace to take the table's, or give it a site of its own."
     )

@@ -1,7 +1,7 @@
 """Counts made by eye. A slide may have several, and at most one is in force instead of its scan."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import date
 from time import time
@@ -16,13 +16,17 @@ from exine.core.labels import NOT_POLLEN
 from exine.runtime.counts.evidence import SlideEvidence
 from exine.runtime.counts.tape import TAPE_MM_PER_H
 from exine.runtime.store import journal
+from exine.runtime.store.counts.looked_for import looked_for_on
 from exine.runtime.store.counts.readers import EYE, MACHINE, ReaderChoice
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.slides import Slide, slide_by_name
+from exine.runtime.store.engine import taxa_of
 from exine.runtime.store.journal import UNEXPLAINED, Signature
 from exine.runtime.store.names import clean_name
-from exine.runtime.store.review.decisions import known_spelling
 from exine.runtime.store.tables import drums, manual_counts, scans, slides
+from exine.runtime.store.typed_taxa import typed_taxon
+from exine.runtime.taxa.spelling import spelling_key
+from exine.runtime.taxa.taxon_list import TaxonList
 
 STRETCHES_H = (1, 2, 3, 24)
 _MOST_GRAINS = 1_000_000
@@ -40,6 +44,18 @@ class ManualCount:
     edges_mm: list[float]
     """The stretches' edges, from the piece's earlier end, whichever way it lies in the holder."""
     counts: dict[str, list[int]]
+    """By the names as they were stored."""
+    spore_area_mm2: float | None = None
+    """None if the spores were counted on the same area as the pollen."""
+
+    def pollen_and_spores(
+        self, taxa: TaxonList
+    ) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+        """The counts by their listed names. A kind that nobody counted is empty."""
+        counts = _added((taxa.label(name), numbers) for name, numbers in self.counts.items())
+        spores = {label: it for label, it in counts.items() if taxa.is_spore(label)}
+        pollen = {label: it for label, it in counts.items() if label not in (NOT_POLLEN, *spores)}
+        return pollen, spores
 
     @property
     def stretch_h(self) -> int:
@@ -71,6 +87,7 @@ def add_manual_count(
     counts: Mapping[str, Sequence[int]],
     *,
     area_mm2: float,
+    spore_area_mm2: float | None = None,
     stretch_h: int | None = None,
     reader: str | None = None,
     read_on: date | None = None,
@@ -78,7 +95,9 @@ def add_manual_count(
     corrects: int | None = None,
     by: Signature = UNEXPLAINED,
 ) -> ManualCount:
-    """A count of all pollen, so a taxon that is left out is zero.
+    """A count of pollen, of spores or of both.
+
+    Pollen that is left out is zero, and a spore missing, unless the site lists what it looks for.
 
     Each taxon has one number for the whole slide, or one for each stretch of 1, 2 or 3 hours, in
     the order of time. `area_mm2` is all that was examined, spread evenly along the deposit.
@@ -89,10 +108,14 @@ def add_manual_count(
     with store.writing() as connection:
         found = slide_by_name(connection, slide)
         former = None if corrects is None else _reading(connection, found, corrects)
-        checked = _checked(connection, counts)
-        edges_mm = _fitting_edges_mm(connection, found, checked, stretch_h, former)
+        named = _checked(connection, counts)
+        edges_mm = _fitting_edges_mm(connection, found, counts, stretch_h, former)
+        checked = _added(named)
+        if spore_area_mm2 is not None and not any(map(store.taxa.is_spore, checked)):
+            raise InputError("The spores have an area, but no count. Give 0 of those looked for.")
         most_mm2 = (edges_mm[-1] - edges_mm[0]) * found.deposit.height_mm
-        if not 0.01 <= area_mm2 <= most_mm2 + 1e-6:
+        areas_mm2 = [area_mm2] if spore_area_mm2 is None else [area_mm2, spore_area_mm2]
+        if not all(0.01 <= each <= most_mm2 + 1e-6 for each in areas_mm2):
             raise InputError(
                 f"The examined area must be from 0.01 to {most_mm2:g} mm2, "
                 f"the deposit of {found.name}."
@@ -103,6 +126,7 @@ def add_manual_count(
             "area_mm2": float(area_mm2),
             "edges_mm": edges_mm,
             "counts": checked,
+            "spore_area_mm2": spore_area_mm2,
         }
         if former:
             by.require_reason()
@@ -168,40 +192,72 @@ def manual_counts_of(connection: Connection, slide: Slide) -> list[ManualCount]:
 
 def manual_evidence(
     connection: Connection, slide: Slide, choice: ReaderChoice | None = None
-) -> SlideEvidence | None:
-    """The count in force, or the chosen reader's: theirs that is in force, or else their newest."""
+) -> tuple[SlideEvidence | None, SlideEvidence | None]:
+    """The pollen and the spores of the count in force, or of the chosen reader's.
+
+    That is theirs that is in force, or else their newest.
+    """
     query = _IN_FORCE
     if choice is not None:
         best_first = manual_counts.c.is_in_force.desc(), manual_counts.c.id.desc()
         query = _OF_SLIDE.where(choice.is_count).order_by(*best_first)
     row = connection.execute(query, {"slide": slide.id}).first()
     if row is None:
-        return None
-    edges_mm = np.array(row.edges_mm, float)
-    height_mm = row.area_mm2 / (edges_mm[-1] - edges_mm[0])
+        return None, None
+    count, taxa = ManualCount(*row), taxa_of(connection)
+    pollen, spores = count.pollen_and_spores(taxa)
+    listed = set(map(taxa.label, looked_for_on(connection, slide)))
+    listed_spores = set(filter(taxa.is_spore, listed))
+    known_pollen = frozenset(listed.difference(listed_spores).union(pollen)) if listed else None
+    spore_area_mm2 = count.spore_area_mm2 or count.area_mm2
+    return (
+        _evidence(slide, count, count.area_mm2, pollen, known_pollen) if pollen else None,
+        _evidence(slide, count, spore_area_mm2, spores, frozenset(listed_spores.union(spores)))
+        if spores
+        else None,
+    )
+
+
+def _evidence(
+    slide: Slide,
+    count: ManualCount,
+    area_mm2: float,
+    counts: Mapping[str, Sequence[int]],
+    known_taxa: frozenset[str] | None,
+) -> SlideEvidence:
+    edges_mm = np.array(count.edges_mm, float)
+    height_mm = area_mm2 / (edges_mm[-1] - edges_mm[0])
     if slide.piece and slide.piece.is_reversed:
         edges_mm = PIECE_LENGTH_MM - edges_mm
     x0_mm, x1_mm = np.sort([edges_mm[:-1], edges_mm[1:]], axis=0)
     rects = np.column_stack([x0_mm, 0 * x0_mm, x1_mm, np.full_like(x0_mm, height_mm)])
-    by_eye = {label: np.array(counts, float) for label, counts in row.counts.items()}
+    by_eye = {label: np.array(numbers, float) for label, numbers in counts.items()}
     is_read = np.ones(len(rects), bool)
     return SlideEvidence(
-        "sweeps", rects, is_read, ~is_read, {}, np.empty((0, 2)), None, counts_by_eye=by_eye
+        "sweeps", rects, is_read, ~is_read, {}, np.empty((0, 2)), known_taxa, counts_by_eye=by_eye
     )
 
 
-def _checked(connection: Connection, counts: Mapping[str, Sequence[int]]) -> dict[str, list[int]]:
-    checked: dict[str, list[int]] = {}
+def _checked(
+    connection: Connection, counts: Mapping[str, Sequence[int]]
+) -> list[tuple[str, Sequence[int]]]:
+    """The counts by listed name. Two species of one type are both kept, to be added."""
+    if not counts:
+        raise InputError("Give a count. For a slide without pollen, give 0 of any pollen taxon.")
+    if len(set(map(spelling_key, counts))) < len(counts):
+        raise InputError("List each taxon once.")
     for name, numbers in counts.items():
-        label = known_spelling(connection, name)
-        if label == NOT_POLLEN or label.casefold() in map(str.casefold, checked):
-            raise InputError(f"List each taxon once, and only pollen: {name!r}.")
         if not all(0 <= number <= _MOST_GRAINS and number == int(number) for number in numbers):
-            raise InputError(f"The counts of {label} must be whole, from 0 to {_MOST_GRAINS}.")
-        checked[label] = [int(number) for number in numbers]
-    if not checked:
-        raise InputError("Give a count. For a slide without pollen, give 0 of any taxon.")
-    return checked
+            raise InputError(f"The counts of {name} must be whole, from 0 to {_MOST_GRAINS}.")
+    return [(typed_taxon(connection, name), numbers) for name, numbers in counts.items()]
+
+
+def _added(counts: Iterable[tuple[str, Sequence[int]]]) -> dict[str, list[int]]:
+    sums: dict[str, list[int]] = {}
+    for label, numbers in counts:
+        so_far = sums.get(label, [0] * len(numbers))
+        sums[label] = [before + int(more) for before, more in zip(so_far, numbers, strict=True)]
+    return sums
 
 
 def _fitting_edges_mm(

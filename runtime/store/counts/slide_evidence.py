@@ -1,7 +1,7 @@
 """Loads what is known of one slide: a person's count, or else its scan and audit."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from exine.runtime.store.audit.answers import AuditAnswersCache
 from exine.runtime.store.counts.manual import manual_evidence
 from exine.runtime.store.counts.readers import MACHINE, ReaderChoice
 from exine.runtime.store.drums.slides import Slide
+from exine.runtime.store.engine import taxa_of
 from exine.runtime.store.scans.recording import RECT_TYPE
 from exine.runtime.store.scans.rescans import IN_FORCE_FOR_SLIDE
 from exine.runtime.store.tables import LABEL, candidates, fields, scans
@@ -64,6 +65,12 @@ class CandidateColumns(NamedTuple):
         labels = np.array(table["label"].tolist(), str)
         return cls(labels, table["is_labelled"], centres_mm, table["owner_field"], table["id"])
 
+    def relabelled(self, label_of: Callable[[str], str]) -> "CandidateColumns":
+        changes = {it: label_of(it) for it in set(self.labels.tolist()) if label_of(it) != it}
+        if not changes:
+            return self
+        return self._replace(labels=np.array([changes.get(it, it) for it in self.labels.tolist()]))
+
     def where(self, is_kept: NDArray[np.bool_]) -> "CandidateColumns":
         return CandidateColumns._make(np.compress(is_kept, column, axis=0) for column in self)
 
@@ -112,11 +119,16 @@ def scanned_area(
 
 def load_slide_evidence(
     audits: AuditAnswersCache, slide: Slide, choice: ReaderChoice | None = None
-) -> SlideEvidence | None:
+) -> tuple[SlideEvidence | None, SlideEvidence | None]:
+    """The pollen and the spores. A count of spores alone leaves the pollen to the scan."""
+    if choice is not None and choice.reader == MACHINE:
+        return _of_scan(audits, slide), None
+    pollen, spores = manual_evidence(audits.connection, slide, choice)
+    return pollen or (None if choice else _of_scan(audits, slide)), spores
+
+
+def _of_scan(audits: AuditAnswersCache, slide: Slide) -> SlideEvidence | None:
     connection = audits.connection
-    is_scan_chosen = choice is not None and choice.reader == MACHINE
-    if not is_scan_chosen and (by_eye := manual_evidence(connection, slide, choice)):
-        return by_eye
     area = scanned_area(connection, slide)
     if area is None:
         return None
@@ -124,8 +136,11 @@ def load_slide_evidence(
     # The driver's plain tuples, since ten years hold millions.
     with connection.execute(_GRAINS, of_scan) as result:
         found = CandidateColumns.of(result.cursor.fetchall())
-    found = found.where(area.is_read[found.owner_fields])
-    known_taxa = _known_taxa(area.scan.taxa, found.labels, found.is_labelled)
+    counted_as = taxa_of(connection).pollen_label
+    found = found.relabelled(counted_as)
+    found = found.where(area.is_read[found.owner_fields] & (found.labels != NOT_POLLEN))
+    of_model = set(map(counted_as, area.scan.taxa)) - {NOT_POLLEN, UNIDENTIFIED}
+    known_taxa = _known_taxa(of_model, found.labels, found.is_labelled)
     if audit is None:
         is_reviewed = bool(
             found.is_labelled.all()
@@ -141,7 +156,7 @@ def load_slide_evidence(
 
 
 def _known_taxa(
-    of_model: Sequence[str], labels: NDArray[np.str_], is_labelled: NDArray[np.bool_]
+    of_model: Collection[str], labels: NDArray[np.str_], is_labelled: NDArray[np.bool_]
 ) -> frozenset[str] | None:
     """A grain left unidentified may be of any taxon that neither model nor person has named."""
     if not (len(labels) and is_labelled.all()):

@@ -6,24 +6,20 @@ from datetime import datetime
 from sqlalchemy import Connection, insert, select, update
 
 from exine.core.errors import InputError
-from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
-from exine.runtime.counts.statuses import TOTAL
 from exine.runtime.store import journal
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.slides import slide_by_id
 from exine.runtime.store.journal import UNEXPLAINED, Signature
-from exine.runtime.store.names import clean_name
 from exine.runtime.store.scans.rescans import scan_in_force
 from exine.runtime.store.sites import site_by_name
 from exine.runtime.store.tables import (
     candidates,
-    imported_series,
     label_decisions,
-    manual_counts,
     scans,
     slides,
     withdrawals,
 )
+from exine.runtime.store.typed_taxa import typed_label
 
 MAX_GRAINS_AT_ONCE = 20_000
 
@@ -33,7 +29,7 @@ def label_grains(
 ) -> str | None:
     """Sets a taxon, `unidentified` or `not-pollen`; None hands the grains back to the model.
 
-    Returns the label as it is stored: in the spelling that the store already knows.
+    Returns the label as it is stored: by its name in the taxon list.
     """
     wanted = sorted(set(map(int, grain_ids)))
     if not 0 < len(wanted) <= MAX_GRAINS_AT_ONCE:
@@ -50,7 +46,7 @@ def write_labels(
     batch: dict[str, int] | None = None,
 ) -> str | None:
     """Calls that are given the same `batch`, at first empty, are undone together."""
-    label = None if label is None else known_spelling(connection, label)
+    label = None if label is None else typed_label(connection, label, may_be_short=True)
     batch = {} if batch is None else batch
     for slide_id, ids in _by_slide(connection, grain_ids).items():
         slide = slide_by_id(connection, slide_id)
@@ -119,17 +115,3 @@ def _by_slide(connection: Connection, grain_ids: list[int]) -> dict[int, list[in
             )
         grouped.setdefault(slide_id, []).append(grain_id)
     return grouped
-
-
-def known_spelling(connection: Connection, label: str) -> str:
-    label = clean_name(label)
-    if label.casefold() == TOTAL:
-        raise InputError(f"{TOTAL!r} names the sum of all pollen, and cannot be a label.")
-    known = list(connection.scalars(select(label_decisions.c.label).distinct()))
-    known += connection.scalars(select(imported_series.c.taxon).distinct())
-    for column in (manual_counts.c.counts, scans.c.taxa):
-        for taxa in connection.scalars(select(column).distinct()):
-            known += taxa
-    spellings = {name.casefold(): name for name in [*known, UNIDENTIFIED, NOT_POLLEN] if name}
-    spellings |= dict.fromkeys(("debris", "not pollen", "not_pollen"), NOT_POLLEN)
-    return str(spellings.get(label.casefold(), label))

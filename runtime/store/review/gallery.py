@@ -15,6 +15,7 @@ from exine.runtime.counts.statuses import TOTAL
 from exine.runtime.counts.tape import Span
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.slides import Slide, slide_by_id, slides_where
+from exine.runtime.store.engine import taxa_of
 from exine.runtime.store.scans.rescans import scan_in_force
 from exine.runtime.store.sites import Site
 from exine.runtime.store.tables import (
@@ -31,6 +32,7 @@ from exine.runtime.store.tables import (
     sites,
     slides,
 )
+from exine.runtime.taxa.taxon_list import TaxonList
 
 LONGEST_PERIOD_DAYS = 32
 _SCANS_FOR_TAXA, _DECISIONS_FOR_TAXA = 400, 10_000
@@ -81,11 +83,11 @@ class GrainDetails:
 
 
 def label_counts(store: Store, site: Site, period: Span) -> list[LabelCount]:
-    """All pollen, each taxon, the unidentified and the rejected."""
+    """All pollen, each taxon, the unidentified, the spores and the rejected."""
     per_label = select(LABEL, func.count(), func.count(candidates.c.person_label))
     with store.reading() as connection:
         query = per_label.select_from(_OWNED).where(_within(connection, site, period))
-        return _in_order(connection.execute(query.group_by(LABEL)).all())
+        return _in_order(connection.execute(query.group_by(LABEL)).all(), store.taxa)
 
 
 def ids_by_doubt(
@@ -164,7 +166,9 @@ def taxa_in_use(store: Store) -> list[str]:
     with store.reading() as connection:
         names = {taxon for taxa in connection.scalars(of_scans) for taxon in taxa}
         names |= set(connection.scalars(select(recent.subquery()).distinct()))
-    return sorted(names - {None, NOT_POLLEN, UNIDENTIFIED}, key=str.casefold)
+    return sorted(
+        set(map(store.taxa.label, names - {None})) - {NOT_POLLEN, UNIDENTIFIED}, key=str.casefold
+    )
 
 
 def _tiles(connection: Connection, grain_ids: Sequence[int]) -> list[Row[Any]]:
@@ -174,9 +178,14 @@ def _tiles(connection: Connection, grain_ids: Sequence[int]) -> list[Row[Any]]:
 
 
 def _ids(connection: Connection, scope: Scope, showing: Showing) -> Select[Any]:
-    has_label = LABEL != NOT_POLLEN if scope.label == TOTAL else LABEL.in_([scope.label])
-    within = _within(connection, scope.site, scope.period)
-    return select(candidates.c.id).select_from(_OWNED).where(within, has_label, _SHOWING[showing])
+    within, taxa = _within(connection, scope.site, scope.period), taxa_of(connection)
+    query = select(candidates.c.id).select_from(_OWNED).where(within, _SHOWING[showing])
+    stored = connection.scalars(query.with_only_columns(LABEL).distinct())
+    if scope.label == TOTAL:
+        shown = [it for it in stored if taxa.pollen_label(it) != NOT_POLLEN]
+    else:
+        shown = [it for it in stored if taxa.label(it) == taxa.label(scope.label)]
+    return query.where(LABEL.in_(shown))
 
 
 def _within(connection: Connection, site: Site, period: Span) -> ColumnElement[bool]:
@@ -208,9 +217,13 @@ def _exposed_in(slide: Slide, period: Span) -> ColumnElement[bool]:
     return and_(x_mm >= x0_mm, x_mm < x1_mm, y_mm >= y0_mm, y_mm < y1_mm)
 
 
-def _in_order(rows: Sequence[Sequence[Any]]) -> list[LabelCount]:
-    counts = {row[0]: LabelCount(*row) for row in rows}
+def _in_order(rows: Sequence[Sequence[Any]], taxa: TaxonList) -> list[LabelCount]:
+    counts: dict[str, LabelCount] = {}
+    for stored, grains, reviewed in rows:
+        so_far = counts.get(label := taxa.label(stored), LabelCount(label, 0, 0))
+        counts[label] = LabelCount(label, so_far.grains + grains, so_far.reviewed + reviewed)
+    spores = [counts.pop(label) for label in sorted(counts) if taxa.is_spore(label)]
     rejected = counts.pop(NOT_POLLEN, LabelCount(NOT_POLLEN, 0, 0))
     pollen = sorted(counts.values(), key=lambda it: (it.label == UNIDENTIFIED, -it.grains))
     sums = sum(it.grains for it in pollen), sum(it.reviewed for it in pollen)
-    return [LabelCount(TOTAL, *sums), *pollen, rejected]
+    return [LabelCount(TOTAL, *sums), *pollen, *spores, rejected]

@@ -31,7 +31,6 @@ from exine.runtime.store.tables import (
     slides,
 )
 
-_IS_POLLEN = LABEL != NOT_POLLEN
 _IS_SCANNED = exists().where(scans.c.slide_id == slides.c.id, scans.c.finished)
 _IS_BY_EYE = exists().where(manual_counts.c.slide_id == slides.c.id, manual_counts.c.is_in_force)
 _SLIDES_TO_CHOOSE_FROM = 60
@@ -124,7 +123,9 @@ def slide_map(store: Store, slide: Slide, *, newest: bool) -> SlideMap | None:
         if area is None:
             return None
         query = select(*candidates.c["x_mm", "y_mm"]).where(candidates.c.scan_id == area.scan.id)
-        grains = connection.execute(query.where(_IS_POLLEN, ~candidates.c.replaced))
+        labels = connection.scalars(query.with_only_columns(LABEL).distinct())
+        pollen = [it for it in labels if store.taxa.pollen_label(it) != NOT_POLLEN]
+        grains = connection.execute(query.where(LABEL.in_(pollen), ~candidates.c.replaced))
         return SlideMap(area, list(grains))
 
 

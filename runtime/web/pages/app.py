@@ -35,12 +35,14 @@ from exine.runtime.web.pages.routes import (
     sites,
     slides,
     station,
+    taxa,
     teach,
 )
 
 _ROUTES = (
     station,
     sites,
+    taxa,
     drums,
     holder,
     slides,

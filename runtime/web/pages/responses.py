@@ -7,7 +7,7 @@ from fastapi import Request
 from fastapi.responses import JSONResponse, RedirectResponse, Response
 
 from exine.core.errors import ClockChangeError, OddValueError
-from exine.core.labels import NOT_POLLEN
+from exine.core.labels import NOT_POLLEN, TOTAL_SPORES
 from exine.runtime.counts.statuses import TOTAL
 from exine.runtime.printouts.html import amount
 from exine.runtime.station.control.status import STOPPING_FAULTS
@@ -17,7 +17,7 @@ from exine.runtime.web.pages.context import user_name
 from exine.runtime.web.pages.forms import field_time
 
 _NOTICE_COOKIE = "exine_said"
-_LABELS_IN_WORDS = {TOTAL: "All pollen", NOT_POLLEN: "Not pollen"}
+_LABELS_IN_WORDS = {TOTAL: "All pollen", TOTAL_SPORES: "All spores", NOT_POLLEN: "Not pollen"}
 # The errors that a form can settle: the hidden control to reveal, and how to use it.
 _REMEDIES: dict[type, tuple[str, str]] = {
     OddValueError: ("odd", "If it is right, tick the box below."),

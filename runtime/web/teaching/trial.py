@@ -49,8 +49,9 @@ def is_held_out(grain_id: int) -> bool:
 def usable_reviews(store: Store) -> list[Review]:
     """The reviews whose pictures are kept, the newest first."""
     is_kept = cache(lambda path: (store.data_dir / path).exists())
+    taxa = store.taxa
     rows = [row for row in teachings.reviews(store) if is_kept(row.path)]
-    return [Review(row.id, row.person_label, _is_doubtful(row.score)) for row in rows]
+    return [Review(row.id, taxa.label(row.person_label), _is_doubtful(row.score)) for row in rows]
 
 
 def spent_grains(data_dir: Path, identity: str) -> set[int]:
@@ -76,14 +77,15 @@ def run_trial(
 ) -> Trial:
     """Judges `new`, which was taught on top of `base_identity` and without the held-out grains."""
     spent = spent_grains(store.data_dir, old.identity) | spent_grains(store.data_dir, base_identity)
+    counted_as = cache(store.taxa.pollen_label)
 
     def answered(activity: str, grains: Sequence[Review]) -> list[tuple[str, Answers]]:
         pairs = []
         for done, grain in enumerate(grains):
             on_progress(activity, done, len(grains))
             crop = sharpest_crop(store, grain.grain_id)
-            answers = Answers(old.name(*crop).label, new.name(*crop).label, grain.was_doubtful)
-            pairs.append((grain.label, answers))
+            by_old, by_new = (counted_as(model.name(*crop).label) for model in (old, new))
+            pairs.append((counted_as(grain.label), Answers(by_old, by_new, grain.was_doubtful)))
         return pairs
 
     def tested(grains: Sequence[Review]) -> list[tuple[str, Answers]]:
@@ -92,8 +94,8 @@ def run_trial(
 
     reviews, drums, tape = tested(usable_reviews(store)), [], []
     for name, rows in teachings.recent_candidates(store, RECENT_DRUMS).items():
-        by_people = sum(row.person_label not in (None, NOT_POLLEN) for row in rows)
-        now = sum((row.person_label or row.model_label) != NOT_POLLEN for row in rows)
+        by_people = sum(counted_as(row.person_label or NOT_POLLEN) != NOT_POLLEN for row in rows)
+        now = sum(counted_as(row.person_label or row.model_label) != NOT_POLLEN for row in rows)
         try:
             strata = [
                 (size, [answers for _, answers in answered(f"Trying both on {name}", sampled)])

@@ -31,6 +31,7 @@ from exine.cli import (
     slide,
     status,
     sync,
+    taxon,
     web,
 )
 from exine.core.errors import ClockChangeError, ExineError, OddValueError
@@ -57,6 +58,7 @@ app.command()(install.install)
 app.command()(count.count)
 app.add_typer(web.app, name="web")
 app.add_typer(site.app, name="site")
+app.add_typer(taxon.app, name="taxon")
 app.add_typer(drum.app, name="drum")
 app.add_typer(slide.app, name="slide")
 app.add_typer(sample.app, name="sample")

@@ -40,6 +40,9 @@ def add(
         typer.Argument(help="Betula=12 for the slide, or Betula=3,0,9,... for every 1, 2 or 3 h."),
     ],
     area_mm2: Annotated[float, typer.Option(help="Examined. 4 sweeps of 0.45 mm are 86.4.")],
+    spore_area_mm2: Annotated[
+        float | None, typer.Option(help="Examined for spores, if that is another area.")
+    ] = None,
     hours: Annotated[
         int | None, typer.Option(help="Of a stretch, if the number of counts leaves it open.")
     ] = None,
@@ -53,7 +56,7 @@ def add(
     who: Who = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
-    """Enter all the pollen of a slide. Unless it is a check, it goes in force."""
+    """Enter a slide's pollen, its spores or both. Unless it is a check, it goes in force."""
     from exine.runtime.reports.readings import outcome, reading_in_force
     from exine.runtime.store.counts.manual import add_manual_count
     from exine.runtime.store.drums.slides import get_slide
@@ -68,6 +71,7 @@ def add(
             slide,
             _counts(counts),
             area_mm2=area_mm2,
+            spore_area_mm2=spore_area_mm2,
             stretch_h=hours,
             reader=reader,
             read_on=read_on,
@@ -96,7 +100,8 @@ def list_readings(
     print_table(
         [
             {"id": it.id or "scan", "reader": it.reader, "read on": it.read_on, "mm2": it.area_mm2}
-            | {"grains": it.grains, "in force": "yes" if it.is_in_force else ""}
+            | {"grains": it.grains if it.has_pollen else None, "spores": it.spores}
+            | {"in force": "yes" if it.is_in_force else ""}
             for it in readings
         ]
     )
@@ -143,6 +148,8 @@ def show(
         print(f"No count by eye is in force. {state}")
     else:
         print(f"Reading {count.id} by {count.reader}: {count.area_mm2:g} mm2 examined.")
+        if count.spore_area_mm2:
+            print(f"Spores were counted on {count.spore_area_mm2:g} mm2.")
         stretches = enumerate(count.edges_mm[:-1])
         print_table(
             [

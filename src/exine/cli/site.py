@@ -1,12 +1,13 @@
 """`exine site`: the places where traps stand."""
 
+from datetime import date
 from typing import Annotated
 
 import typer
 
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
 from exine.cli.printing import print_record, print_records
-from exine.cli.store_options import NewName, Who, Why, open_store, signed
+from exine.cli.store_options import NewName, Who, Why, day_option, open_store, signed
 
 app = typer.Typer(help="The places where traps stand.", no_args_is_help=True)
 
@@ -68,6 +69,31 @@ def correct(
             day_start_hour=day_start_hour,
         )
     print_record(site_record(site), as_json)
+
+
+@app.command()
+def taxa(
+    name: str,
+    taxa: Annotated[list[str] | None, typer.Argument(help="The whole new list.")] = None,
+    all_pollen: Annotated[bool, typer.Option("--all-pollen", help="End the list.")] = False,
+    first_day: Annotated[date | None, day_option("--from", "For slides from this day.")] = None,
+    who: Who = None,
+    data_dir: DataDir = DEFAULT_DATA_DIR,
+    as_json: AsJson = False,
+) -> None:
+    """Show or set the taxa that the site's readers look for. Others are missing, not zero.
+
+    Without --from, the first list holds for all slides, and a later one after the last count.
+    """
+    from exine.runtime.reports.taxa import looked_for_records
+    from exine.runtime.store.counts.looked_for import set_looked_for
+
+    if (taxa and all_pollen) or (first_day and not (taxa or all_pollen)):
+        raise typer.BadParameter("Give either the taxa or --all-pollen.")
+    with open_store(data_dir) as store:
+        if taxa or all_pollen:
+            set_looked_for(store, name, taxa or (), first_day=first_day, by=signed(who))
+        print_records(looked_for_records(store, name), as_json)
 
 
 @app.command()

@@ -10,6 +10,7 @@ from exine.core.errors import InputError
 from exine.runtime.counts.tape import SECONDS_PER_MM
 from exine.runtime.reports.readings import outcome, reading_in_force, state_text
 from exine.runtime.store.counts import manual
+from exine.runtime.store.counts.looked_for import looked_for_on
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.slides import Slide, get_slide
 from exine.runtime.store.review.gallery import taxa_in_use
@@ -38,6 +39,8 @@ def count_form(
     elif hours not in edges_mm:
         with store.reading() as connection:
             hours = manual.usual_stretch_h(connection, slide)
+    with store.reading() as connection:
+        looked_for = looked_for_on(connection, slide)
     return page(
         request,
         "count.html",
@@ -47,7 +50,8 @@ def count_form(
         starts={each: _starts(slide, edges) for each, edges in edges_mm.items()},
         earlier=earlier,
         in_force=reading_in_force(store, slide),
-        taxa=taxa_in_use(store),
+        looked_for=looked_for,
+        taxa=sorted({*taxa_in_use(store), *store.taxa}),
     )
 
 
@@ -60,6 +64,7 @@ def add_count(request: Request, store: OpenStore, name: str, form: PostedForm) -
         name,
         _typed_counts(form),
         area_mm2=form.number("area_mm2"),
+        spore_area_mm2=next(iter(form.numbers("spore_area_mm2")), None),
         stretch_h=_optional_integer(form, "hours"),
         reader=form.text("reader"),
         read_on=form.day("read_on"),
