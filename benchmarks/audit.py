@@ -38,7 +38,7 @@ DIRTY_CASES = {
 DIRTY_HEADINGS = [
     *("Week within 10 %", "Bias", "Week held", "Half-width", "Upper limit above the value"),
     *("Days held", "Days and taxa held", "Held next to the onset", "Rare taxon held"),
-    *("Half-width of a day's main taxon", "Share before the onset"),
+    *("Half-width of a day's main taxon", "Error of a day's taxa", "Share before the onset"),
     *("Widest day: bias", "Held", "Half-width", "Half-width of its main taxon"),
 ]
 

@@ -17,6 +17,8 @@ DRAWN_PER_SHEET = 58
 """Up to two check tiles make it 60."""
 MORE_OF_A_DAY = 100, 10
 """Single answers and sheets."""
+LIKENESS_GROUP = f"{UNIDENTIFIED}/"
+"""With a number after it, it takes the place of the model's label for grains that look alike."""
 
 _ANSWERS_PER_STRATUM = 12
 # Few tiles of a sheet are exceptions, so a stratum needs more of them.
@@ -75,7 +77,7 @@ def design(
     names, label_of = np.unique(labels, return_inverse=True)
     spreads, log_odds = _expected_spreads(labels, scores), _log_odds_above_threshold(labels, scores)
     is_sure = np.where(labels == NOT_POLLEN, log_odds < _SURELY_DEBRIS, log_odds > _SURELY_POLLEN)
-    is_sure &= (labels != UNIDENTIFIED) & (len(labels) > size)
+    is_sure &= ~_is_unnamed(labels) & (len(labels) > size)
 
     def by_label(values: Floats | NDArray[np.bool_]) -> Floats:
         return np.bincount(label_of, values, len(names)).astype(float)
@@ -169,6 +171,10 @@ def _in_turn(
     return shuffled[is_single[shuffled]], sheets
 
 
+def _is_unnamed(labels: NDArray[np.str_]) -> NDArray[np.bool_]:
+    return np.asarray((labels == UNIDENTIFIED) | np.char.startswith(labels, LIKENESS_GROUP))
+
+
 def _log_odds_above_threshold(labels: NDArray[np.str_], scores: Floats) -> Floats:
     log_odds, is_accepted = logit(scores.clip(1e-9, 1 - 1e-9)), labels != NOT_POLLEN
     above: Floats = log_odds - (log_odds[is_accepted].min() if is_accepted.any() else 0)
@@ -186,7 +192,7 @@ def expected_pollen(labels: NDArray[np.str_], scores: Floats) -> Floats:
 def _expected_spreads(labels: NDArray[np.str_], scores: Floats) -> Floats:
     """Each answer's expected standard deviation, to which Neyman's allocation is proportional."""
     pollen = expected_pollen(labels, scores)
-    is_taught = (labels[labels != NOT_POLLEN] != UNIDENTIFIED).any()
+    is_taught = not _is_unnamed(labels[labels != NOT_POLLEN]).all()
     of_taxon = _TAXON_VARIANCE_TAUGHT if is_taught else _TAXON_VARIANCE_UNTAUGHT
     spreads: Floats = np.sqrt(pollen * (1 - pollen + of_taxon))
     return spreads

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from exine.core.arrays import Floats
 from exine.core.labels import UNIDENTIFIED
+from exine.runtime.counts.audit_design import LIKENESS_GROUP
 from exine.runtime.counts.audit_sheets import SheetCounts
 
 _PREDICTION_IN_ANSWERS = 6
@@ -15,6 +16,8 @@ _PREDICTION_IN_ANSWERS = 6
 _ANSWERS_THAT_REFUTE_A_NAME = 3
 # One grain among the rejected stands for hundreds, and would otherwise decide its day's taxa.
 _MOST_WEIGHT_OVER_MEAN = 2
+_EVEN_ANSWERS_PER_TAXON = 2
+"""Spread over the likeness groups, so that no taxon is ruled out in one by a few answers."""
 _TINY = 1e-12
 
 
@@ -93,7 +96,10 @@ def taxon_shares(taxa: Sequence[str], answers: AnswerCounts, pollen: Floats) -> 
     has_answers = asked.sum(axis=0) > 0
     of_day = np.where(has_answers, (votes * answered).sum(axis=0), is_unidentified)
     trust = asked / (asked + _PREDICTION_IN_ANSWERS)
-    shares = trust * answered + (1 - trust) * (accuracy * is_name + (1 - accuracy) * of_day)
+    unnamed = np.tile(of_day, (len(labels), 1, 1))
+    is_alike = np.char.startswith(labels, LIKENESS_GROUP)
+    unnamed[is_alike] = _by_likeness(of_day, weighted[is_alike], asked[is_alike].sum())
+    shares = trust * answered + (1 - trust) * (accuracy * is_name + (1 - accuracy) * unnamed)
     rest = (shares * grains - seen).clip(0)
     left = rest.sum(axis=2, keepdims=True)
 
@@ -112,3 +118,15 @@ def taxon_shares(taxa: Sequence[str], answers: AnswerCounts, pollen: Floats) -> 
         share_of(variances, whole**2).clip(0, 0.25),
         share_of(np.where(has_answers, step, like_day), whole).clip(0, 1)[:, 0],
     )
+
+
+def _by_likeness(of_day: Floats, weighted: Floats, asked: float) -> Floats:
+    """Groups x days x taxa: each day's mixture, given the likeness group, by Bayes' rule.
+
+    The whole drum's answers say how each taxon looks, but only the day's say that it was there.
+    """
+    on_drum = weighted.sum(axis=1, keepdims=True)
+    on_drum += _EVEN_ANSWERS_PER_TAXON * on_drum.sum(axis=2, keepdims=True) / max(asked, 1) + _TINY
+    joint = of_day * on_drum / on_drum.sum(axis=0)
+    shares: Floats = joint / joint.sum(axis=2, keepdims=True)
+    return shares

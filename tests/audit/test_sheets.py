@@ -1,5 +1,6 @@
 from datetime import date
 
+import numpy as np
 import pytest
 from sqlalchemy import update
 
@@ -13,6 +14,7 @@ from exine.runtime.store.review.undo import undo_labels
 from exine.runtime.store.tables import audit_sheets
 from support.commands import InProcess
 from support.dirty_drum import GRAINS_A_DAY, DirtyDrum
+from support.naming import clustered, scan_embedded
 from support.site_store import scan
 
 SECOND_DAY = date(2026, 4, 7)
@@ -132,3 +134,13 @@ def test_a_rescanned_slide_leaves_the_sheets(site_store, drum):
     first, second = site_store.rows("day")
     assert (first.basis, second.basis) == ("audited", "automatic")
     assert first.low < GRAINS_A_DAY / first.air_m3 < first.high
+
+
+def test_unidentified_grains_are_drawn_by_likeness(site_store):
+    labels = np.random.default_rng(0).choice(["Betula", "Poaceae"], 400).tolist()
+    ids = scan_embedded(site_store, site_store.slides(name="W")[0], clustered(labels))
+    drawn = draw_audit(site_store, "W", size=70, whole_fields=0, seed=0).drawn
+    for label in set(labels):
+        label_grains(site_store, [it for it in drawn if labels[ids.index(it)] == label], label)
+    # 70 answers alone would be off by 22 grains on average.
+    assert site_store.rows("day", "Betula")[0].count == pytest.approx(labels.count("Betula"), abs=4)

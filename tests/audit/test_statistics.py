@@ -36,6 +36,14 @@ def test_among_real_debris_no_taxon_precedes_its_onset_and_the_limits_hold():
     assert scores["half_width"] < 0.15
 
 
+def test_grains_that_look_unlike_make_the_taxa_truer_and_bring_none_forward():
+    random = np.random.default_rng(0)
+    looks = tuple(random.normal(3 * it, 1, (50, 7)) for it in np.eye(7))
+    plain, grouped = dirty_scores(Dirty(), 6), dirty_scores(Dirty(looks=looks), 6)
+    assert grouped["taxon_error"] < 0.8 * plain["taxon_error"]
+    assert (grouped["before_onset"], grouped["taxa"] >= 0.93) == (0, True)
+
+
 @pytest.mark.parametrize("named_right", [None, 0.9])
 def test_the_taxa_add_up_to_the_total(named_right):
     for seed in range(3):

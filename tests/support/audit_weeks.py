@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from exine.runtime.counts.audit_design import MORE_OF_A_DAY, crowding, design, more_of_a_day
 from exine.runtime.counts.audit_estimate import Misses, correction
+from exine.runtime.counts.audit_likeness import likeness_groups
 from exine.runtime.counts.audit_sheets import SheetCounts
 from exine.runtime.counts.audit_taxa import AnswerCounts
 from exine.runtime.counts.audit_variance import SourceCounts
@@ -60,6 +61,8 @@ class Dirty:
     """How many times the usual area was read."""
     asks_more: bool = False
     """The day whose total has the widest limits then gets more questions."""
+    looks: tuple[np.ndarray, ...] = ()
+    """For debris and for each of the six taxa, the features that its candidates may have."""
 
 
 def shape_of(season):
@@ -96,10 +99,10 @@ def audited(hours, truth, label, scores, random, *, known=None, chosen=False, lo
             it[~known] for it in (hours, truth, label, scores, crowds, chosen)
         )
     plan = design(LABELS[label], scores, crowds, hours, 300, random)
-    return estimated(plan, hours, truth, label, random, chosen=chosen, lost=lost)
+    return estimated(plan, LABELS[label], hours, truth, label, random, chosen=chosen, lost=lost)
 
 
-def estimated(plan, hours, truth, label, random, *, chosen=False, lost=None, slips=None):
+def estimated(plan, groups, hours, truth, label, random, *, chosen=False, lost=None, slips=None):
     """For each step and taxon, the estimates in grains with their limits; and hours x taxa, the
     grains on the tape. `lost` gives the hours and taxa of missed grains. `slips` says which
     candidates would be overlooked on a sheet, and which sheets' check tile would."""
@@ -110,7 +113,7 @@ def estimated(plan, hours, truth, label, random, *, chosen=False, lost=None, sli
     said[tiles] = np.where(is_overlooked[tiles], label[tiles], truth[tiles])
     size, days, width = strata.max() + 1, hours // 24, len(LABELS)
     tables = (table((size, 7, width), strata[it], days[it], said[it]) for it in (drawn, is_seen))
-    names = LABELS[label[np.unique(strata, return_index=True)[1]]]
+    names = groups[np.unique(strata, return_index=True)[1]]
     is_on_sheets, passed = np.isin(np.arange(size), strata[tiles]), tiles[(said == label)[tiles]]
     sheets = SheetCounts(
         is_on_sheets & (names == LABELS[0]),
@@ -210,15 +213,19 @@ def dirty_week(case, seed):
         name = np.where((truth > 0) & (random.random(len(hours)) < named_right), truth, other)
     label, scores = name * (log_odds >= 0), expit(log_odds)
     crowds = crowding(LABELS[label], hours, np.ones(len(hours)))
-    plan = design(LABELS[label], scores, crowds, hours, 300, random, case.sheets)
+    groups = LABELS[label].astype("U14")
+    if case.looks:
+        features = [case.looks[it][random.integers(len(case.looks[it]))] for it in truth[label > 0]]
+        groups[label > 0] = likeness_groups(np.array(features), 300, random)
+    plan = design(groups, scores, crowds, hours, 300, random, case.sheets)
     slips = tuple(random.random((2, len(hours))) < case.overlooks)
-    estimates, on_tape = estimated(plan, hours, truth, label, random, slips=slips)
+    estimates, on_tape = estimated(plan, groups, hours, truth, label, random, slips=slips)
     mean, low, high = estimates["day", "total"]
     widest = np.argmax((high - low) / mean)
     if case.asks_more:
         is_of_day = hours // 24 == widest
-        plan = more_of_a_day(plan, LABELS[label], scores, is_of_day, *MORE_OF_A_DAY, random)
-        estimates, on_tape = estimated(plan, hours, truth, label, random, slips=slips)
+        plan = more_of_a_day(plan, groups, scores, is_of_day, *MORE_OF_A_DAY, random)
+        estimates, on_tape = estimated(plan, groups, hours, truth, label, random, slips=slips)
     tape = np.column_stack([on_tape.sum(axis=1), on_tape[:, :6]]).reshape(7, 24, 7).sum(axis=1).T
     days = np.stack([estimates["day", taxon] for taxon in ["total", *TAXA[:6]]], axis=1)
     return np.array([*days, tape]), np.append(estimates["week", "total"], tape[0].sum()), widest
@@ -241,6 +248,7 @@ def dirty_scores(case, runs):
         "onset": is_held[:, grass, ONSET_DAY - 1 : ONSET_DAY + 1].mean(),
         "rare": is_held[:, -1].mean(),
         "main_half_width": np.median((high - low)[:, 1] / 2 / tape[:, 1]),
+        "taxon_error": np.mean(abs(mean - tape)[:, 1:].sum(axis=1) / tape[:, 0]),
         "before_onset": np.mean(mean[:, grass, :ONSET_DAY] / tape[:, 0, :ONSET_DAY]),
         "widest_bias": np.mean((mean / tape.clip(1))[of_widest] - 1),
         "widest_held": is_held[of_widest].mean(),

@@ -99,12 +99,11 @@ def draw_audit(
                 "fair sample can be shown. Scan its slides again to audit it."
             )
         random = np.random.default_rng(seed)
-        rows, plan = draw_candidates(connection, scanned, size, sheets, random)
+        rows, labels, plan = draw_candidates(connection, scanned, size, sheets, random)
         chosen = draw_fields(connection, scanned, whole_fields, random)
         if not len(plan.asked) and not chosen:
             raise InputError(f"Drum {found.name} has no candidate or whole field left to audit.")
         ids = np.array([row.id for row in rows], np.int64)
-        labels = np.array([row.model_label for row in rows], str)
         centres_mm = np.array([(row.x_mm, row.y_mm) for row in rows], "<f8")
         members = as_members(ids, plan)
         details = journal_details(plan, labels) | {"fields": len(chosen)}

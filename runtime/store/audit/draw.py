@@ -1,20 +1,23 @@
 """Chooses the candidates and the whole fields of an audit from a drum's scans, and stores them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, func, insert, select
 
 from exine.core.arrays import Floats
+from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.runtime.counts.audit_design import Design, crowding, design
+from exine.runtime.counts.audit_likeness import likeness_groups
 from exine.runtime.counts.evidence import READ
 from exine.runtime.store.audit.answers import MEMBER, Sheet
 from exine.runtime.store.counts.slide_evidence import CandidateColumns, ScannedArea
 from exine.runtime.store.drums.slides import Slide
-from exine.runtime.store.tables import added_grains, audit_sheets, candidates, fields
+from exine.runtime.store.scans.pictures import EMBEDDING_TYPE
+from exine.runtime.store.tables import added_grains, appearances, audit_sheets, candidates, fields
 
 
 class FieldId(NamedTuple):
@@ -28,8 +31,8 @@ def draw_candidates(
     size: int,
     sheets: int,
     random: np.random.Generator,
-) -> tuple[list[Any], Design]:
-    """The candidates that have no person's label, and their strata."""
+) -> tuple[list[Any], NDArray[np.str_], Design]:
+    """The candidates that have no person's label, their labels in the draw, and their strata."""
     rows: list[Any] = []
     hours: list[int] = []
     hours_mm2: list[float] = []
@@ -52,8 +55,41 @@ def draw_candidates(
     is_open = np.array([row.person_label is None for row in rows], bool)
     rows = [row for row in rows if row.person_label is None]
     scores = np.array([row.score for row in rows])
-    of_open = labels[is_open], scores, crowds[is_open], hour[is_open]
-    return rows, design(*of_open, size, random, sheets)
+    labels = _with_likeness_groups(connection, rows, labels[is_open], size, random)
+    plan = design(labels, scores, crowds[is_open], hour[is_open], size, random, sheets)
+    return rows, labels, plan
+
+
+def _with_likeness_groups(
+    connection: Connection,
+    rows: list[Any],
+    labels: NDArray[np.str_],
+    size: int,
+    random: np.random.Generator,
+) -> NDArray[np.str_]:
+    """Embeddings of different lengths cannot be compared, so only the commonest are grouped."""
+    place_of = {rows[place].id: place for place in np.flatnonzero(labels == UNIDENTIFIED)}
+    size_um = func.max(candidates.c.width_um, candidates.c.height_um)
+    query = select(candidates.c.id, appearances.c.embedding, size_um).join(appearances)
+    query = query.where(candidates.c.scan_id.in_({rows[it].scan_id for it in place_of.values()}))
+    found = connection.execute(query.where(candidates.c.model_label == UNIDENTIFIED))
+    by_length = defaultdict(list)
+    for grain_id, embedding, across_um in found:
+        if embedding and grain_id in place_of:
+            entry = place_of[grain_id], np.frombuffer(embedding, EMBEDDING_TYPE), across_um
+            by_length[len(embedding)].append(entry)
+    if not by_length:
+        return labels
+    places, embeddings, sizes_um = map(
+        np.array, zip(*max(by_length.values(), key=len), strict=True)
+    )
+    answers = size * len(places) / np.sum(labels != NOT_POLLEN)
+    features = np.column_stack([embeddings, np.log(sizes_um.clip(1))])
+    groups = likeness_groups(features, answers, random)
+    if groups is not None:
+        labels = labels.astype(np.result_type(labels, groups))
+        labels[places] = groups
+    return labels
 
 
 def _hour_edges_mm(slide: Slide) -> Floats:
