@@ -1,5 +1,6 @@
 """Lines of text over a serial port, with a deadline on every wait."""
 
+import logging
 import termios
 import threading
 import time
@@ -9,6 +10,9 @@ from contextlib import contextmanager
 import serial
 
 from exine.core.errors import DeviceError
+
+DIALOGUE = logging.getLogger(__name__)
+"""Hears all that is sent (>) and each line received (<), at the level DEBUG."""
 
 _POLL_S = 0.05
 _LONGEST_LINE = 4096
@@ -35,6 +39,7 @@ class SerialLink:
 
     def write(self, data: bytes) -> None:
         with self._writing, self._noticing_unplug():
+            DIALOGUE.debug("> %r", data)
             self._serial.write(data)
 
     def waiting_lines(self) -> Iterator[str]:
@@ -54,6 +59,8 @@ class SerialLink:
             yield from self._whole_lines()
 
     def close(self) -> None:
+        if self._received:  # At a wrong baud rate no line ever ends.
+            DIALOGUE.debug("< %r", self._received)
         self._serial.close()
 
     def _read(self, at_least: int) -> None:
@@ -64,6 +71,7 @@ class SerialLink:
     def _whole_lines(self) -> Iterator[str]:
         while b"\n" in self._received:
             line, _, self._received = self._received.partition(b"\n")
+            DIALOGUE.debug("< %r", line)
             if text := line.decode("ascii", errors="replace").strip():
                 yield text
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from exine.core.errors import InputError
@@ -15,6 +14,9 @@ class OnnxRuntimeNetwork:
     """Owns one graph's session. `run` works on the caller's thread and `threads` - 1 others."""
 
     def __init__(self, path: Path, threads: int = 1) -> None:
+        # Here, so that `exine check` can report a version that aborts as it is imported.
+        import onnxruntime
+
         if threads < 1:
             raise InputError(f"The number of threads must be at least 1, not {threads}.")
         options = onnxruntime.SessionOptions()

@@ -2,14 +2,18 @@
 
 import ctypes
 import shutil
+import signal
+import subprocess
+import sys
 from datetime import datetime, timezone
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from exine.core.errors import DeviceError
 from exine.firmware_bridge.access import Problem, device_problem, header_problems
 from exine.runtime.inference.device import JETSON_RELEASE_FILE, uses_gpu
 from exine.runtime.pollen.interface import GrainModel
-from exine.runtime.pollen.model import load_model, model_in_use
+from exine.runtime.pollen.model import SHIPPED, load_model, model_in_use
 from exine.runtime.station.config import StationConfig
 from exine.runtime.station.setup.checks.report import CheckReport, Status
 
@@ -17,6 +21,12 @@ _LEAST_GB, _COMFORTABLE_GB = 1, 10
 EARLIEST_YEAR = 2026
 # From <sys/timex.h>. With its first word zero, the structure only asks.
 _TIME_ERROR, _TIMEX_BYTES = 5, 512
+_TRIAL_S = 120
+_TRIAL_PROGRAM = """
+import pathlib, sys
+from exine.runtime.inference.onnx_runtime import OnnxRuntimeNetwork
+OnnxRuntimeNetwork(pathlib.Path(sys.argv[1]), int(sys.argv[2]))
+"""
 
 
 def check_access(config: StationConfig, report: CheckReport) -> None:
@@ -31,6 +41,7 @@ def check_access(config: StationConfig, report: CheckReport) -> None:
 def check_engine(config: StationConfig, data_dir: Path, report: CheckReport) -> GrainModel | None:
     threads, device = config.analysis.threads, config.analysis.device
     with report.trying("engine"):
+        _try_onnx_runtime(threads)
         model = load_model(model_in_use(data_dir), threads=threads, device=device)
         if uses_gpu(device):
             report.add("engine", "TensorRT runs the model, and agrees with ONNX Runtime.")
@@ -41,6 +52,24 @@ def check_engine(config: StationConfig, data_dir: Path, report: CheckReport) -> 
             report.add("engine", "The model runs on the CPU.")
         return model
     return None
+
+
+def _try_onnx_runtime(threads: int) -> None:
+    """In a child process, since some versions abort on an Orin that has cores switched off."""
+    graph = min(SHIPPED.glob("*.onnx"), key=lambda path: path.stat().st_size)
+    command = [sys.executable, "-c", _TRIAL_PROGRAM, str(graph), str(threads)]
+    try:
+        done = subprocess.run(command, capture_output=True, errors="replace", timeout=_TRIAL_S)
+    except subprocess.TimeoutExpired:
+        raise DeviceError(f"ONNX Runtime loads no network within {_TRIAL_S} s.") from None
+    if done.returncode:
+        cause = signal.strsignal(-done.returncode) if done.returncode < 0 else "an error"
+        last_words = "".join(done.stderr.strip().splitlines()[-1:])
+        raise DeviceError(
+            f"ONNX Runtime ends the program ({cause}): {last_words}\nOn a Jetson, choose a power "
+            "mode that uses every core (`sudo nvpmodel -q` shows the present one). Otherwise "
+            "install another version of onnxruntime."
+        )
 
 
 def check_disk(data_dir: Path, report: CheckReport) -> None:

@@ -9,9 +9,12 @@ from exine.calibration.flat_field import FlatField
 from exine.calibration.rig import MeasurementError, Rig
 from exine.calibration.scale import measure_optics
 from exine.calibration.target import Target
+from exine.core.clock import Clock
 from exine.core.geometry import DEPOSIT_WIDTH_MM, PIECE_LENGTH_MM, Rect
 from exine.core.motion import Xyz
 from exine.firmware_bridge.cameras.checks import LEAST_RATE_SHARE
+from exine.firmware_bridge.interfaces import Camera
+from exine.firmware_bridge.settings import CameraSettings
 from exine.runtime.pollen.analysis import StackAnalyser
 from exine.runtime.pollen.interface import GrainModel
 from exine.runtime.station.calibrated import MOST_SCALE_ERROR
@@ -23,6 +26,7 @@ from exine.runtime.station.scan.plan import plan_scan
 WHOLE_DEPOSIT = Rect(0, 0, PIECE_LENGTH_MM, DEPOSIT_WIDTH_MM)
 _FILMED_FRAMES = 30
 _TIMED_FIELDS = 6
+_TIMED_FRAMES = 90
 
 
 def fresh_frames(rig: Rig) -> str:
@@ -40,6 +44,17 @@ def fresh_frames(rig: Rig) -> str:
             "camera.frames_per_s, shorten the exposure, or give the camera a USB 3 port of its own."
         )
     return f"{rate:.1f} new frames come a second."
+
+
+def frame_timing(camera: Camera, settings: CameraSettings, clock: Clock) -> dict[str, list[float]]:
+    """The gaps between a free-running camera's timestamps, and each frame's age once decoded."""
+    stamps_s, ages_s = [], []
+    for _ in range(_TIMED_FRAMES if settings.is_free_running else 0):
+        stamps_s.append(camera.grab())
+        camera.retrieve()
+        ages_s.append(clock.now_s() - stamps_s[-1])
+    series_s = {"gaps_ms": np.diff(stamps_s), "ages_ms": np.array(ages_s)}
+    return {name: (1000 * values_s).round(2).tolist() for name, values_s in series_s.items()}
 
 
 def even_light(rig: Rig, place_mm: Xyz, saved: FlatField | None) -> tuple[FlatField, int]:

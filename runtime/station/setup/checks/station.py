@@ -7,11 +7,13 @@ from pathlib import Path
 from exine.calibration.flat_field import FlatField
 from exine.calibration.landmarks import small_grey
 from exine.calibration.target import find_target
-from exine.core.clock import RealClock
+from exine.core.clock import Clock, RealClock
 from exine.core.errors import DeviceError, InputError
 from exine.firmware_bridge.devices import Devices
-from exine.firmware_bridge.interfaces import WaitGuard
+from exine.firmware_bridge.interfaces import Camera, WaitGuard
+from exine.firmware_bridge.stacks import Plane, StackRequest, StackTaker
 from exine.firmware_bridge.stages.checks import check_homing
+from exine.runtime.inference.device import uses_gpu
 from exine.runtime.pollen.interface import GrainModel
 from exine.runtime.station.calibrated import calibrated
 from exine.runtime.station.config import StationConfig
@@ -20,6 +22,7 @@ from exine.runtime.station.scan.aim import Aim
 from exine.runtime.station.scan.plan import plan_scan
 from exine.runtime.station.setup.checks import computer, pictures
 from exine.runtime.station.setup.checks.report import CheckReport
+from exine.runtime.station.setup.checks.report_file import stack_as_text
 
 _OPENED = "port", "camera", "calibration", "stage"
 _MOVING = "homing", "frames", "light", "focus", "scale", "pace"
@@ -35,9 +38,17 @@ def check_station(
     """Runs every check. `slot` holds a slide with particles; without one, nothing moves."""
     if slot is not None:
         config.slot(slot)
+    report.gather("configuration", lambda: config.model_dump(mode="json"))
     computer.check_disk(data_dir, report)
     computer.check_clock(report)
     model = computer.check_engine(config, data_dir, report)
+    if report.save and model and uses_gpu(config.analysis.device):
+        # Only now, as it imports ONNX Runtime, which had to be tried first.
+        from exine.runtime.station.setup.checks.gpu import check_gpu
+
+        check_gpu(data_dir, report)
+    else:
+        report.gather("gpu", lambda: "No model runs on a GPU here: see the check of the engine.")
     computer.check_access(config, report)
     with ExitStack() as opened:
         try:
@@ -46,7 +57,7 @@ def check_station(
             _find_unopened(config, report, str(error))
         else:
             report.add("port", f"The {config.stage.driver} stage answers.")
-            report.add("camera", f"{config.camera.identity} is open.")
+            _note_camera(instrument.camera, config, instrument.clock, report)
             instrument, flat = _check_calibration(instrument, data_dir, report)
             _check_stage(instrument, report)
             if slot is None:
@@ -58,6 +69,11 @@ def check_station(
     report.leave_out(_OPENED + _MOVING, "Mend what failed first.")
 
 
+def _note_camera(camera: Camera, config: StationConfig, clock: Clock, report: CheckReport) -> None:
+    report.add("camera", f"{config.camera.identity} is open.")
+    report.gather("frame_timing", lambda: pictures.frame_timing(camera, config.camera, clock))
+
+
 def _find_unopened(config: StationConfig, report: CheckReport, reason: str) -> None:
     """Opens each device by itself, so that one fault does not hide another."""
     if not config.virtual:
@@ -66,8 +82,7 @@ def _find_unopened(config: StationConfig, report: CheckReport, reason: str) -> N
                 devices.stage(config.stage, RealClock(), WaitGuard())
                 report.add("port", f"The {config.stage.driver} stage answers.")
             with report.trying("camera"):
-                devices.camera(config.camera)
-                report.add("camera", f"{config.camera.identity} is open.")
+                _note_camera(devices.camera(config.camera), config, RealClock(), report)
     if not {"port", "camera"} & {*report.failed}:
         report.add("devices", reason, "failed")
 
@@ -81,6 +96,7 @@ def _check_calibration(
             detail = "There is none, so scans go by the configuration. Run `exine calibrate`."
             report.add("calibration", detail, "warning")
             return instrument, None
+        report.gather("calibration", lambda: saved.calibration.model_dump(mode="json"))
         flat, day = saved.flat_field(), f"{saved.calibration.measured_at:%Y-%m-%d}"
         if saved.calibration.micrometer_um_per_px:
             report.add("calibration", f"That of {day} holds.")
@@ -126,11 +142,13 @@ def _check_pictures(
             report.add("light", detail, "warning")
         else:
             report.add("light", "Steady, bright enough and not overexposed.")
-    if rig.blank is None:
-        return
-    with report.trying("focus"):
-        target = find_target(rig, place_mm, config.scan.focus_search_um)
-        report.add("focus", f"Slot {slot} is in focus at z = {target.position_mm.z:.3f} mm.")
+    if rig.blank is not None:
+        with report.trying("focus"):
+            target = find_target(rig, place_mm, config.scan.focus_search_um)
+            place_mm = target.position_mm
+            report.add("focus", f"Slot {slot} is in focus at z = {place_mm.z:.3f} mm.")
+    request = StackRequest(place_mm, config.scan.planes, config.scan.plane_spacing_um)
+    report.gather("sample_stack", lambda: stack_as_text(_take(rig.taker, request)))
     if not target:
         return
     with report.trying("scale"):
@@ -149,3 +167,8 @@ def _check_pictures(
                 f"analyse), so {report.slide_s / 60:.0f} min a slide of {fields} fields, "
                 "without focus searches.",
             )
+
+
+def _take(taker: StackTaker, request: StackRequest) -> list[Plane]:
+    taker.approach(request)
+    return list(taker.take(request, None))
