@@ -13,6 +13,7 @@ from exine.runtime.counts.audit_sheets import SheetCounts
 from exine.runtime.counts.audit_taxa import AnswerCounts
 from exine.runtime.counts.audit_variance import SourceCounts
 from exine.runtime.counts.limits import weighted_mean
+from exine.runtime.taxa.files import read_taxa
 
 HOURS = np.arange(168)
 TAXA = ["Betula", "Alnus", "Corylus", "Fraxinus", "Poaceae", "Ulmus", "unidentified"]
@@ -102,7 +103,9 @@ def audited(hours, truth, label, scores, random, *, known=None, chosen=False, lo
     return estimated(plan, LABELS[label], hours, truth, label, random, chosen=chosen, lost=lost)
 
 
-def estimated(plan, groups, hours, truth, label, random, *, chosen=False, lost=None, slips=None):
+def estimated(
+    plan, groups, hours, truth, label, random, *, chosen=False, lost=None, slips=None, steps=STEPS_H
+):
     """For each step and taxon, the estimates in grains with their limits; and hours x taxa, the
     grains on the tape. `lost` gives the hours and taxa of missed grains. `slips` says which
     candidates would be overlooked on a sheet, and which sheets' check tile would."""
@@ -135,15 +138,21 @@ def estimated(plan, groups, hours, truth, label, random, *, chosen=False, lost=N
     by_day = seen.reshape(7, 24, -1).sum(axis=1)
     audit = correction(TAXA, np.arange(7) * 86400.0, answers, by_day, misses)
     unlabelled = table((168, size), hours[~is_seen], strata[~is_seen])
-    sources, by_taxon = SourceCounts(["total", *TAXA]), dict(zip(TAXA, seen.T, strict=True))
+    sources, by_taxon = (
+        SourceCounts(["total", *TAXA], read_taxa()),
+        dict(zip(TAXA, seen.T, strict=True)),
+    )
     amounts = audit.source_amounts(HOURS // 24, unlabelled, by_taxon, np.full(168, FIELDS / 168))
     counts = sources.add(audit, 0, amounts) + np.column_stack([seen.sum(axis=1), seen])
     # The shifts between days cancel over the whole drum, since each stratum keeps its sum.
-    of_week, without_shifts = SourceCounts(sources.taxa), amounts.reshape(168, 7, -1).copy()
+    of_week, without_shifts = (
+        SourceCounts(sources.taxa, read_taxa()),
+        amounts.reshape(168, 7, -1).copy(),
+    )
     without_shifts[..., size + 1] = 0
     of_week.add(audit, 0, without_shifts.reshape(168, -1))
     results = {}
-    for name, length in STEPS_H.items():
+    for name, length in steps.items():
         interval, air = HOURS // length, np.full(168, 1 / length)
         audit_variance = (of_week if name == "week" else sources).pooled(HOURS, interval)
         for column, taxon in enumerate(sources.taxa):
@@ -218,14 +227,19 @@ def dirty_week(case, seed):
         features = [case.looks[it][random.integers(len(case.looks[it]))] for it in truth[label > 0]]
         groups[label > 0] = likeness_groups(np.array(features), 300, random)
     plan = design(groups, scores, crowds, hours, 300, random, case.sheets)
+    steps = {name: STEPS_H[name] for name in ("week", "day")}
     slips = tuple(random.random((2, len(hours))) < case.overlooks)
-    estimates, on_tape = estimated(plan, groups, hours, truth, label, random, slips=slips)
+    estimates, on_tape = estimated(
+        plan, groups, hours, truth, label, random, slips=slips, steps=steps
+    )
     mean, low, high = estimates["day", "total"]
     widest = np.argmax((high - low) / mean)
     if case.asks_more:
         is_of_day = hours // 24 == widest
         plan = more_of_a_day(plan, groups, scores, is_of_day, *MORE_OF_A_DAY, random)
-        estimates, on_tape = estimated(plan, groups, hours, truth, label, random, slips=slips)
+        estimates, on_tape = estimated(
+            plan, groups, hours, truth, label, random, slips=slips, steps=steps
+        )
     tape = np.column_stack([on_tape.sum(axis=1), on_tape[:, :6]]).reshape(7, 24, 7).sum(axis=1).T
     days = np.stack([estimates["day", taxon] for taxon in ["total", *TAXA[:6]]], axis=1)
     return np.array([*days, tape]), np.append(estimates["week", "total"], tape[0].sum()), widest

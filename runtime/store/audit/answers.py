@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -158,9 +158,12 @@ class AuditAnswers:
         part = self.parts[scan_id]
         members = np.frombuffer(part.members, MEMBER)
         ids, strata = members["id"], members["stratum"]
-        is_estimated = self.correction.is_measured[strata] & ~np.isin(ids, list(self.labels))
-        points = np.column_stack([_centres_mm(part), strata, np.isin(ids, grain_ids)])
-        return points.compress(is_estimated, axis=0), np.isin(grain_ids, ids[is_estimated])
+        is_among = partial(np.isin, kind="table")  # A scan's ids lie close together.
+        is_estimated = self.correction.is_measured[strata] & ~is_among(
+            ids, np.array(list(self.labels), np.int64)
+        )
+        points = np.column_stack([_centres_mm(part), strata, is_among(ids, grain_ids)])
+        return points.compress(is_estimated, axis=0), is_among(grain_ids, ids[is_estimated])
 
     @cached_property
     def correction(self) -> Correction:

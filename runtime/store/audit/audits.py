@@ -82,7 +82,8 @@ def draw_audit(
             f"Draw {SIZES[0]} to {SIZES[-1]} candidates, and 0 to {MOST_SHEETS} sheets. "
             "Fields and seed cannot be negative."
         )
-    with store.writing() as connection:
+    # Choosing takes seconds on a large drum, and a scan must be able to write meanwhile.
+    with store.reading() as connection:
         found = drum_by_name(connection, drum)
         last = _newest(store, connection, found)
         if last and not last.is_in_force and not last.slides_left_out:
@@ -99,7 +100,7 @@ def draw_audit(
                 "fair sample can be shown. Scan its slides again to audit it."
             )
         random = np.random.default_rng(seed)
-        rows, labels, plan = draw_candidates(connection, scanned, size, sheets, random)
+        rows, labels, plan = draw_candidates(store, connection, scanned, size, sheets, random)
         chosen = draw_fields(connection, scanned, whole_fields, random)
         if not len(plan.asked) and not chosen:
             raise InputError(f"Drum {found.name} has no candidate or whole field left to audit.")
@@ -107,10 +108,16 @@ def draw_audit(
         centres_mm = np.array([(row.x_mm, row.y_mm) for row in rows], "<f8")
         members = as_members(ids, plan)
         details = journal_details(plan, labels) | {"fields": len(chosen)}
+        scan_of = np.array([row.scan_id for row in rows])
+    with store.writing() as connection:
+        newest = _newest(store, connection, found)
+        if newest and (last is None or newest.id != last.id):
+            return newest
+        if not all(pictures.has_all_pictures(store, connection, it.scan.id) for _, it in scanned):
+            raise InputError(f"Pictures of drum {found.name} were purged just now. Draw again.")
         audit_id = journal.log(
             connection, found.site.id, by, "audit", f"drum {found.name}", details
         )
-        scan_of = np.array([row.scan_id for row in rows])
         for _, area in scanned:
             areas_mm2 = (area.rects[:, 2:] - area.rects[:, :2]).prod(axis=1)
             part = insert(audit_scans).values(

@@ -1,12 +1,12 @@
 """Chooses the candidates and the whole fields of an audit from a drum's scans, and stores them."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import Connection, insert, select
 
 from exine.core.arrays import Floats
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
@@ -15,9 +15,10 @@ from exine.runtime.counts.audit_likeness import likeness_groups
 from exine.runtime.counts.evidence import READ
 from exine.runtime.store.audit.answers import MEMBER, Sheet
 from exine.runtime.store.counts.slide_evidence import CandidateColumns, ScannedArea
+from exine.runtime.store.database import Store
 from exine.runtime.store.drums.slides import Slide
-from exine.runtime.store.scans.pictures import EMBEDDING_TYPE
-from exine.runtime.store.tables import added_grains, appearances, audit_sheets, candidates, fields
+from exine.runtime.store.review.embeddings import read_embeddings
+from exine.runtime.store.tables import added_grains, audit_sheets, candidates, fields
 
 
 class FieldId(NamedTuple):
@@ -26,6 +27,7 @@ class FieldId(NamedTuple):
 
 
 def draw_candidates(
+    store: Store,
     connection: Connection,
     scanned: list[tuple[Slide, ScannedArea]],
     size: int,
@@ -55,34 +57,23 @@ def draw_candidates(
     is_open = np.array([row.person_label is None for row in rows], bool)
     rows = [row for row in rows if row.person_label is None]
     scores = np.array([row.score for row in rows])
-    labels = _with_likeness_groups(connection, rows, labels[is_open], size, random)
+    labels = _with_likeness_groups(store, rows, labels[is_open], size, random)
     plan = design(labels, scores, crowds[is_open], hour[is_open], size, random, sheets)
     return rows, labels, plan
 
 
 def _with_likeness_groups(
-    connection: Connection,
+    store: Store,
     rows: list[Any],
     labels: NDArray[np.str_],
     size: int,
     random: np.random.Generator,
 ) -> NDArray[np.str_]:
-    """Embeddings of different lengths cannot be compared, so only the commonest are grouped."""
     place_of = {rows[place].id: place for place in np.flatnonzero(labels == UNIDENTIFIED)}
-    size_um = func.max(candidates.c.width_um, candidates.c.height_um)
-    query = select(candidates.c.id, appearances.c.embedding, size_um).join(appearances)
-    query = query.where(candidates.c.scan_id.in_({rows[it].scan_id for it in place_of.values()}))
-    found = connection.execute(query.where(candidates.c.model_label == UNIDENTIFIED))
-    by_length = defaultdict(list)
-    for grain_id, embedding, across_um in found:
-        if embedding and grain_id in place_of:
-            entry = place_of[grain_id], np.frombuffer(embedding, EMBEDDING_TYPE), across_um
-            by_length[len(embedding)].append(entry)
-    if not by_length:
+    ids, embeddings, sizes_um = read_embeddings(store, list(place_of))
+    places = [place_of[grain_id] for grain_id in ids.tolist()]
+    if not places:
         return labels
-    places, embeddings, sizes_um = map(
-        np.array, zip(*max(by_length.values(), key=len), strict=True)
-    )
     answers = size * len(places) / np.sum(labels != NOT_POLLEN)
     features = np.column_stack([embeddings, np.log(sizes_um.clip(1))])
     groups = likeness_groups(features, answers, random)
