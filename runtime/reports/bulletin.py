@@ -40,6 +40,7 @@ class TaxonWeek:
     mean: float | None
     """The week's mean, if at least five days have a value."""
     mean_of_week_before: float | None
+    unit: str
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def level_records(
     curves = curves if taxa else curves.with_values()
     by_taxon = [_days(curves, row, chosen) for row in range(len(curves.taxa))]
     return [
-        {"day": day.day, "taxon": taxon, **vars(day)}
+        {"day": day.day, "taxon": taxon, **vars(day), "unit": curves.taxon_list.unit(taxon)}
         for days in zip(*by_taxon, strict=True)
         for taxon, day in zip(curves.taxa, days, strict=True)
     ]
@@ -116,6 +117,7 @@ def bulletin(
                 week.taxa[row],
                 _days(week, row, chosen),
                 *(_mean(curves.values[row]) for curves in (week, earlier)),
+                unit=week.taxon_list.unit(week.taxa[row]),
             )
             for row in rows
         ],

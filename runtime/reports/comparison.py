@@ -139,7 +139,11 @@ def _level_agreement(store: Store, daily: Pairs, row: int, scheme: Scheme) -> Le
     a, b = daily.of_row(row)
     taxon, is_above_zero = daily.a.taxa[row], a + b > 0
     ranks = [
-        [level.rank for level in scheme.levels(taxon, means[is_above_zero].tolist()) if level]
+        [
+            level.rank
+            for level in scheme.levels(taxon, means[is_above_zero].tolist(), store.taxa)
+            if level
+        ]
         for means in (a, b)
     ]
     apart = np.abs(np.subtract(*ranks))

@@ -43,6 +43,8 @@ class Rhythm:
     least_daily_mean: float
     slots: list[TimeOfDay]
     provenance: str
+    particle: str
+    """`grain` or `spore`."""
 
 
 def daily_rhythm(
@@ -72,7 +74,8 @@ def daily_rhythm(
     hours = [(site_hour + hour) % 24 for hour in range(0, 24, step_h)]
     slots = [TimeOfDay(*slot) for slot in zip(hours, *map(or_none, _profile(table)), strict=True)]
     subject = curves.site.name, curves.taxa[0], curves.first_day, curves.last_day
-    return Rhythm(*subject, step_h, len(table), least_daily_mean, slots, provenance(curves))
+    notes = provenance(curves), curves.taxon_list.particle(curves.taxa[0])
+    return Rhythm(*subject, step_h, len(table), least_daily_mean, slots, *notes)
 
 
 def _complete_days(curves: Curves, least_daily_mean: float) -> Floats:

@@ -128,18 +128,21 @@ def _season(curves: Curves, percent: float, rule: ClinicalRule | None) -> Season
 
 def _methods(curves: Curves, season: Season, percent: float, rule: ClinicalRule | None) -> str:
     tail = (100 - percent) / 2
+    particle = curves.taxon_list.particle(curves.taxa[0])
+    kind = "spore" if particle == "spore" else "pollen"
+    what = f"{curves.taxa[0].removesuffix('-spores')} {kind}{'s' * (kind == 'spore')}"
     sentences = [
-        f"Daily mean concentrations of {curves.taxa[0]} pollen at {curves.site.name} were "
+        f"Daily mean concentrations of {what} at {curves.site.name} were "
         f"available for {season.days_with_value} of the {len(curves.days)} days from "
         f"{curves.first_day} to {curves.last_day}; gaps were not filled.",
         provenance(curves),
-        "The annual pollen integral is the sum of the daily means. The main season runs from the "
+        f"The annual {kind} integral is the sum of the daily means. The main season runs from the "
         f"day on which their running sum reaches {tail:g} % of it to the day on which it passes "
         f"{100 - tail:g} %.",
     ]
     if rule:
         sentences.append(
             "The clinical season runs from the first to the last day of any five days in seven "
-            f"with at least {rule.threshold:g} grains/m³ each and {rule.least_sum:g} together."
+            f"with at least {rule.threshold:g} {particle}s/m³ each and {rule.least_sum:g} together."
         )
     return " ".join(sentences)

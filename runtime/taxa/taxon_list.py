@@ -125,7 +125,8 @@ class TaxonList(Mapping[str, Taxon]):
         """The listed taxa that a name may have meant, the likeliest first."""
         key = spelling_key(name)
         close = difflib.get_close_matches(key, self._by_key, n=10, cutoff=0.75)
-        meant = [*self.completions(name), *(self._by_key[each] for each in close)]
+        begun = self.completions(name) if len(key) > 1 else []
+        meant = [*begun, *(self._by_key[each] for each in close)]
         return [each for each in dict.fromkeys(meant) if each in self._taxa][:at_most]
 
     def completions(self, beginning: str) -> list[str]:
@@ -146,7 +147,10 @@ class TaxonList(Mapping[str, Taxon]):
         return self.group(name) == "spore"
 
     def unit(self, name: str) -> str:
-        return "spores/m3" if self.is_spore(name) else "grains/m3"
+        return f"{self.particle(name)}s/m3"
+
+    def particle(self, name: str) -> str:
+        return "spore" if self.is_spore(name) else "grain"
 
     def ancestors(self, name: str) -> tuple[str, ...]:
         """A listed name's parent, then the parent's parent, and so on."""

@@ -7,6 +7,7 @@ from exine.runtime.network.server import accounts
 from exine.runtime.network.server.visibility import Visibility
 from exine.runtime.store.review.decisions import label_grains
 from exine.runtime.store.sites import correct_site
+from exine.runtime.taxa.editing import add_taxon
 from support.commands import InProcess
 from support.network import grain_ids, scan, sync
 from support.site_store import BY
@@ -81,6 +82,7 @@ def test_names_stay_text_and_the_csv_is_the_station_s(hub, site_store, slides):
     name = '=<b>"Süd"/&'
     correct_site(site_store, "roof", new_name=name, by=BY)
     accounts.change_site(hub.database, "roof", new_name=name)
+    add_taxon(site_store.data_dir, "@<b>", group="tree")
     label_grains(site_store, grain_ids(site_store, slides[0]), "@<b>")
     sync(site_store)
     served = hub.get("/api/v1/counts", site=name, step="3h", format="csv")

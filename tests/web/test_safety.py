@@ -28,6 +28,7 @@ def test_names_stay_text_and_every_link_leads_to_a_page_of_this_station(web, sit
         site_store, cut_drum(site_store, drum.name, first_slot=1)[0], ["Betula"] * 3
     )
     web.submit("/name", name=ODD)
+    web.submit("/taxa/add", name=ODD, kind="tree")
     web.label(grains, ODD)
     due, seen = ["/", f"/grain/{grains[0]}", "/station/state", "/station/holder"], set()
     while due:

@@ -12,6 +12,7 @@ from exine.runtime.counts.statuses import TOTAL
 from exine.runtime.printouts.html import amount
 from exine.runtime.station.control.status import STOPPING_FAULTS
 from exine.runtime.store.sites import Site
+from exine.runtime.taxa.taxon_list import UnknownTaxonError
 from exine.runtime.web.kit.pages import templates_of
 from exine.runtime.web.pages.context import user_name
 from exine.runtime.web.pages.forms import field_time
@@ -63,7 +64,10 @@ def refusal(request: Request, status: int, reason: str | Exception) -> Response:
     if not is_script(request):
         return page(request, "refusal.html", status, detail=str(reason))
     reveal, remedy = _REMEDIES.get(type(reason), (None, ""))
-    return JSONResponse({"detail": f"{reason} {remedy}".rstrip(), "reveal": reveal}, status)
+    answer = {"detail": f"{reason} {remedy}".rstrip(), "reveal": reveal}
+    if isinstance(reason, UnknownTaxonError):
+        answer["add_url"] = url("/taxa", add=reason.name)
+    return JSONResponse(answer, status)
 
 
 def jpeg(data: bytes | None, *, is_immutable: bool) -> Response:

@@ -183,7 +183,8 @@ def bulletin(
         }
         for week in report.taxa
     ]
-    notes = [f"Daily means in grains/m3. Levels: {report.scheme}. {report.provenance}"]
+    units = " or ".join(sorted({week.unit for week in report.taxa})) or "grains/m3"
+    notes = [f"Daily means in {units}. Levels: {report.scheme}. {report.provenance}"]
     if report.none_found:
         notes.append(f"None found: {', '.join(report.none_found)}.")
     if report.withheld_days:

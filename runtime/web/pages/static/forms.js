@@ -1,5 +1,5 @@
 // Sends a form without leaving the page, so that a refusal loses nothing that was typed.
-import { post, toast } from "./requests.js";
+import { offerToAdd, post, toast } from "./requests.js";
 
 document.addEventListener("submit", async (event) => {
   const { target: form, submitter } = event;
@@ -22,11 +22,12 @@ document.addEventListener("submit", async (event) => {
   if (submitter) submitter.disabled = false;
 });
 
-function showRefusal(form, { message, reveal }) {
+function showRefusal(form, { message, reveal, addUrl }) {
   if (!form.matches(".fields, .stack")) return toast(message, { isBad: true });
   const notice = Object.assign(document.createElement("p"), { className: "notice bad" });
   notice.setAttribute("role", "alert");
   notice.textContent = message;
+  offerToAdd(notice, { addUrl });
   form.insertBefore(notice, form.querySelector(":scope > :is(.objection, button, .buttons)"));
   form.querySelector(`[data-reveal="${reveal}"]`)?.removeAttribute("hidden");
   notice.scrollIntoView({ block: "nearest" });

@@ -49,6 +49,7 @@ function openGallery(grid, slider) {
     };
     const onRefused = () => {
       decision.isRefused = true;
+      respell(label);
       settle({});
     };
     saves.add(send, { onRefused });

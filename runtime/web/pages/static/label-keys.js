@@ -18,11 +18,13 @@ export async function undoLabels() {
   return labels;
 }
 
-// Calls `give(label)`. Returns `respell(typed, stored)`, to call with the station's spelling of a label.
+// Calls `give(label)`. Returns `respell(typed, stored)`, to call with the station's spelling of a label,
+// or without one if it was refused.
 export function labelKeys(give) {
   const bar = document.querySelector("#keys"), input = bar.querySelector("input");
   const taxa = JSON.parse(bar.dataset.taxa), stored = JSON.parse(localStorage[STORED_AS] ?? "{}");
   const keys = Object.fromEntries(Object.entries(stored).filter(([, it]) => taxa.includes(it)));
+  const inUse = new Set(taxa);
   let last, isAssigning = false;
 
   function draw() {
@@ -50,7 +52,8 @@ export function labelKeys(give) {
   }
 
   function respell(typed, spelling) {
-    if (typed === spelling || !taxa.includes(typed)) return;
+    if (spelling) inUse.add(spelling);
+    if (inUse.has(typed) || !taxa.includes(typed)) return;
     taxa.splice(taxa.indexOf(typed), 1);
     for (const digit of DIGITS) if (keys[digit] === typed) delete keys[digit];
     learn(spelling);

@@ -11,7 +11,7 @@ export async function post(url, fields = {}) {
     throw new Refusal("The station's computer does not answer, so this may not have been saved.");
   });
   const answer = await response.json().catch(() => ({ detail: `Error ${response.status}.` }));
-  if (!response.ok) throw Object.assign(new Refusal(answer.detail), { reveal: answer.reveal, status: response.status });
+  if (!response.ok) throw Object.assign(new Refusal(answer.detail), { reveal: answer.reveal, addUrl: answer.add_url, status: response.status });
   return answer;
 }
 
@@ -36,7 +36,16 @@ export function toast(message, { isBad = false } = {}) {
   toastTimer = setTimeout(() => (element.hidden = true), TOAST_MS * (isBad ? 3 : 1));
 }
 
-export const complain = (error) => toast(error.message, { isBad: true });
+// The link opens another tab, so that what was typed or selected here stays.
+export function offerToAdd(element, { addUrl }) {
+  const link = { href: addUrl, target: "_blank", textContent: "Add it to the list" };
+  if (addUrl) element.append(" ", Object.assign(document.createElement("a"), link));
+}
+
+export function complain(error) {
+  toast(error.message, { isBad: true });
+  offerToAdd(document.querySelector("#toast"), error);
+}
 
 // Waits for each round before the next, and rests while nobody looks.
 export async function repeat(everyMs, work) {
