@@ -177,7 +177,7 @@ class CameraSettings(Settings):
         for key, drivers in _ONLY_FOR.items():
             is_set = getattr(self, key) != CameraSettings.model_fields[key].default
             if is_set and self.driver not in drivers:
-                raise ValueError(f"{key} is only for {' and '.join(drivers)}")
+                raise ValueError(f"only {' or '.join(drivers)} can be given a {key}")
         if self.driver == "v4l2" and len(self.pixel_format) > 4:
             raise ValueError('a V4L2 pixel_format has up to four characters, such as "MJPG"')
         return self
