@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from exine.core.arrays import Picture
-from exine.runtime.glomeruli.view import Colour
+from exine.runtime.pollen.slide_files.view import Colour
 
 INKED = 0.2
 """The share of loose fragments that are a marker's dot instead."""

@@ -57,6 +57,8 @@ class SlideEvidence:
     """A person has labelled all that the model took for pollen, which vouches for the gaps too."""
     crowded_fields: Sequence[int] = ()
     """The rows of `rects` in which grains lay too thickly to separate."""
+    read_shares: Floats | float = 1.0
+    """For each field that was read, how much of its area that was. The rest is unreadable."""
 
     @property
     def taxa(self) -> set[str]:
@@ -92,7 +94,8 @@ class SlideEvidence:
         widths = np.minimum(x1, high)
         widths -= np.maximum(x0, low)
         widths *= widths >= _SLIVER_MM
-        kinds = np.stack([np.ones_like(self.is_read), self.is_read, self.is_unreadable])
+        read = self.is_read * self.read_shares
+        kinds = np.stack([np.ones_like(read), read, (self.is_read | self.is_unreadable) - read])
         areas: Floats = widths @ (kinds * (y1 - y0)).T
         return areas
 

@@ -138,7 +138,8 @@ class SlideBatch:
             basis, stat = self._fingerprint(slide), slide.stat()
             result = self._analyse(slide, title, files)
         except InputError as error:
-            record = replace(stored if stored.summary else record, error=str(error))
+            reason = f"{error} {error.command_hint}".rstrip()
+            record = replace(stored if stored.summary else record, error=reason)
         else:
             # So that a kill leaves no record of results that are partly replaced.
             path.unlink(missing_ok=True)

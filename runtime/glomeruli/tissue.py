@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exine.core.arrays import Box, Picture
-from exine.runtime.glomeruli.view import Colour, View
+from exine.runtime.pollen.slide_files.view import Colour, View
 from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
 
 UM_PER_PX = 16.0

@@ -78,9 +78,7 @@ def _decode(path: Path) -> Iterable[RawPlane]:
         raise ValueError(f"it is over the limit of {MAX_STACK_BYTES / 1e9:g} GB a stack")
     if path.suffix.lower() in video.SUFFIXES:
         return video.decode_video(path)
-    with path.open("rb") as file:
-        signature = file.read(4)
-    if signature in tiff.SIGNATURES:
+    if tiff.is_tiff(path):
         return tiff.decode_tiff(path)
     return [decode_still(path.read_bytes())]
 
@@ -96,7 +94,7 @@ def _check_newest(planes: list[RawPlane]) -> None:
 
 
 def _as_pictures(planes: list[RawPlane], path: Path) -> list[Picture]:
-    colours = [_without_alpha(plane) for plane in planes]
+    colours = [without_alpha(plane) for plane in planes]
     # A high quantile, so that a few hot pixels do not darken the stack.
     peaks = [np.quantile(it[::4, ::4] * 1.0, 0.99) for it in colours if it.dtype != np.uint8]
     peak = float(np.max(peaks, initial=0))
@@ -104,10 +102,10 @@ def _as_pictures(planes: list[RawPlane], path: Path) -> list[Picture]:
         raise InputError(
             f"Cannot read {path}: its values reach {peak:g}, which is no 16-bit number."
         )
-    return [_as_rgb(_as_8_bits(plane, peak)) for plane in colours]
+    return [as_rgb(as_8_bits(plane, peak)) for plane in colours]
 
 
-def _without_alpha(plane: RawPlane) -> RawPlane:
+def without_alpha(plane: RawPlane) -> RawPlane:
     if plane.ndim == 2:
         return plane
     colour = plane[..., :3] if plane.shape[2] >= 3 else plane[..., :1]
@@ -118,7 +116,7 @@ def _without_alpha(plane: RawPlane) -> RawPlane:
     return colour if colour.shape[2] == 3 else colour[..., 0]
 
 
-def _as_8_bits(plane: RawPlane, stack_peak: float) -> RawPlane:
+def as_8_bits(plane: RawPlane, stack_peak: float) -> RawPlane:
     """Files seldom state the camera's depth, but a bright field fills over a quarter of it."""
     if plane.dtype == np.uint8:
         return plane
@@ -128,6 +126,6 @@ def _as_8_bits(plane: RawPlane, stack_peak: float) -> RawPlane:
     return np.asarray((plane.astype(np.int32) >> (bits - 8)).clip(0, 255), np.uint8)
 
 
-def _as_rgb(plane: RawPlane) -> Picture:
+def as_rgb(plane: RawPlane) -> Picture:
     plane = np.ascontiguousarray(plane)
     return cv2.cvtColor(plane, cv2.COLOR_GRAY2RGB) if plane.ndim == 2 else plane

@@ -130,8 +130,10 @@ fields = Table(
     Column("unreadable_because", String),
     Column("picture_path", String),
     Column("is_crowded", Boolean, nullable=False, server_default="0"),
+    Column("read_share", Float, nullable=False, server_default="1"),
     sqlite_with_rowid=False,
 )
+Index("ix_fields_partial", fields.c.scan_id, sqlite_where=fields.c.read_share < 1)
 Index("ix_fields_crowded", fields.c.scan_id, sqlite_where=fields.c.is_crowded.is_(True))
 Index(
     "ix_fields_unreadable",

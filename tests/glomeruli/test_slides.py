@@ -9,8 +9,8 @@ from PIL import Image
 
 from exine.core.errors import InputError
 from exine.runtime.glomeruli.tissue import Tissue
-from exine.runtime.glomeruli.view import View
 from exine.runtime.pollen.reading import read_ahead
+from exine.runtime.pollen.slide_files.view import View
 from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
 from support.kidney import GLASS, drawn, write_slide
 
@@ -69,8 +69,9 @@ def test_a_missing_scale_is_asked_for_and_never_guessed(tmp_path):
     tifffile.imwrite(tmp_path / "b.tif", drawn(), tile=(128, 128), resolution=(72, 72))
     write_slide(tmp_path / "c.tif", states_scale=False)
     for path in tmp_path.iterdir():
-        with pytest.raises(InputError, match=r"no usable scale.*--um-per-px"):
+        with pytest.raises(InputError, match="no usable scale") as refusal:
             WholeSlide(path)
+        assert "--um-per-px" in refusal.value.command_hint
         assert WholeSlide(path, 2.0).um_per_px == 2.0
 
 

@@ -14,10 +14,15 @@ from exine.runtime.pollen.formats.limits import MAX_PLANES, RawPlane, check_size
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _THUMBNAIL_PX = 256
-_CUT_SHORT = "the file is cut short"
+CUT_SHORT = "the file is cut short"
 
 # tifffile logs damage and carries on. The checks below turn it into errors.
 tifffile.logger().addHandler(logging.NullHandler())
+
+
+def is_tiff(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in SIGNATURES
 
 
 def decode_tiff(path: Path) -> list[RawPlane]:
@@ -34,7 +39,7 @@ def decode_tiff(path: Path) -> list[RawPlane]:
 def _full_size_pages(tiff: TiffFile) -> list[TiffPage]:
     pages = [page.aspage() for page in islice(tiff.pages, 2 * MAX_PLANES + 1)]
     if not pages:
-        raise ValueError(_CUT_SHORT)
+        raise ValueError(CUT_SHORT)
     largest = max(pages, key=lambda page: page.imagewidth * page.imagelength)
     full_size = [page for page in pages if not _is_thumbnail(page, largest)]
     plane_count = sum(page.imagedepth for page in full_size)
@@ -59,11 +64,11 @@ def lacks_pages(tiff: TiffFile) -> bool:
 def _check_complete(tiff: TiffFile, pages: list[TiffPage]) -> None:
     file = tiff.filehandle
     if lacks_pages(tiff):
-        raise ValueError(_CUT_SHORT)
+        raise ValueError(CUT_SHORT)
     for page in pages:
         strips = list(zip(page.dataoffsets, page.databytecounts, strict=True))
         if not strips or any(not size or offset + size > file.size for offset, size in strips):
-            raise ValueError(_CUT_SHORT)
+            raise ValueError(CUT_SHORT)
 
 
 def _hyperstack_planes(tiff: TiffFile) -> list[RawPlane]:
@@ -90,10 +95,10 @@ def _planes(data: RawPlane, axes: str, page: TiffPage) -> list[RawPlane]:
     order = [axes.index(axis) for axis in [*stacked, "Y", "X", colour] if axis in axes]
     plane_count = math.prod(size[axis] for axis in stacked)
     stack = data.transpose(order).reshape(plane_count, size["Y"], size["X"], -1)
-    return [_as_brightness(plane, page) for plane in stack]
+    return [as_brightness(plane, page) for plane in stack]
 
 
-def _as_brightness(plane: RawPlane, page: TiffPage) -> RawPlane:
+def as_brightness(plane: RawPlane, page: TiffPage) -> RawPlane:
     if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
         return np.asarray(page.colormap.T[plane[..., 0]]) if plane.shape[2] == 1 else plane
     if page.photometric == PHOTOMETRIC.MINISWHITE and plane.dtype.kind == "u":

@@ -1,31 +1,34 @@
-"""Opens a whole-slide image or a plain picture, and knows its scale."""
+"""Opens a whole-slide image or a plain picture, and knows its scale and its focal planes."""
 
-import logging
-import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import openslide
-import tifffile
 from natsort import natsorted, ns
 from numpy.typing import NDArray
 from PIL import Image
+from tifffile import TiffFile, TiffPageSeries
 
 from exine.core.errors import InputError
-from exine.runtime.pollen.formats.tiff import SIGNATURES, lacks_pages
+from exine.runtime.pollen.formats.tiff import CUT_SHORT, is_tiff, lacks_pages
 from exine.runtime.pollen.reading import STILL_SUFFIXES, read_picture
+from exine.runtime.pollen.slide_files.ome import ome_images
+from exine.runtime.pollen.slide_files.scale import COARSEST_UM_PER_PX, FINEST_UM_PER_PX, scale_of
+from exine.runtime.pollen.slide_files.tiff_planes import Region, TiffPlanes, TiffSamples
 
 _SCANNER_SUFFIXES = {".avs", ".bif", ".czi", ".dcm", ".mrxs", ".ndpi", ".scn", ".svs", ".svslide"}
-SUFFIXES = STILL_SUFFIXES | _SCANNER_SUFFIXES | {".vms", ".vmu"}
+SUFFIXES = STILL_SUFFIXES | _SCANNER_SUFFIXES | {".btf", ".vms", ".vmu"}
 
-FINEST_UM_PER_PX, COARSEST_UM_PER_PX = 0.05, 10.0
-"""A picture that states a coarser scale states a printer's, such as 72 or 300 dpi."""
 MAX_AREA_MM2 = 10_000
 """Five whole glass slides. Maps of a slide take memory by its area."""
 
 # One for all, or each open slide of a training set would keep 32 MB.
 _TILE_CACHE = openslide.OpenSlideCache(64 << 20)
+_NDPI_MAGNIFICATION, _NDPI_HEIGHT_NM = 65421, 65424
 
 
 def slide_files(folder: Path) -> list[Path]:
@@ -42,27 +45,24 @@ def slide_files(folder: Path) -> list[Path]:
 
 
 class WholeSlide:
-    """Owns an open slide file, and reads regions of it. The read-ahead thread calls `read` too.
+    """Owns an open slide file, and reads regions of it. Any thread may read.
 
-    `um_per_px`, where given, replaces what the file states. MRXS and SCN files place the scan on
-    a larger canvas. Pixels count from the scan's own corner, as they do in QuPath.
+    `um_per_px` and `insist` are those of `scale_of`. MRXS and SCN files place the scan on a larger
+    canvas. Pixels count from the scan's own corner, as they do in QuPath.
     """
 
-    def __init__(self, path: Path, um_per_px: float | None = None) -> None:
+    def __init__(self, path: Path, um_per_px: float | None = None, *, insist: bool = True) -> None:
         self.path = path
-        try:
-            tiff_scale = _check_tiff(path)
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-        self._source = _open(path)
-        canvas = zip(("x", "y", "width", "height"), (0, 0, *self._source.dimensions), strict=True)
-        self._left_px, self._top_px, self.width_px, self.height_px = (
-            int(self._source.properties.get(f"openslide.bounds-{name}", px)) for name, px in canvas
-        )
-        self.downsamples = self._source.level_downsamples
-        stated = [self._source.properties.get(f"openslide.mpp-{axis}") for axis in "xy"]
-        scale = [float(each) for each in stated if each] or tiff_scale
-        self.um_per_px = _scale(path, scale, um_per_px)
+        if um_per_px is not None:
+            check_scale(um_per_px)
+        with naming_damage(path):
+            self._levels = _open(path)
+        self.width_px, self.height_px = self._levels.size_px
+        self.downsamples = self._levels.downsamples
+        self.planes = self._levels.planes
+        self.plane_spacing_um = self._levels.plane_spacing_um
+        """None unless the file states it."""
+        self.um_per_px = scale_of(path, um_per_px, insist=insist)
         width_mm, height_mm = (px * self.um_per_px / 1000 for px in (self.width_px, self.height_px))
         if width_mm * height_mm > MAX_AREA_MM2:
             raise InputError(
@@ -71,52 +71,133 @@ class WholeSlide:
             )
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> NDArray[Any]:
-        """RGBA, in the level's own pixels. What was not scanned is transparent."""
+        """The middle plane as RGBA, in the level's own pixels. What was not scanned is clear."""
+        with naming_damage(self.path):
+            pixels, is_scanned = self._levels.read(level, self.planes // 2, x, y, width, height)
+        rgba = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)
+        if is_scanned is not None:
+            rgba[~is_scanned] = 0
+        return rgba
+
+    def read_plane(self, plane: int, x: int, y: int, width: int, height: int) -> Region:
+        """A part of one focal plane, at full size."""
+        with naming_damage(self.path):
+            return self._levels.read(0, plane, x, y, width, height)
+
+
+class _OpenSlideLevels:
+    """The makers' own formats, of which OpenSlide shows one focal plane."""
+
+    planes, plane_spacing_um = 1, None
+
+    def __init__(self, source: openslide.AbstractSlide) -> None:
+        canvas = zip(("x", "y", "width", "height"), (0, 0, *source.dimensions), strict=True)
+        self._left_px, self._top_px, width_px, height_px = (
+            int(source.properties.get(f"openslide.bounds-{name}", px)) for name, px in canvas
+        )
+        self._source, self.size_px = source, (width_px, height_px)
+        self.downsamples = source.level_downsamples
+
+    def read(self, level: int, plane: int, x: int, y: int, width: int, height: int) -> Region:
         downsample = self.downsamples[level]
         corner = self._left_px + round(x * downsample), self._top_px + round(y * downsample)
-        try:
-            return np.asarray(self._source.read_region(corner, level, (width, height)))
-        except openslide.OpenSlideError as error:
-            raise _damaged(self.path, error) from error
+        rgba = np.asarray(self._source.read_region(corner, level, (width, height)))
+        is_scanned = cv2.extractChannel(rgba, 3) == 255
+        pixels = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
+        return Region(pixels, None if is_scanned.all() else is_scanned)
 
 
-def _open(path: Path) -> openslide.AbstractSlide:
+class _TiffLevels:
+    def __init__(self, levels: list[TiffPlanes], plane_spacing_um: float | None) -> None:
+        self._levels, self.plane_spacing_um, full = levels, plane_spacing_um, levels[0]
+        self.size_px, self.planes = (full.width_px, full.height_px), full.count
+        self.downsamples = tuple(
+            (full.width_px / it.width_px + full.height_px / it.height_px) / 2 for it in levels
+        )
+
+    def read(self, level: int, plane: int, x: int, y: int, width: int, height: int) -> Region:
+        planes = self._levels[level]
+        return planes.read(plane * planes.count // self.planes, x, y, width, height)
+
+
+@contextmanager
+def naming_damage(path: Path) -> Iterator[None]:
+    """Turns whatever reading a file raises into an error that names the file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except Exception as error:  # Decoders raise every kind of error at a damaged file.
+        cause = str(error).rstrip(".")
+        raise InputError(
+            f"Cannot read {path}, which may be truncated or damaged: {cause}."
+        ) from error
+
+
+def _open(path: Path) -> _OpenSlideLevels | _TiffLevels:
+    if is_tiff(path):
+        with TiffFile(path) as tiff:
+            check_whole(tiff)
+            if tiff.is_ndpi and (stack := _ndpi_stack(tiff)):
+                return stack
+            if openslide.OpenSlide.detect_format(path) in (None, "generic-tiff"):
+                return _plain_tiff(tiff)
     try:
         source = openslide.OpenSlide(path)
     except openslide.OpenSlideUnsupportedFormatError:
         if path.suffix.lower() not in STILL_SUFFIXES:
-            raise _damaged(path, "OpenSlide does not know its format") from None
-        return openslide.ImageSlide(Image.fromarray(read_picture(path)))
-    except openslide.OpenSlideError as error:
-        raise _damaged(path, error) from error
+            raise ValueError("OpenSlide does not know its format") from None
+        return _OpenSlideLevels(openslide.ImageSlide(Image.fromarray(read_picture(path))))
     source.set_cache(_TILE_CACHE)
-    return source
+    return _OpenSlideLevels(source)
 
 
-def _damaged(path: Path, cause: object) -> InputError:
-    return InputError(f"Cannot read {path}, which may be truncated or damaged: {cause}.")
+def check_whole(tiff: TiffFile) -> None:
+    """Refuses a cut file, which a reader would notice only at the tiles that it lacks."""
+    ends = (np.add(page.dataoffsets, page.databytecounts).max(initial=0) for page in tiff.pages)
+    if not len(tiff.pages) or max(ends) > tiff.filehandle.size or lacks_pages(tiff):
+        raise ValueError(CUT_SHORT)
 
 
-def _check_tiff(path: Path) -> list[float]:
-    """Returns a TIFF's scale, and refuses a cut file, which OpenSlide misses in unread tiles."""
-    with path.open("rb") as file:
-        if file.read(4) not in SIGNATURES:
-            return []
-    try:
-        with tifffile.TiffFile(path) as tiff:
-            last_byte = max(
-                int(np.max(np.add(page.dataoffsets, page.databytecounts), initial=0))
-                for page in tiff.pages
-            )
-            is_cut = last_byte > tiff.filehandle.size or lacks_pages(tiff)
-            first = tiff.pages.first
-            has_unit = first.resolutionunit != tifffile.RESUNIT.NONE
-            px_per_um = first.get_resolution(tifffile.RESUNIT.MICROMETER) if has_unit else ()
-    except Exception as error:  # A damaged file fails in many ways.
-        raise _damaged(path, "its list of tiles is incomplete") from error
-    if is_cut:
-        raise InputError(f"{path} is truncated: part of its pixels is missing. Copy it again.")
-    return [1 / each for each in px_per_um if each]
+def _pixels(series: TiffPageSeries) -> int:
+    return series.keyframe.imagewidth * series.keyframe.imagelength
+
+
+def _plain_tiff(tiff: TiffFile) -> _TiffLevels:
+    """The largest picture of a file, beside which there may be a label and an overview."""
+    main = max(tiff.series, key=_pixels)
+    alike = [it for it in tiff.series if it.keyframe.shape == main.keyframe.shape]
+    if len(alike) > 1 and tiff.is_ome:
+        raise InputError(f"{tiff.filehandle.path} holds several fields, and not one picture.")
+    # Writers that add one page at a time make a series of each plane, and of each level.
+    reduced = [it for it in tiff.series if it.keyframe.is_reduced and _is_level(it, main)]
+    levels = [TiffPlanes.of_series(it) for it in main.levels[1:] or reduced]
+    full = TiffPlanes.stacked([TiffPlanes.of_series(it) for it in alike])
+    spacings_um = (it.plane_spacing_um for it in ome_images(tiff))
+    return _TiffLevels(
+        [full, *sorted(levels, key=lambda it: -it.width_px)], next(filter(None, spacings_um), None)
+    )
+
+
+def _is_level(series: TiffPageSeries, main: TiffPageSeries) -> bool:
+    small, large = series.keyframe, main.keyframe
+    height_px = small.imagewidth * large.imagelength / large.imagewidth
+    return small.imagewidth < large.imagewidth and abs(height_px - small.imagelength) < 2
+
+
+def _ndpi_stack(tiff: TiffFile) -> _TiffLevels | None:
+    """Hamamatsu's pages each state a magnification and a height. None if there is one height."""
+    by_size: dict[float, dict[int, Any]] = {}
+    for page in (it.aspage() for it in tiff.pages):
+        if (magnification := page.tags.valueof(_NDPI_MAGNIFICATION, 0)) > 0:
+            by_size.setdefault(magnification, {})[page.tags.valueof(_NDPI_HEIGHT_NM, 0)] = page
+    sizes = [by_size[magnification] for magnification in sorted(by_size, reverse=True)]
+    if len(sizes[0]) == 1:
+        return None
+    levels = [TiffPlanes([[TiffSamples(size[nm])] for nm in sorted(size)]) for size in sizes]
+    return _TiffLevels(levels, float(np.median(np.diff(sorted(sizes[0])))) / 1000)
 
 
 def check_scale(um_per_px: float) -> None:
@@ -125,22 +206,3 @@ def check_scale(um_per_px: float) -> None:
             f"--um-per-px must lie between {FINEST_UM_PER_PX:g} and {COARSEST_UM_PER_PX:g}, "
             f"not at {um_per_px:g}."
         )
-
-
-def _scale(path: Path, stated: list[float], given: float | None) -> float:
-    is_stated = bool(stated) and all(FINEST_UM_PER_PX <= it <= COARSEST_UM_PER_PX for it in stated)
-    if given is not None:
-        check_scale(given)
-        if is_stated and not math.isclose(given, stated[0], rel_tol=0.02):
-            logging.getLogger(__name__).warning(
-                "%s states %g um/px, but is read at %g, as asked.", path, stated[0], given
-            )
-        return given
-    if not is_stated:
-        raise InputError(f"{path} states no usable scale. Give it with --um-per-px.")
-    if not math.isclose(stated[0], stated[-1], rel_tol=0.02):
-        raise InputError(
-            f"{path} states pixels of {stated[0]:g} x {stated[-1]:g} um, which are not square. "
-            "If that is wrong, give the scale with --um-per-px."
-        )
-    return (stated[0] + stated[-1]) / 2

@@ -8,7 +8,7 @@ import errno
 import hashlib
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -30,14 +30,27 @@ def owning_stage(stage: str | None) -> AbstractContextManager[None]:
     return _owning(f"stage {stage}") if stage else nullcontext()
 
 
+def owning_slide(data_dir: Path, name: str) -> AbstractContextManager[None]:
+    """Keeps two processes from reading one slide's files at once."""
+    what = f"slide {name} in {data_dir.expanduser().resolve()}"
+    return _owning(what, lambda owner: f"Slide {name} is being read by {owner}. Wait for it.")
+
+
 @contextmanager
 def owning_hardware(data_dir: Path, stage: str | None) -> Iterator[None]:
     with owning_station(data_dir), owning_stage(stage):
         yield
 
 
+def _microscope_is_busy(owner: str) -> str:
+    return (
+        f"The microscope is in use by {owner}. Wait for it or stop it; the "
+        "service stops with `sudo systemctl stop exine-station`."
+    )
+
+
 @contextmanager
-def _owning(what: str) -> Iterator[None]:
+def _owning(what: str, refusal: Callable[[str], str] = _microscope_is_busy) -> Iterator[None]:
     name = f"\0exine-{hashlib.sha256(what.encode(errors='replace')).hexdigest()}"
     with socket.socket(socket.AF_UNIX) as lock:
         try:
@@ -45,10 +58,7 @@ def _owning(what: str) -> Iterator[None]:
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise
-            raise BusyError(
-                f"The microscope is in use by {_owner(name)}. Wait for it or stop it; the "
-                "service stops with `sudo systemctl stop exine-station`."
-            ) from None
+            raise BusyError(refusal(_owner(name))) from None
         lock.listen(socket.SOMAXCONN)
         yield
 

@@ -60,6 +60,9 @@ class GrainDeduplicator:
                 self._fields_by_bin[key].append(index)
 
     def remember(self, recorded: Iterable[Located]) -> None:
+        self._note(recorded)
+
+    def _note(self, recorded: Iterable[Located]) -> None:
         for each in recorded:
             self._recorded[_bin(each.x_mm, each.y_mm)].append(_spot(each))
 
@@ -74,7 +77,7 @@ class GrainDeduplicator:
             for owner in self._fields_by_bin.get(_bin(each.x_mm, each.y_mm), ())
             if self._fields[owner].holds(each.x_mm, each.y_mm)
         )
-        self.remember(claimed)
+        self._note(claimed)
         return claimed
 
     def _reach_mm(self, candidate: Candidate) -> float:

@@ -121,7 +121,7 @@ def locate_candidates(
     boxes = _whole_boxes(np.array([each.box for each in sightings], float).reshape(-1, 4), optics)
     centres_px = box_centres(boxes)
     places = zip(centres_px, optics.to_slide_mm(centres_px, centre_mm), strict=True)
-    spacing_um = float(np.median(np.diff(z_um)))
+    spacing_um = float(np.median(np.diff(z_um))) if len(z_um) > 1 else _CROP_SPACING_UM
     stride = max(1, round(_CROP_SPACING_UM / spacing_um))
     steps = range(-_CROP_PLANES_EACH_WAY * stride, _CROP_PLANES_EACH_WAY * stride + 1, stride)
     candidates = []

@@ -64,7 +64,7 @@ def plan_scan(
         fields = _tiles(deposit, pitch_mm)
     if settings.pattern == "random":
         fields = _drawn(fields, settings.share, np.random.default_rng([settings.seed, slide_id, 0]))
-    return _plan(settings, fields, slide_id)
+    return plan_fields(settings, fields, slide_id)
 
 
 def plan_areas(
@@ -72,10 +72,12 @@ def plan_areas(
 ) -> ScanPlan:
     """A plan that reads the whole of some areas that lie apart."""
     pitch_mm = _pitch_mm(settings, window_mm, areas)
-    return _plan(settings, [field for area in areas for field in _tiles(area, pitch_mm)], slide_id)
+    return plan_fields(
+        settings, [field for area in areas for field in _tiles(area, pitch_mm)], slide_id
+    )
 
 
-def _plan(settings: ScanSettings, fields: list[Rect], slide_id: int) -> ScanPlan:
+def plan_fields(settings: ScanSettings, fields: list[Rect], slide_id: int) -> ScanPlan:
     rng = np.random.default_rng([settings.seed, slide_id, 1])
     kept = rng.choice(len(fields), _ceil(settings.kept_field_share * len(fields)), replace=False)
     return ScanPlan(settings=settings, fields=tuple(fields), kept_fields=frozenset(kept.tolist()))

@@ -30,10 +30,13 @@ class Recorder:
         executor: Executor,
         done: int,
         on_progress: OnProgress,
+        deduplicator: GrainDeduplicator | None = None,
     ) -> None:
         self._store, self._scan_id, self._executor = store, scan_id, executor
         self._done, self._total, self._on_progress = done, len(plan.fields), on_progress
-        self._deduplicator = GrainDeduplicator(plan.fields, plan.settings.overlap_um)
+        self._deduplicator = deduplicator or GrainDeduplicator(
+            plan.fields, plan.settings.overlap_um
+        )
         self._deduplicator.remember(scans.scan_candidates(store, scan_id))
         self._pending: deque[Future[None]] = deque()
         self._is_broken = False

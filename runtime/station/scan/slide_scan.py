@@ -10,6 +10,7 @@ from exine.core.optics import Optics
 from exine.core.settings import Settings
 from exine.runtime.pollen.analysis import StackAnalyser
 from exine.runtime.pollen.interface import GrainModel
+from exine.runtime.scan_files.stored import is_from_files
 from exine.runtime.station.calibrated import calibrated
 from exine.runtime.station.config import AnalysisSettings, Slot
 from exine.runtime.station.instrument import Instrument
@@ -79,6 +80,11 @@ class SlideScan:
         )
         self._stored = None if again else scans.latest_scan(store, slide.id)
         if self._stored:
+            if is_from_files(self._stored.settings_json) and not self._stored.finished:
+                raise InputError(
+                    f"The scan of {slide.name} was begun from a file. Resume it from that file.",
+                    command_hint=f"`exine scan --again {slide.name}` starts over on the stage.",
+                )
             plan = ScanPlan.model_validate_json(self._stored.plan_json)
         window_mm = config.camera.optics.window_mm
         self.plan = plan or plan_scan(config.scan, slide.deposit, window_mm, slide.id)

@@ -4,6 +4,7 @@ from sqlalchemy import select
 
 from exine.core.errors import InputError
 from exine.core.motion import Xyz
+from exine.runtime.scan_files.stored import is_from_files
 from exine.runtime.station.control.commands import Command
 from exine.runtime.station.instrument import Instrument
 from exine.runtime.station.scan.slide_scan import ScanConditions
@@ -30,6 +31,8 @@ def _grain_mm(grain_id: int, instrument: Instrument, store: Store) -> Xyz:
         if not (grain := connection.execute(found).first()):
             raise InputError(f"There is no grain {grain_id}.")
         slide = slide_by_id(connection, grain.slide_id)
+    if is_from_files(grain.settings_json):
+        raise InputError("That grain was read from a file, so its place on the stage is unknown.")
     if slide.slot is None:
         raise InputError(f"That grain is on slide {slide.name}, which is not in the holder.")
     now = instrument.config.slot(slide.slot)

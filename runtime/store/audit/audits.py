@@ -119,7 +119,7 @@ def draw_audit(
             connection, found.site.id, by, "audit", f"drum {found.name}", details
         )
         for _, area in scanned:
-            areas_mm2 = (area.rects[:, 2:] - area.rects[:, :2]).prod(axis=1)
+            areas_mm2 = area.field_areas_mm2
             part = insert(audit_scans).values(
                 audit_id=audit_id,
                 scan_id=area.scan.id,

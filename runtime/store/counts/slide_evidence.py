@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, bindparam, case, func, select
+from sqlalchemy import Connection, bindparam, case, func, literal_column, select
 
 from exine.core.arrays import Floats
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
@@ -31,6 +31,9 @@ _ANY_SCAN = select(
     ),
     _NUMBERS.where(fields.c.unreadable_because.is_not(None)).label("unreadable"),
     _NUMBERS.where(fields.c.is_crowded.is_(True)).label("crowded"),
+    select(func.json_group_array(func.json_array(*fields.c["number", "read_share"])))
+    .where(_OF_SCAN, fields.c.read_share < literal_column("1"))
+    .label("partial"),
 )
 _SCAN = _ANY_SCAN.where(IN_FORCE_FOR_SLIDE)
 _NEWEST_SCAN = _ANY_SCAN.where(scans.c.slide_id == bindparam("slide")).order_by(scans.c.id.desc())
@@ -84,12 +87,23 @@ class ScannedArea(NamedTuple):
 
     @property
     def read_mm2(self) -> float:
-        read = self.rects[self.is_read]
-        return float((read[:, 2:] - read[:, :2]).prod(axis=1).sum())
+        return float(self.field_areas_mm2[self.is_read].sum())
 
     @property
     def crowded_fields(self) -> list[int]:
         return list(json.loads(self.scan.crowded))
+
+    @property
+    def read_shares(self) -> Floats:
+        shares = np.ones(len(self.rects))
+        for number, share in json.loads(self.scan.partial):
+            shares[number] = share
+        return shares
+
+    @property
+    def field_areas_mm2(self) -> Floats:
+        """Of each field, what counts if it was read."""
+        return np.asarray((self.rects[:, 2:] - self.rects[:, :2]).prod(axis=1) * self.read_shares)
 
     def evidence(self, grains: CandidateColumns, **more: Any) -> SlideEvidence:
         labels, centres_mm = grains.labels, grains.centres_mm
@@ -100,6 +114,7 @@ class ScannedArea(NamedTuple):
             centres_mm.compress(~grains.is_labelled, axis=0),
             is_simulated=self.scan.is_simulated,
             crowded_fields=self.crowded_fields,
+            read_shares=self.read_shares,
             **more,
         )
 

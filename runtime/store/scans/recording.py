@@ -46,6 +46,7 @@ def record_field(store: Store, scan_id: int, result: FieldResult) -> None:
             "tape_z_um": None if result.tape_z_um is None else float(result.tape_z_um),
             "unreadable_because": result.unreadable_because,
             "is_crowded": result.is_crowded,
+            "read_share": float(result.read_share),
             "picture_path": None if whole is None else f"{stem}.jpg",
         }
         connection.execute(_PUT_FIELD, field)

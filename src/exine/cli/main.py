@@ -98,7 +98,7 @@ def error_text(error: ExineError) -> str:
     """The error's message, followed by its remedy on the command line."""
     remedy = error.command_hint
     if isinstance(error, OddValueError):
-        remedy = "If it is right, add --accept-odd."
+        remedy = remedy or "If it is right, add --accept-odd."
     elif isinstance(error, ClockChangeError):
         before, after = (it.isoformat(timespec="minutes") for it in (error.before, error.after))
         remedy = f"Give its offset: {before} (the clock before the change) or {after} (after it)."

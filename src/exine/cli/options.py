@@ -18,6 +18,12 @@ DataDir = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
 UmPerPx = Annotated[float, typer.Option(help="The pictures' scale, in micrometres per pixel.")]
+FileScale = Annotated[
+    float | None, typer.Option(help="Micrometres per pixel, if the files do not state it.")
+]
+Insist = Annotated[
+    bool, typer.Option("--insist", help="Use --um-per-px although a file states another scale.")
+]
 ModelDir = Annotated[
     Path | None, typer.Option("--model", help="A model bundle, in place of the shipped one.")
 ]

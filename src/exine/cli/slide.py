@@ -6,6 +6,7 @@ import typer
 
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
 from exine.cli.printing import print_record, print_records
+from exine.cli.scan_files import place
 from exine.cli.store_options import NewName, OnlySite, Slot, Who, Why, open_store, signed
 
 app = typer.Typer(help="Slides of tape, and the holder.", no_args_is_help=True)
@@ -145,6 +146,9 @@ def correct(
             is_reversed=_is_reversed(direction),
         )
         print_record(slide_record(store, slide), as_json)
+
+
+app.command()(place)
 
 
 @app.command()

@@ -41,3 +41,5 @@ class FieldResult:
     """The whole field, for the random share that is kept."""
     is_crowded: bool = False
     """Its grains lie too thickly to separate, so their number is a lower bound."""
+    read_share: float = 1.0
+    """How much of its area could be read, where a part is dark, skipped or out of focus."""

@@ -40,7 +40,7 @@ class View:
         self.height_px = math.ceil(slide.height_px / reduction)
         level = max(0, sum(each <= reduction * _LEVEL_SLACK for each in slide.downsamples) - 1)
         source_per_px = reduction / slide.downsamples[level]
-        side = self._block_px = min(512, math.ceil(_SOURCE_BLOCK_PX / source_per_px))
+        side = self._block_px = min(512, max(16, math.ceil(_SOURCE_BLOCK_PX / source_per_px)))
         self._wanted = wanted
         self._blank = np.full((side, side, 3), fill, np.uint8)
 

@@ -1,0 +1,144 @@
+"""Tells which parts of a picture could have shown a grain, where no second look can be taken.
+
+A scanner's file or a photograph may be partly skipped, dark or blurred. Those parts leave the
+examined area, together with whatever was found in them.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from exine.core.arrays import Floats, Picture
+from exine.runtime.pollen.preprocessing import resized
+
+DARK_LEVEL, SATURATED_LEVEL = 30, 254
+REASONS = (None, "skipped", "dark", "overexposed", "out of focus")
+_READABLE, _SKIPPED, _DARK, _OVEREXPOSED, _BLURRED = range(len(REASONS))
+
+RIM_UM = 15.0
+"""A grain whose centre is nearer a missing part is cut, and would be counted or lost by chance."""
+
+_CELL_UM = 2.0
+_LEAST_PATCH_UM = 60.0
+"""Anything smaller is a particle or its halo, and no fault of the picture."""
+_FIELD_STOP_SHARE = 0.25
+_CLIPPED_GLASS_SHARE = 0.25
+
+_FOCUS_UM_PER_PX = 0.8
+_SHARP_DETAIL = 0.55
+"""A spot's finest detail over its contrast. Real particles in focus give 2 to 7. Blurred by a
+sigma of 1.7 um, where most grains are lost, they give under 0.5, also as a coarse JPEG."""
+_LEAST_SHARP_SHARE = 0.1
+_LEAST_SPOTS, _LEAST_SPOTS_OF_A_QUARTER = 2, 3
+_LEAST_QUARTER_UM = 150.0
+_FALSE_EDGE_UM = 30.0
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Legibility:
+    faults: NDArray[np.uint8]
+    """A map over the whole picture, of indices into REASONS."""
+
+    def reason(self, within: Mask | None = None) -> str | None:
+        """The commonest fault, or None if there is none."""
+        faults = self.faults if within is None else self.faults[within]
+        counts = np.bincount(faults[faults > _READABLE], minlength=1)
+        return REASONS[int(counts.argmax())]
+
+    def share(self, within: Mask | None = None) -> float:
+        """How much can be read, from 0 to 1."""
+        faults = self.faults if within is None else self.faults[within]
+        return 1 - np.count_nonzero(faults) / faults.size
+
+    def is_readable(self, places: Floats) -> Mask:
+        """For N x 2 places, each as shares of the picture's width and height."""
+        size = np.array(self.faults.shape[::-1])
+        columns, rows = np.clip(places * size, 0, size - 1).astype(int).T
+        return np.asarray(self.faults[rows, columns] == _READABLE)
+
+
+def legibility(picture: Picture, um_per_px: float, is_scanned: Mask | None = None) -> Legibility:
+    """Judges one plane, or a fused stack."""
+    size = [max(1, round(px * um_per_px / _CELL_UM)) for px in picture.shape[1::-1]]
+    red, green, blue = cv2.split(cv2.resize(picture, size, interpolation=cv2.INTER_NEAREST_EXACT))
+    # Fuchsin passes red, so even a heap of grains is not dark in every colour.
+    brightest = np.maximum(np.maximum(red, green), blue)
+    is_saturated = np.minimum(np.minimum(red, green), blue) >= SATURATED_LEVEL
+    dark_level = max(DARK_LEVEL, _FIELD_STOP_SHARE * np.quantile(brightest[::4, ::4], 0.9))
+    faults = np.zeros(brightest.shape, np.uint8)
+    faults[patches(brightest < dark_level, _CELL_UM)] = _DARK
+    faults[patches(is_saturated, _CELL_UM)] = _OVEREXPOSED
+    if is_scanned is not None:
+        held = cv2.resize(is_scanned.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
+        faults[held == 0] = _SKIPPED
+    # Where the glass itself is clipped, what remains are islands around the darkest particles.
+    is_left = faults == _READABLE
+    if (is_saturated & is_left).sum() > _CLIPPED_GLASS_SHARE * is_left.sum():
+        faults[is_left] = _OVEREXPOSED
+    if faults.any():
+        kernel = np.ones((round(_LEAST_PATCH_UM / _CELL_UM) | 1,) * 2, np.uint8)
+        faults = cv2.morphologyEx(faults, cv2.MORPH_CLOSE, kernel).astype(np.uint8)
+        faults = cv2.dilate(faults, _disc(2 * RIM_UM / _CELL_UM)).astype(np.uint8)
+    if not faults.all():
+        _mark_blurred(faults, picture, um_per_px)
+    return Legibility(faults)
+
+
+def patches(is_odd: Mask, um_per_px: float) -> Mask:
+    """A mask without its parts that are no larger than a particle."""
+    if not is_odd.any():
+        return is_odd
+    side_px = round(_LEAST_PATCH_UM / um_per_px) | 1
+    square = np.ones((side_px, side_px), np.uint8)
+    return np.asarray(cv2.morphologyEx(is_odd.view(np.uint8), cv2.MORPH_OPEN, square) > 0)
+
+
+def _disc(diameter_px: float) -> Any:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(diameter_px) | 1,) * 2)
+
+
+def _mark_blurred(faults: NDArray[np.uint8], picture: Picture, um_per_px: float) -> None:
+    """Marks the picture, or a quarter of it, where it shows things and hardly any is sharp."""
+    places, is_sharp = _spots(picture, um_per_px)
+    # The edge of a field stop or of a skipped tile is sharp whatever the focus.
+    reach = np.ones((round(2 * _FALSE_EDGE_UM / _CELL_UM),) * 2, np.uint8)
+    is_clear = Legibility(cv2.dilate(faults, reach).astype(np.uint8)).is_readable(places)
+    places, is_sharp = places[is_clear], is_sharp[is_clear]
+    rows, columns = faults.shape
+    parts = [(faults, is_sharp, _LEAST_SPOTS)]
+    if min(rows, columns) * _CELL_UM >= 2 * _LEAST_QUARTER_UM:
+        for is_low, across in enumerate((faults[: rows // 2], faults[rows // 2 :])):
+            for is_right, part in enumerate(np.hsplit(across, [columns // 2])):
+                is_inside = ((places >= 0.5) == (is_right, is_low)).all(axis=1)
+                parts.append((part, is_sharp[is_inside], _LEAST_SPOTS_OF_A_QUARTER))
+    for part, spots, least in parts:
+        if len(spots) >= least and spots.mean() < _LEAST_SHARP_SHARE:
+            part[part == _READABLE] = _BLURRED
+
+
+def _spots(picture: Picture, um_per_px: float) -> tuple[Floats, Mask]:
+    """Where something stands out from the glass, as shares of the picture, and if it is sharp."""
+    zoom = min(1, um_per_px / _FOCUS_UM_PER_PX)
+    width, height = (max(1, round(px * zoom)) for px in picture.shape[1::-1])
+    grey = cv2.cvtColor(resized(picture, width, height), cv2.COLOR_RGB2GRAY).astype(np.float32)
+    glass = max(DARK_LEVEL, float(np.quantile(grey[::8, ::8], 0.8)))
+    # Blur removes the finest detail first, whatever the shape and contrast of a thing.
+    finest = cv2.Laplacian(cv2.Laplacian(cv2.GaussianBlur(grey, (0, 0), 1), -1), -1)
+    detail = cv2.dilate(np.abs(finest), np.ones((15, 15), np.uint8))
+    noise = 1.5 * np.quantile(detail[::8, ::8], 0.2)
+    smooth = cv2.GaussianBlur(grey, (0, 0), 3)
+    contrast = cv2.absdiff(smooth, cv2.blur(smooth, (15, 15)))
+    is_smudge = cv2.blur(smooth, (75, 75)) - smooth > 0.05 * glass
+    is_peak = contrast >= cv2.dilate(contrast, np.ones((31, 31), np.uint8))
+    rows, columns = np.nonzero(is_peak & (is_smudge | (contrast > 0.04 * glass)))
+    ratios = (detail[rows, columns] - noise) / contrast[rows, columns].clip(
+        0.04 * glass, 0.15 * glass
+    )
+    # In coarser pixels the same blur leaves more detail.
+    is_sharp = ratios > _SHARP_DETAIL * (um_per_px / zoom / _FOCUS_UM_PER_PX) ** 0.5
+    return np.column_stack([columns / width, rows / height]), is_sharp

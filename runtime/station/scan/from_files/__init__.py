@@ -1,0 +1,1 @@
+"""Scans a slide from files, with the plan, analysis and recorder of the microscope."""
