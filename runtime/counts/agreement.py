@@ -46,7 +46,7 @@ class Agreement:
 def agreement(a: Floats, b: Floats, counting_variance: Floats | None = None) -> Agreement:
     """`counting_variance` is that of each a - b, and NaN where it is unknown."""
     difference, is_above_zero = a - b, a + b > 0
-    figures = {}
+    figures: dict[str, float] = {}
     with np.errstate(divide="ignore", invalid="ignore"):
         if len(a):
             figures |= {"ratio": a.sum() / b.sum(), "bias": difference.mean()}

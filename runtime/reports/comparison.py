@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exine.core.errors import InputError
+from exine.core.labels import UNIDENTIFIED
 from exine.runtime.counts.agreement import Agreement, agreement
 from exine.runtime.counts.season import percentage_season
 from exine.runtime.counts.statuses import ComparisonStep
@@ -119,6 +120,10 @@ def compare(
         )
         for row in rows
     ]
+    if not taxa:
+        compared = [
+            it for it in compared if it.taxon != UNIDENTIFIED or it.agreement.pairs_above_zero
+        ]
     drawn = [each.taxon for each in (compared if taxa else compared[:1])]
     methods = _methods(pairing, pairs, step, levels)
     return Comparison(a, b, step, *pairing.days, compared, methods, drawn, pairs, daily)
@@ -146,7 +151,7 @@ def _level_agreement(store: Store, daily: Pairs, row: int, scheme: Scheme) -> Le
         ]
         for means in (a, b)
     ]
-    apart = np.abs(np.subtract(*ranks))
+    apart = np.abs(np.subtract(ranks[0], ranks[1]))
     if not len(apart):
         return None
     return LevelAgreement(len(apart), float((apart == 0).mean()), float((apart <= 1).mean()))

@@ -111,7 +111,7 @@ def load_curves(
     place, days = site_days(store, site, first_day, last_day)
     if days is None:
         raise InputError(f"{place.name} has no drums, samples or imported values in that period.")
-    weeks = load_weeks(store, place, step, *days, choice)
+    weeks = load_weeks(store, place, step, *days, choice=choice)
     present = {taxon for week in weeks for taxon in week.taxa}
     taxon_list = store.taxa
     chosen, every = chosen_taxa(taxa, present, taxon_list), chosen_taxa((), present, taxon_list)

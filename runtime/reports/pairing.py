@@ -65,7 +65,7 @@ class Pairs:
             air_m3 = curves.cells["air_m3"][row]
             air_m3 = np.where(air_m3 > 0, air_m3, hours * (side.air_m3_per_h or np.nan))
             variance += curves.values[row] / air_m3
-        return variance[np.isfinite(self.a.values[row])]
+        return variance.compress(np.isfinite(self.a.values[row]))
 
 
 class Pairing:

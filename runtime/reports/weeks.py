@@ -66,6 +66,7 @@ def load_weeks(
     step: Step,
     first_day: date,
     last_day: date,
+    *,
     choice: ReaderChoice | None = None,
 ) -> list[Week]:
     """The weeks that hold these days. Those that are not cached are computed and stored."""
