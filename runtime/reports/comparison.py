@@ -115,7 +115,7 @@ def compare(
             pairing.taxa[row],
             store.taxa.unit(pairing.taxa[row]),
             agreement(*pairs.of_row(row), pairs.counting_variance(row, pairing.sides)),
-            _level_agreement(store, daily, row, levels),
+            _level_agreement(daily, row, levels),
             _season_shifts(daily, row, years),
         )
         for row in rows
@@ -140,18 +140,13 @@ def _refuse_other_edges(pairing: Pairing, step: ComparisonStep) -> None:
         )
 
 
-def _level_agreement(store: Store, daily: Pairs, row: int, scheme: Scheme) -> LevelAgreement | None:
+def _level_agreement(daily: Pairs, row: int, scheme: Scheme) -> LevelAgreement | None:
     a, b = daily.of_row(row)
     taxon, is_above_zero = daily.a.taxa[row], a + b > 0
-    ranks = [
-        [
-            level.rank
-            for level in scheme.levels(taxon, means[is_above_zero].tolist(), store.taxa)
-            if level
-        ]
-        for means in (a, b)
-    ]
-    apart = np.abs(np.subtract(ranks[0], ranks[1]))
+    own, other = (
+        scheme.levels(taxon, means[is_above_zero].tolist(), daily.a.taxon_list) for means in (a, b)
+    )
+    apart = np.abs([x.rank - y.rank for x, y in zip(own, other, strict=True) if x and y])
     if not len(apart):
         return None
     return LevelAgreement(len(apart), float((apart == 0).mean()), float((apart <= 1).mean()))

@@ -173,6 +173,8 @@ def test_the_machine_against_a_reader_and_a_reader_against_another(site_store, e
     assert ratio("") == 12 / (4 + 12 + 18)
     exine("manual add W-0 Betula=16 --area-mm2 86.4 --check --reader Ben")
     assert ratio("--reader Ben --with-reader Anna") == (16 + 12 + 18) / 24
+    exine("manual add W-1 Alternaria=9 --area-mm2 86.4 --reader Anna")
+    assert ratio("--with-reader Anna") == 1 / 2
 
 
 def test_single_check_counts_pair_by_the_slide(site_store, exine):

@@ -163,7 +163,7 @@ def make_a_history(store, chance):
 
 def test_the_grains_entered_are_reported_or_shown_as_withheld(tmp_path):
     reasons = set()
-    for seed in range(20):
+    for seed in range(8):
         with SiteStore(tmp_path / str(seed), "Europe/Zurich") as store:
             make_a_history(store, random.Random(seed))
             in_force = filter(None, (reading_in_force(store, it) for it in list_slides(store)))

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from exine.runtime.store.drums.drum_log import add_incident
 from exine.runtime.store.drums.drums import correct_drum
 from exine.runtime.web.pages import users
-from support.browser import IN_A_BROWSER, chromium, fits_the_screen
+from support.browser import IN_A_BROWSER, PHONE, fits_the_screen
 from support.site_store import BY, at, scan
 
 ONE_ROW = {"row_0": 1, "taxon_0": "Betula"}
@@ -72,50 +72,46 @@ def test_a_stored_count_can_be_corrected_after_its_drum(web, site_store):
 
 
 @in_a_browser
-def test_the_typed_numbers_stay(web, site_store):
+def test_the_typed_numbers_stay(visit, site_store):
     scan(site_store, site_store.slides(name="W")[0], [1.0])
     users.set_password(site_store.data_dir, "Åsa", "a long password")
-    with chromium() as browser:
-        page = browser.new_page(base_url=web.url, viewport={"width": 360, "height": 640})
-        faults = []
-        page.on("pageerror", faults.append)
+    page = visit("/login", **PHONE)
 
-        def open_the_sheet_after_a_login():
-            page.request.post("/login", form={"name": "Åsa", "password": "a long password"})
-            page.goto("/slide/count?name=W-0")
-
-        def expect_the_numbers():
-            for name, value in typed.items():
-                expect(page.locator(f"[name={name}]")).to_have_value(value)
-
-        open_the_sheet_after_a_login()
-        typed = {"taxon_0": "Betula", "n_0_0": "4", "n_0_11": "9", "taxon_2": "Olea"}
-        typed |= {"taxon_3": "Pinus", "n_3_1": "2", "area_mm2": "86,4"}
-        for name, value in typed.items():
-            page.fill(f"[name={name}]", value)
-        for hours in ("1", "24", "3"):
-            page.select_option("[name=hours]", hours)
-            expect_the_numbers()
-        page.get_by_role("button", name="Put in force").click()
-        expect(page.locator("#surplus")).to_be_visible()
-        page.select_option("[name=hours]", "2")
-        assert fits_the_screen(page)
-
-        correct_drum(site_store, "W", start=at("2026-04-06 01:00"), by=BY)
-        page.reload()
-        expect_the_numbers()
-        expect(page.locator(".sheet thead th").nth(1)).to_have_text("01:00")
-
-        page.context.clear_cookies()
-        page.get_by_role("button", name="Log as a check count").click()
-        expect(page.get_by_role("alert")).to_contain_text("not logged in")
-        page.reload()
-        open_the_sheet_after_a_login()
-        expect_the_numbers()
-        page.press("[name=area_mm2]", "Enter")
-        expect(page.get_by_text("15 grains for W-0, by 2 h")).to_be_visible()
-        assert site_store.rows("day")[0].count == 1
-        assert fits_the_screen(page)
+    def open_the_sheet_after_a_login():
+        page.request.post("/login", form={"name": "Åsa", "password": "a long password"})
         page.goto("/slide/count?name=W-0")
-        expect(page.locator("[name=n_0_0]")).to_have_value("")
-        assert not faults
+
+    def expect_the_numbers():
+        for name, value in typed.items():
+            expect(page.locator(f"[name={name}]")).to_have_value(value)
+
+    open_the_sheet_after_a_login()
+    typed = {"taxon_0": "Betula", "n_0_0": "4", "n_0_11": "9", "taxon_2": "Olea"}
+    typed |= {"taxon_3": "Pinus", "n_3_1": "2", "area_mm2": "86,4"}
+    for name, value in typed.items():
+        page.fill(f"[name={name}]", value)
+    for hours in ("1", "24", "3"):
+        page.select_option("[name=hours]", hours)
+        expect_the_numbers()
+    page.get_by_role("button", name="Put in force").click()
+    expect(page.locator("#surplus")).to_be_visible()
+    page.select_option("[name=hours]", "2")
+    assert fits_the_screen(page)
+
+    correct_drum(site_store, "W", start=at("2026-04-06 01:00"), by=BY)
+    page.reload()
+    expect_the_numbers()
+    expect(page.locator(".sheet thead th").nth(1)).to_have_text("01:00")
+
+    page.context.clear_cookies()
+    page.get_by_role("button", name="Log as a check count").click()
+    expect(page.get_by_role("alert")).to_contain_text("not logged in")
+    page.reload()
+    open_the_sheet_after_a_login()
+    expect_the_numbers()
+    page.press("[name=area_mm2]", "Enter")
+    expect(page.get_by_text("15 grains for W-0, by 2 h")).to_be_visible()
+    assert site_store.rows("day")[0].count == 1
+    assert fits_the_screen(page)
+    page.goto("/slide/count?name=W-0")
+    expect(page.locator("[name=n_0_0]")).to_have_value("")

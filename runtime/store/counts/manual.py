@@ -195,16 +195,23 @@ def manual_evidence(
 ) -> tuple[SlideEvidence | None, SlideEvidence | None]:
     """The pollen and the spores of the count in force, or of the chosen reader's.
 
-    That is theirs that is in force, or else their newest.
+    Of a reader's counts of each kind, that is the one in force, or else the newest.
     """
     query = _IN_FORCE
     if choice is not None:
         best_first = manual_counts.c.is_in_force.desc(), manual_counts.c.id.desc()
         query = _OF_SLIDE.where(choice.is_count).order_by(*best_first)
-    row = connection.execute(query, {"slide": slide.id}).first()
-    if row is None:
-        return None, None
-    count, taxa = ManualCount(*row), taxa_of(connection)
+    pollen = spores = None
+    for row in connection.execute(query, {"slide": slide.id}).all():
+        its_pollen, its_spores = _pollen_and_spores(connection, slide, ManualCount(*row))
+        pollen, spores = pollen or its_pollen, spores or its_spores
+    return pollen, spores
+
+
+def _pollen_and_spores(
+    connection: Connection, slide: Slide, count: ManualCount
+) -> tuple[SlideEvidence | None, SlideEvidence | None]:
+    taxa = taxa_of(connection)
     pollen, spores = count.pollen_and_spores(taxa)
     listed = set(map(taxa.label, looked_for_on(connection, slide)))
     listed_spores = set(filter(taxa.is_spore, listed))
