@@ -9,7 +9,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
@@ -22,7 +22,6 @@ from support.naming import SINGLE_S, clustered, name_by_sheets, scan_embedded
 from support.pages import serving
 from support.site_store import SiteStore
 
-ORDERS = 5
 # The crops' folders are not named by taxa that a station lists, so they get these names in turn.
 NAMES = ["Acer", "Alnus", "Ambrosia", "Artemisia", "Betula", "Carpinus", "Castanea", "Corylus"]
 NAMES += ["Fagus", "Fraxinus", "Olea", "Pinus", "Platanus", "Quercus", "Salix"]
@@ -59,39 +58,34 @@ def new_station(embeddings, sizes_um=None):
         yield store, scan_embedded(store, store.slides()[0], embeddings, sizes_um)
 
 
-def effort_of(grains, seed):
-    embeddings, sizes_um, labels = zip(
-        *random.Random(seed).sample(grains, len(grains)), strict=True
-    )
-    with new_station(embeddings, sizes_um) as (store, ids):
-        return name_by_sheets(store, dict(zip(ids, labels, strict=True)))
-
-
 def print_efforts(pollen, is_tuning):
     model = PollenModel(device="cpu")
     detector = open_detector(model.bundle, model.settings.detector, 1, "cpu")
     print("| Set | Grains | Named singly | Sheets | Exceptions | Share of the time | By group |")
     print("|---" * 7 + "|")
     for title, crops in sets(pollen, is_tuning):
+        random.Random(0).shuffle(crops)
         names = dict(zip(sorted({it.label for it in crops}), NAMES, strict=False))
-        grains = [(*described(model, detector, it), names[it.label]) for it in crops]
-        efforts = [effort_of(grains, seed) for seed in range(ORDERS)]
-        counts = [
-            mean(vars(it)[key] for it in efforts) for key in ("singles", "sheets", "exceptions")
-        ]
-        shares, by_group = (
-            [100 * it.seconds(by_group=way) / SINGLE_S / len(grains) for it in efforts]
-            for way in (False, True)
-        )
-        cells = [title, len(grains), *map(round, counts)]
-        cells += [f"{mean(shares):.1f} % ({min(shares):.1f} to {max(shares):.1f})"]
-        print("|", " | ".join(map(str, cells)), f"| {mean(by_group):.0f} % |", flush=True)
+        embeddings, sizes_um = zip(*(described(model, detector, it) for it in crops), strict=True)
+        with new_station(embeddings, sizes_um) as (store, ids):
+            truth = {grain: names[it.label] for grain, it in zip(ids, crops, strict=True)}
+            effort = name_by_sheets(store, truth)
+        cells = [title, len(crops), effort.singles, effort.sheets, effort.exceptions]
+        for way in (False, True):
+            cells.append(f"{100 * effort.seconds(by_group=way) / SINGLE_S / len(crops):.1f} %")
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def processor_ms(web, path):
-    start_s = time.process_time()
-    web.page(path)
-    return 1000 * (time.process_time() - start_s)
+def processor_times(store, path):
+    """Of the first request for a page, and the median of five more."""
+    times_ms = []
+    with serving(store.data_dir) as web:
+        web.page("/review?size=1")
+        for _ in range(6):
+            start_s = time.process_time()
+            web.page(path)
+            times_ms.append(1000 * (time.process_time() - start_s))
+    return f"{times_ms[0]:.0f} ms, then {median(times_ms[1:]):.0f}"
 
 
 def print_speeds():
@@ -101,9 +95,8 @@ def print_speeds():
         with new_station(clustered((NAMES * count)[:count], length=256)) as (store, ids):
             for first, name in enumerate(NAMES):
                 label_grains(store, ids[first : 1500 : len(NAMES)], name)
-            with serving(store.data_dir) as web:
-                times_ms = [median(processor_ms(web, it) for _ in range(7)) for it in PAGES]
-        print(f"| {count:,} |", " | ".join(f"{it:.0f} ms" for it in times_ms), "|", flush=True)
+            cells = [processor_times(store, path) for path in PAGES]
+        print(f"| {count:,} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ class Group(NamedTuple):
 
 
 def likeness_features(embeddings: Floats, sizes_um: Floats) -> Floats:
-    return np.column_stack([embeddings, np.log(np.maximum(sizes_um, 1))]).astype(np.float32)
+    return np.hstack([embeddings, np.log(np.maximum(sizes_um, 1))[:, None]], dtype=np.float32)
 
 
 def places_among(grains: Floats, landmarks: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,10 @@ def read_embeddings(store: Store, grain_ids: Sequence[int]) -> Embeddings:
         rows = connection.execute(query.order_by(candidates.c.id)).all()
     if not rows:
         return Embeddings(np.zeros(0, np.int64), np.zeros((0, 0), np.float32), np.zeros(0))
-    usual = np.bincount([len(row[1]) for row in rows]).argmax()
-    ids, blobs, sizes_um = zip(*(row for row in rows if len(row[1]) == usual), strict=True)
-    vectors = np.frombuffer(b"".join(blobs), EMBEDDING_TYPE).reshape(len(ids), -1)
-    return Embeddings(np.array(ids), vectors, np.array(sizes_um))
+    ids, blobs, sizes_um = zip(*rows, strict=True)
+    lengths = np.fromiter(map(len, blobs), int)
+    is_usual = lengths == np.bincount(lengths).argmax()
+    vectors = np.frombuffer(b"".join(compress(blobs, is_usual)), EMBEDDING_TYPE)
+    return Embeddings(
+        np.array(ids)[is_usual], vectors.reshape(is_usual.sum(), -1), np.array(sizes_um)[is_usual]
+    )

@@ -14,7 +14,7 @@ from exine.runtime.store.database import DATABASE_NAME, Store
 from exine.runtime.store.journal import Signature
 from exine.runtime.store.scans.progress import latest_site
 from exine.runtime.store.sites import Site, get_site
-from exine.runtime.web.teaching.naming import Suggestions
+from exine.runtime.web.teaching.naming import LikenessOrder, Suggestions
 from exine.runtime.web.teaching.worker import TeachingWorker
 
 NAME_COOKIE = "exine_name"
@@ -33,7 +33,7 @@ class AppContext:
         """`count_slots` reads the station's configuration, and raises if that is broken."""
         self.data_dir, self.count_slots = data_dir.expanduser().absolute(), count_slots
         self.teaching_worker = TeachingWorker()
-        self.suggestions = Suggestions()
+        self.suggestions, self.likeness_order = Suggestions(), LikenessOrder()
         self._store: Store | None = None
         self._opening = threading.Lock()
 

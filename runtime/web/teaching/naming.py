@@ -1,8 +1,10 @@
 """Helps a person to name many grains: galleries by likeness, and sheets of suggestions."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from exine.core.arrays import Floats
 from exine.core.errors import InputError
@@ -18,6 +20,11 @@ GRAINS_CONSIDERED, MOST_EXAMPLES = 1000, 600
 
 LANDMARKS = 96
 _MOST_REMEMBERED = 100_000
+
+
+class _Features(NamedTuple):
+    ids: NDArray[np.int64]
+    rows: Floats
 
 
 class Suggestions:
@@ -41,38 +48,56 @@ class Suggestions:
         examples = named_examples(store, MOST_EXAMPLES)
         ids, features = _features(store, [*open_ids, *examples])
         is_example = np.isin(ids, list(examples))
-        grains = [it for it in ids if it not in examples]
+        grains = ids[~is_example].tolist()
         if not grains:
             return []
         groups = next_sheet(
             features[~is_example],
             features[is_example],
-            [examples[it] for it in ids if it in examples],
+            [examples[it] for it in ids[is_example].tolist()],
             {row: refused[it] for row, it in enumerate(grains) if it in refused},
         )
         return [Group(label, [grains[row] for row in rows]) for label, rows in groups]
 
 
-def ids_by_likeness(
-    store: Store, scope: Scope, showing: Showing, *, like: int | None, after: int | None
-) -> list[int]:
-    """A gallery's grains with alike ones side by side, or those most like one grain first.
+class LikenessOrder:
+    """Orders galleries by likeness. Any thread may call it.
 
-    The list starts behind the grain `after`, even if that has left the gallery.
+    It keeps the last gallery's features, since reading them takes longer than all the rest.
     """
-    landmarks = gallery.sample_as_scanned(store, scope, LANDMARKS) if like is None else [like]
-    shown = set(gallery.ids_by_doubt(store, scope, showing, most=None))
-    shown |= set() if after is None else {after}
-    ids, features = _features(store, [*shown, *landmarks])
-    places = {}
-    if (is_landmark := np.isin(ids, landmarks)).any():
-        places = dict(zip(ids, places_among(features, features[is_landmark]).tolist(), strict=True))
-    elif like is not None:
-        raise InputError(f"The model has not described grain {like}, so none is like it.")
-    ordered = sorted(sorted(shown), key=lambda it: places.get(it, np.inf))
-    return ordered if after is None else ordered[ordered.index(after) + 1 :]
+
+    def __init__(self) -> None:
+        self._last = set[int](), _Features(np.zeros(0, np.int64), np.zeros((0, 0), np.float32))
+
+    def ids(
+        self, store: Store, scope: Scope, showing: Showing, *, like: int | None, after: int | None
+    ) -> list[int]:
+        """A gallery's grains with alike ones side by side, or those most like one grain first.
+
+        The list starts behind the grain `after`, even if that has left the gallery.
+        """
+        landmarks = gallery.sample_as_scanned(store, scope, LANDMARKS) if like is None else [like]
+        shown = gallery.ids_by_doubt(store, scope, showing, most=None)
+        shown_ids = np.unique(np.array([*shown, *([] if after is None else [after])], np.int64))
+        ids, features = self._features_of({*shown_ids.tolist(), *landmarks}, store)
+        places = np.full(len(shown_ids), np.inf)
+        if (is_landmark := np.isin(ids, landmarks)).any():
+            known = places_among(features, features[is_landmark])
+            places[np.isin(shown_ids, ids)] = known[np.isin(ids, shown_ids)]
+        elif like is not None:
+            raise InputError(f"The model has not described grain {like}, so none is like it.")
+        ordered: list[int] = shown_ids[np.argsort(places, kind="stable")].tolist()
+        return ordered if after is None else ordered[ordered.index(after) + 1 :]
+
+    def _features_of(self, wanted: set[int], store: Store) -> _Features:
+        """They may include other grains'."""
+        asked, features = self._last
+        if not wanted <= asked:
+            features = _features(store, list(wanted))
+            self._last = wanted, features
+        return features
 
 
-def _features(store: Store, grain_ids: Sequence[int]) -> tuple[list[int], Floats]:
+def _features(store: Store, grain_ids: Sequence[int]) -> _Features:
     ids, vectors, sizes_um = read_embeddings(store, grain_ids)
-    return ids.tolist(), likeness_features(vectors, sizes_um)
+    return _Features(ids, likeness_features(vectors, sizes_um))

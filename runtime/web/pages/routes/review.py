@@ -15,10 +15,9 @@ from exine.runtime.store.review.decisions import label_grains
 from exine.runtime.store.review.undo import undo_labels
 from exine.runtime.store.scans import progress
 from exine.runtime.store.sites import list_sites
-from exine.runtime.web.pages.context import ChosenSite, Id, OpenStore
+from exine.runtime.web.pages.context import ChosenSite, Context, Id, OpenStore
 from exine.runtime.web.pages.forms import PostedForm, parse_integer
 from exine.runtime.web.pages.responses import jpeg, page, page_part
-from exine.runtime.web.teaching.naming import ids_by_likeness
 
 PAGE_SIZES = (120, 500)
 
@@ -47,6 +46,7 @@ def scope_query(scope: gallery.Scope) -> dict[str, object]:
 @router.get("/review")
 def review(
     request: Request,
+    context: Context,
     store: OpenStore,
     site: ChosenSite,
     period: ChosenPeriod,
@@ -67,7 +67,7 @@ def review(
     if order == "doubt" and like is None:
         ids = gallery.ids_by_doubt(store, scope, show, most=size + 1, after=after)
     else:
-        ids = ids_by_likeness(store, scope, show, like=like, after=after)
+        ids = context.likeness_order.ids(store, scope, show, like=like, after=after)
     return page(
         request,
         "review.html",
