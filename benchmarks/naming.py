@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
@@ -18,6 +19,7 @@ from exine.runtime.pollen.detector import open_detector
 from exine.runtime.pollen.labelled_crops import folder_crops
 from exine.runtime.pollen.model import PollenModel
 from exine.runtime.store.review.decisions import label_grains
+from exine.runtime.web.teaching.naming import Suggestions
 from support.naming import SINGLE_S, clustered, name_by_sheets, scan_embedded
 from support.pages import serving
 from support.site_store import SiteStore
@@ -53,9 +55,9 @@ def described(model, detector, crop):
 
 
 @contextmanager
-def new_station(embeddings, sizes_um=None):
+def new_station(*grains):
     with tempfile.TemporaryDirectory() as folder, SiteStore(folder) as store:
-        yield store, scan_embedded(store, store.slides()[0], embeddings, sizes_um)
+        yield store, scan_embedded(store, store.slides()[0], *grains)
 
 
 def print_efforts(pollen, is_tuning):
@@ -67,9 +69,10 @@ def print_efforts(pollen, is_tuning):
         random.Random(0).shuffle(crops)
         names = dict(zip(sorted({it.label for it in crops}), NAMES, strict=False))
         embeddings, sizes_um = zip(*(described(model, detector, it) for it in crops), strict=True)
-        with new_station(embeddings, sizes_um) as (store, ids):
+        pictures = [it.read()[0] for it in crops]
+        with new_station(embeddings, sizes_um, pictures, crops[0].read()[1]) as (store, ids):
             truth = {grain: names[it.label] for grain, it in zip(ids, crops, strict=True)}
-            effort = name_by_sheets(store, truth)
+            effort = name_by_sheets(store, truth, describes=True)
         cells = [title, len(crops), effort.singles, effort.sheets, effort.exceptions]
         for way in (False, True):
             cells.append(f"{100 * effort.seconds(by_group=way) / SINGLE_S / len(crops):.1f} %")
@@ -77,9 +80,9 @@ def print_efforts(pollen, is_tuning):
 
 
 def processor_times(store, path):
-    """Of the first request for a page, and the median of five more."""
+    """Of the first request for a page, and the median of five more, without background work."""
     times_ms = []
-    with serving(store.data_dir) as web:
+    with serving(store.data_dir) as web, patch.object(Suggestions, "describe"):
         web.page("/review?size=1")
         for _ in range(6):
             start_s = time.process_time()

@@ -1,6 +1,6 @@
 """Orders grains by likeness, and suggests labels for them from those that people have named.
 
-It works on the embeddings that a scan stores, so it runs no network and answers within a request.
+It is given features and runs no network, so it answers within a request.
 The settings were chosen on the `learn` and `train` folders of benchmarks/naming.py.
 """
 
@@ -30,6 +30,9 @@ MOST_REFUSALS = 3
 COVER_WIDTH, LEAST_GAIN = 0.35, 1.2
 """A grain is worth asking about if its name would settle the doubt of this many grains."""
 
+STORED_WEIGHT, EMBEDDER_WEIGHT = 0.6, 0.7
+"""Joined with these weights, two kinds of features spread about as widely as either."""
+
 
 class Group(NamedTuple):
     label: str | None
@@ -39,6 +42,11 @@ class Group(NamedTuple):
 
 def likeness_features(embeddings: Floats, sizes_um: Floats) -> Floats:
     return np.hstack([embeddings, np.log(np.maximum(sizes_um, 1))[:, None]], dtype=np.float32)
+
+
+def with_embedder_features(stored: Floats, of_embedder: Floats) -> Floats:
+    """A scan stores the pollen filter's embedding, which ignores much that tells taxa apart."""
+    return np.hstack([STORED_WEIGHT * stored, EMBEDDER_WEIGHT * of_embedder], dtype=np.float32)
 
 
 def places_among(grains: Floats, landmarks: Floats) -> Floats:

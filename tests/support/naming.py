@@ -26,7 +26,7 @@ def clustered(labels, spread=0.25, length=16):
     return np.eye(length)[kinds] + scatter
 
 
-def scan_embedded(store, slide, embeddings, sizes_um=None, crops=None):
+def scan_embedded(store, slide, embeddings, sizes_um=None, crops=None, um_per_px=0.5):
     """Stores an unidentified grain for each embedding. Returns their ids, in that order."""
     fields = sweeps(count=1)
     scan_id = begin(store, slide, fields, taxa=())
@@ -35,7 +35,9 @@ def scan_embedded(store, slide, embeddings, sizes_um=None, crops=None):
         for row in rows:
             size_um, crop = sizes_um[row] if sizes_um else 25, crops[row] if crops else _BLANK
             place = owner, *fields[owner].centre_mm, 0, size_um, size_um
-            found.append(Candidate(*place, UNIDENTIFIED, 0.9, embeddings[row], (crop,), 0, 0.5, 2))
+            found.append(
+                Candidate(*place, UNIDENTIFIED, 0.9, embeddings[row], (crop,), 0, um_per_px, 2)
+            )
         scans.record_field(store, scan_id, FieldResult(owner, 0, 0, None, tuple(found), None))
     scans.finish_scan(store, scan_id)
     return sorted(each.id for each in scans.scan_candidates(store, scan_id))
@@ -59,10 +61,15 @@ class Effort:
         return SINGLE_S * self.singles + looking_s + EXCEPTION_S * self.exceptions
 
 
-def name_by_sheets(store, truth):
-    """Answers every sheet rightly, until none is left. `truth` holds the labels by id."""
+def name_by_sheets(store, truth, *, describes=False):
+    """Answers every sheet rightly, until none is left. `truth` holds the labels by id.
+
+    With `describes`, the page's background job ends while each sheet is being answered.
+    """
     suggestions, scope, effort = Suggestions(), unidentified_of(store), Effort()
     while groups := suggestions.next(store, scope):
+        if describes:
+            suggestions.describe(store, scope, lambda *_: None)
         if groups[0].label is None:
             effort.singles += len(groups[0].members)
             for grain in groups[0].members:

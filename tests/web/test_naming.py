@@ -10,6 +10,7 @@ import pytest
 from exine.runtime.pollen.likeness import SHEET_SIZE, next_sheet
 from exine.runtime.store.review.decisions import label_grains
 from exine.runtime.store.scans import scans
+from support.drawn_crops import crop
 from support.naming import SINGLE_S, clustered, name_by_sheets, scan_embedded
 from support.pages import scan_drawn
 
@@ -49,6 +50,17 @@ def test_naming_ends_even_if_likeness_says_nothing(site_store):
     truth = dict(zip(truth, sorted(truth.values()), strict=True))
     name_by_sheets(site_store, truth)
     assert decided(site_store) == truth
+
+
+def test_the_embedder_tells_apart_what_the_stored_embeddings_do_not(site_store):
+    labels = ["Betula", "Poaceae"] * 16
+    kinds = {"Betula": ("grain", 20), "Poaceae": ("grain", 48)}
+    crops = [crop(*kinds[label], seed) for seed, label in enumerate(labels)]
+    ids = scan_embedded(site_store, site_store.slides()[0], np.ones((32, 4)), crops=crops)
+    truth = dict(zip(ids, labels, strict=True))
+    effort = name_by_sheets(site_store, truth, describes=True)
+    assert decided(site_store) == truth
+    assert (effort.sheets, effort.exceptions) == (1, 0)
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -23,7 +23,7 @@ Id = Annotated[int, Field(ge=0, lt=2**53)]
 
 
 class AppContext:
-    """What the routes of one web process share. It owns the store and the teaching worker.
+    """What the routes of one web process share. It owns the store and the workers.
 
     Any of uvicorn's threads may call it. The store is opened at its first use, so the pages can
     still start and report a broken database or configuration.
@@ -32,7 +32,7 @@ class AppContext:
     def __init__(self, data_dir: Path, count_slots: Callable[[], int]) -> None:
         """`count_slots` reads the station's configuration, and raises if that is broken."""
         self.data_dir, self.count_slots = data_dir.expanduser().absolute(), count_slots
-        self.teaching_worker = TeachingWorker()
+        self.teaching_worker, self.describing_worker = TeachingWorker(), TeachingWorker()
         self.suggestions, self.likeness_order = Suggestions(), LikenessOrder()
         self._store: Store | None = None
         self._opening = threading.Lock()
@@ -49,6 +49,7 @@ class AppContext:
 
     def close(self) -> None:
         self.teaching_worker.stop()
+        self.describing_worker.stop()
         if self._store:
             self._store.close()
 

@@ -1,5 +1,7 @@
 """The page that leads from unnamed grains to named ones, a sheet of suggestions at a time."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
@@ -32,6 +34,8 @@ def naming(
         return page(request, "review_empty.html", site=site, sites=list_sites(store))
     scope = gallery.Scope(site, period, label)
     groups = context.suggestions.next(store, scope)
+    with suppress(InputError):  # It is still at work for an earlier sheet.
+        context.describing_worker.start(partial(context.suggestions.describe, store, scope))
     # The sheet posts its suggestions back, so what is stored is what the person saw.
     lines = [f"{' '.join(map(str, ids))}:{name}" for name, ids in groups if name]
     return page(
