@@ -1,4 +1,4 @@
-"""Three ways to take a stack of planes. All go upwards, away from the slide."""
+"""The ways to take a stack of planes. All go upwards, away from the slide."""
 
 import math
 from abc import ABC, abstractmethod
@@ -142,7 +142,7 @@ class SweepTaker(StackTaker):
 
 
 class _Rest(NamedTuple):
-    """The timestamps, less the frame delay, of frames that were exposed at rest at one height."""
+    """The span of timestamps, less the frame delay, in which a frame shows one height."""
 
     from_s: float
     until_s: float
@@ -153,26 +153,32 @@ class StepTaker(StackTaker):
     """Takes a stack by move, settle, expose. The stage moves on while a frame is on its way."""
 
     def ends_mm(self, request: StackRequest) -> tuple[Xyz, Xyz]:
-        return request.at(-self._backlash_um / request.spacing_um), request.at(request.planes - 1)
+        traits = self._positioner.stage.traits
+        # A shorter run-up would need a detour, which shakes x.
+        least_um = 1000 * traits.least_move_steps / traits.steps_per_mm.z
+        run_up_um = self._backlash_um and max(self._backlash_um, least_um)
+        return request.at(-run_up_um / request.spacing_um), request.at(request.planes - 1)
 
     def duration_s(self, request: StackRequest) -> float:
         step = self._positioner.stage.traits.dynamics.move(request.at(0), request.at(1))
-        plane_s = step.duration_s + self._settle_z_s + self._period_s
-        return self._settle_s + request.planes * plane_s
+        frames = math.ceil((step.duration_s + sum(self._rest_s(is_last=False))) / self._period_s)
+        return self._settle_s + request.planes * frames * self._period_s
 
     def take(self, request: StackRequest, following: StackRequest | None) -> Iterator[Plane]:
         settled_s = self._positioner.wait() + self._settle_s
+        from_s = settled_s + self._half_exposure_s + _JITTER_S
         rests: list[_Rest] = []
         for plane in range(request.planes):
+            before_s, after_s = self._rest_s(is_last=plane == request.planes - 1)
             self._positioner.start_move(request.at(plane))
-            settled_s = max(settled_s, self._positioner.wait() + self._settle_z_s)
-            from_s = settled_s + self._half_exposure_s
+            from_s = max(from_s, self._positioner.wait() + before_s)
             # The frames that arrive meanwhile hold earlier planes, and give the camera's beat.
-            while self._exposed_s + self._delay_s + self._period_s < from_s:
+            while self._exposed_s + self._delay_s + self._period_s < from_s - _JITTER_S:
                 yield from self._collect(rests)
-            beats = max(1, math.ceil((from_s + _JITTER_S - self._exposed_s) / self._period_s))
+            beats = max(1, math.ceil((from_s - self._exposed_s) / self._period_s))
             exposure_s = self._exposed_s + beats * self._period_s
-            self._clock.sleep_until(exposure_s + _JITTER_S + self._half_exposure_s)
+            self._clock.sleep_until(exposure_s + after_s)
+            from_s = exposure_s + self._period_s / 2
             # That frame's timestamp and the one that foretold it may be off in opposite ways.
             leeway_s = min(2.5 * _JITTER_S, self._period_s / 2)
             still_s = self._clock.now_s() - self._half_exposure_s - _JITTER_S
@@ -182,6 +188,11 @@ class StepTaker(StackTaker):
         while rests:
             yield from self._collect(rests)
 
+    def _rest_s(self, *, is_last: bool) -> tuple[float, float]:
+        """How long z rests before and after the middle of a plane's exposure."""
+        margin_s = self._half_exposure_s + _JITTER_S
+        return self._settle_z_s + margin_s, margin_s
+
     def _collect(self, rests: list[_Rest]) -> Iterator[Plane]:
         """Reads one frame, and yields it if it is the first to be exposed in a rest."""
         exposed_s = self._grab()
@@ -189,6 +200,19 @@ class StepTaker(StackTaker):
             del rests[0]
         if rests and exposed_s >= rests[0].from_s:
             yield Plane(self._camera.retrieve(), rests.pop(0).z_um)
+
+
+class ClimbTaker(StepTaker):
+    """Takes a stack in steps with z's settling cut by a frame, for a stage that cannot sweep.
+
+    z rings by less than its step, so a frame is within one plane of its height. No more may be cut:
+    on these stages the settling time also holds whatever the frame delay falls short by.
+    """
+
+    def _rest_s(self, *, is_last: bool) -> tuple[float, float]:
+        # After the last plane x and y move, which no row may see.
+        after_s = self._half_exposure_s + _JITTER_S if is_last else 0
+        return max(0, self._settle_z_s - self._period_s), after_s
 
 
 class OnDemandTaker(StepTaker):

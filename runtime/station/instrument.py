@@ -15,7 +15,13 @@ from exine.firmware_bridge.devices import Devices
 from exine.firmware_bridge.gpio.panel import GpioPanel
 from exine.firmware_bridge.interfaces import Camera, ExposureControl, WaitGuard, WhiteBalanceControl
 from exine.firmware_bridge.positioner import Positioner
-from exine.firmware_bridge.stacks import OnDemandTaker, StackTaker, StepTaker, SweepTaker
+from exine.firmware_bridge.stacks import (
+    ClimbTaker,
+    OnDemandTaker,
+    StackTaker,
+    StepTaker,
+    SweepTaker,
+)
 from exine.firmware_bridge.stages.gcode_stage import GcodeStage
 from exine.firmware_bridge.virtual.microscope import VirtualMicroscope
 from exine.runtime.station.config import StationConfig
@@ -80,7 +86,9 @@ class Instrument:
         )
         if scan.stack == "sweep" and not can_sweep:
             raise InputError('This stage cannot sweep z at that pace. Set scan.stack = "auto".')
-        return sweeper if can_sweep and scan.stack != "step" else StepTaker(*parts)
+        if scan.stack == "step":
+            return StepTaker(*parts)
+        return sweeper if can_sweep else ClimbTaker(*parts)
 
     def rig(self, flat: FlatField | None = None) -> Rig:
         """The instrument as calibration moves it. `flat` keeps dust from passing for a particle."""

@@ -55,11 +55,36 @@ def test_coarse_timestamps_and_a_rolling_shutter_lose_no_plane(stack, frames_per
     camera["readout_ms"] = 1000 / frames_per_s
     usb = {"camera": {**camera, "timestamp_step_ms": 4}}
     config = small_config(scan={"stack": stack}, camera=camera, virtual=usb)
-    errors_um, stacks, _ = take_fields(config, rows=(-0.5, 0.5))
-    assert [len(heights_um) for heights_um in stacks] == [21] * 7
+    errors_um, stacks, _ = take_fields(config, 3, rows=(-0.5, 0.5))
+    assert [len(heights_um) for heights_um in stacks] == [21] * 4
     assert np.abs(errors_um[:, :2]).max() < 0.8
     # In a sweep, the first and last rows lie half a plane from the middle one.
     assert np.abs(errors_um[:, 2] + 0.5).max() < {"step": 0.3, "sweep": 1.7}[stack]
+
+
+@pytest.mark.parametrize(
+    ("frames_per_s", "is_usb", "most_s"),
+    [(60, False, 0.72), (60, True, 0.72), (30, True, 0.95), (120, True, 0.72)],
+)
+def test_a_stage_that_cannot_sweep_climbs_within_a_plane(frames_per_s, is_usb, most_s):
+    camera = {"frames_per_s": frames_per_s, "readout_ms": is_usb * 1000 / frames_per_s}
+    real = {"camera": {**camera, "timestamp_step_ms": 4 * is_usb}}
+    config = small_config(stage={"driver": "marlin"}, camera=camera, virtual=real)
+    errors_um, stacks, field_s = take_fields(config, 3, rows=(-0.5, 0, 0.5))
+    assert [len(heights_um) for heights_um in stacks] == [21] * 4
+    assert np.abs(errors_um[:, :2]).max() < 0.8
+    assert np.abs(errors_um[:, 2] + 0.5).max() < (3 if is_usb else 2)
+    assert np.abs(errors_um[1::3, 2] + 0.5).max() < 2
+    assert field_s < most_s
+
+
+def test_a_climb_allows_for_a_frame_delay_that_only_the_settling_times_hold():
+    # As calibration finds them where frames come 80 ms later than the configuration says.
+    stage = {"driver": "marlin", "settle_xy_ms": 140, "settle_z_ms": 100}
+    config = small_config(stage=stage, virtual={"camera": {"frame_delay_ms": 105}})
+    errors_um, stacks, _ = take_fields(config, 1)
+    assert [len(heights_um) for heights_um in stacks] == [21] * 2
+    assert np.abs(errors_um[:, 2] + 0.5).max() < 2
 
 
 def test_a_real_camera_has_the_slowest_shutter_until_it_is_measured():

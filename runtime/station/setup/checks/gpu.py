@@ -12,6 +12,7 @@ from exine.core.errors import DeviceError
 from exine.runtime.inference.bundle import Bundle, read_bundle
 from exine.runtime.inference.manifest import ShapeRange
 from exine.runtime.inference.network import Tensors
+from exine.runtime.inference.onnx_runtime import OnnxRuntimeNetwork
 from exine.runtime.inference.tensorrt.network import RUN_DEADLINE_S
 from exine.runtime.inference.tensorrt.probe import GREATEST_ERROR, disagreement, probe_input
 from exine.runtime.inference.tensorrt.session import Session
@@ -86,7 +87,10 @@ def check_copies(rounds: int) -> Row:
         engine.stream = session.stream
 
     def run(inputs: Tensors) -> Tensors:
-        return gpu_thread().call(lambda gpu: gpu.owned["copies"].run(inputs), RUN_DEADLINE_S)
+        outputs: Tensors = gpu_thread().call(
+            lambda gpu: gpu.owned["copies"].run(inputs), RUN_DEADLINE_S
+        )
+        return outputs
 
     gpu_thread().call(open_session, RUN_DEADLINE_S)
     shapes = [ROWS.greatest, ROWS.least, ROWS.usual, ROWS.usual]
@@ -96,6 +100,7 @@ def check_copies(rounds: int) -> Row:
 
 def check_graph(bundle: Bundle, name: str, rounds: int) -> Row:
     reference, cases = bundle.network(name, device="cpu"), []
+    assert isinstance(reference, OnnxRuntimeNetwork)
     for seed, extent in enumerate(["greatest", "usual", "usual"]):
         inputs = {
             given: probe_input(getattr(shapes, extent), reference.input_types[given], seed)

@@ -69,7 +69,9 @@ def recorded_in(path: Path, report: CheckReport) -> Iterator[None]:
         content |= {"controller_dialogue": transcript.lines, **report.evidence}
         text = json.dumps(content, indent=1, default=str)
         # The home folder's name is usually its owner's.
-        path.write_text(text.replace(f"{Path.home()}/", "~/"), encoding="utf-8")
+        if Path.home().name:
+            text = text.replace(f"{Path.home()}/", "~/")
+        path.write_text(text, encoding="utf-8")
 
     save()
     report.save = save
