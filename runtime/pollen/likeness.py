@@ -34,7 +34,7 @@ STORED_WEIGHT, EMBEDDER_WEIGHT = 0.6, 0.7
 """Joined with these weights, two kinds of features spread about as widely as either."""
 
 
-class Group(NamedTuple):
+class SheetGroup(NamedTuple):
     label: str | None
     """What is suggested, or None for grains that a person is asked to name."""
     members: list[int]
@@ -62,7 +62,7 @@ def places_among(grains: Floats, landmarks: Floats) -> Floats:
 
 def next_sheet(
     grains: Floats, examples: Floats, labels: Sequence[str], refused: Mapping[int, Collection[str]]
-) -> list[Group]:
+) -> list[SheetGroup]:
     """The rows of `grains` to show next: groups with suggestions, or one group to be named.
 
     `labels` are the examples'. `refused` holds, by row, the suggestions that a person turned down.
@@ -82,7 +82,7 @@ def next_sheet(
     asked = _worth_asking(grains, cover, 1 - lead.clip(0, 1), LEAST_GAIN if len(suggested) else 0)
     if len(asked) >= LEAST_ASKED or not len(suggested):
         order = np.argsort(places_among(grains[asked], grains[asked]))
-        return [Group(None, np.array(asked)[order].tolist())]
+        return [SheetGroup(None, np.array(asked)[order].tolist())]
     return _groups(suggested, support[suggested].argmax(axis=1), lead[suggested], names)
 
 
@@ -112,12 +112,12 @@ def _worth_asking(grains: Floats, cover: Floats, doubt: Floats, least_gain: floa
 
 def _groups(
     rows: NDArray[np.intp], choices: NDArray[np.intp], lead: Floats, names: Sequence[str]
-) -> list[Group]:
+) -> list[SheetGroup]:
     """Fills a sheet with as few labels as it takes. In each group the surest come first."""
     groups, room = [], SHEET_SIZE
     for choice in np.argsort(-np.bincount(choices, lead + 1e-6))[:MOST_GROUPS]:
         is_own = choices == choice
         if members := rows[is_own][np.argsort(-lead[is_own])][:room].tolist():
-            groups.append(Group(names[choice], members))
+            groups.append(SheetGroup(names[choice], members))
             room -= len(members)
     return groups

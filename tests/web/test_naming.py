@@ -6,10 +6,14 @@ from itertools import groupby
 
 import numpy as np
 import pytest
+from sqlalchemy import update
 
 from exine.runtime.pollen.likeness import SHEET_SIZE, next_sheet
 from exine.runtime.store.review.decisions import label_grains
+from exine.runtime.store.review.suggestions import named_examples
+from exine.runtime.store.review.teachings import review_counts
 from exine.runtime.store.scans import scans
+from exine.runtime.store.tables import candidates
 from support.drawn_crops import crop
 from support.naming import SINGLE_S, clustered, name_by_sheets, scan_embedded
 from support.pages import scan_drawn
@@ -92,6 +96,15 @@ def test_a_sheet_stores_only_what_is_confirmed_and_is_undone_whole(web, site_sto
     assert len({truth[it] for it in others}) == 3
     web.submit("/grains/undo")
     assert decided(site_store) == before
+
+
+def test_names_stored_before_the_taxon_list_are_joined_or_left_out(site_store, truth):
+    label_grains(site_store, [1, 2, 3], "Betula")
+    with site_store.writing() as connection:
+        for grain, name in ((2, "birch"), (3, "the odd ones")):
+            connection.execute(update(candidates).filter_by(id=grain).values(person_label=name))
+    assert named_examples(site_store, 10) == {1: "Betula", 2: "Betula"}
+    assert review_counts(site_store) == {"Betula": 2, "the odd ones": 1}
 
 
 def test_pages_by_likeness_keep_kinds_together_and_skip_no_grain(web, truth):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from sqlalchemy import func, select
@@ -13,6 +14,7 @@ from exine.runtime.store.journal import Signature
 from exine.runtime.store.review.decisions import write_labels
 from exine.runtime.store.review.gallery import SHUFFLED
 from exine.runtime.store.tables import candidates, label_decisions
+from exine.runtime.store.typed_taxa import typed_label
 
 MOST_CONFIRMED_AT_ONCE = 500
 _RECENT_DECISIONS = 20_000
@@ -30,7 +32,12 @@ def named_examples(store: Store, most: int) -> dict[int, str]:
         ~candidates.c.replaced,
     )
     with store.reading() as connection:
-        return dict(connection.execute(query.order_by(turn).limit(most)).all())
+        rows = connection.execute(query.order_by(turn).limit(most)).all()
+        names = {}
+        for stored in {row.person_label for row in rows}:
+            with suppress(InputError):  # A name that is not listed could not be confirmed.
+                names[stored] = typed_label(connection, stored)
+    return {grain_id: names[stored] for grain_id, stored in rows if stored in names}
 
 
 def confirm_suggestions(store: Store, labels: Mapping[int, str], *, by: Signature) -> int:

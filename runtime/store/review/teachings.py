@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -126,7 +127,11 @@ def review_counts(store: Store) -> dict[str, int]:
     label = candidates.c.person_label
     query = _REVIEWS.with_only_columns(label, func.count()).group_by(label)
     with store.reading() as connection:
-        return dict(connection.execute(query.order_by(func.count().desc(), label)).all())
+        rows = connection.execute(query).all()
+    counts: Counter[str] = Counter()
+    for stored, count in rows:
+        counts[store.taxa.label(stored)] += count
+    return dict(counts.most_common())
 
 
 def unreviewed_rejects(store: Store, most: int = 400) -> list[int]:

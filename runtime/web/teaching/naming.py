@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from exine.core.arrays import Floats
 from exine.core.errors import InputError
 from exine.runtime.pollen.likeness import (
-    Group,
+    SheetGroup,
     likeness_features,
     next_sheet,
     places_among,
@@ -72,7 +72,7 @@ class Suggestions:
         more = {it: earlier.get(it, frozenset()) | {label} for it, label in suggestions.items()}
         self._refused = earlier | more
 
-    def next(self, store: Store, scope: Scope) -> list[Group]:
+    def next(self, store: Store, scope: Scope) -> list[SheetGroup]:
         """Groups of the ids of unreviewed grains; none when no grain is left. It stores nothing."""
         refused = self._refused
         open_ids = gallery.open_with_pictures(store, scope, GRAINS_CONSIDERED)
@@ -88,7 +88,7 @@ class Suggestions:
             [examples[it] for it in ids[is_example].tolist()],
             {row: refused[it] for row, it in enumerate(grains) if it in refused},
         )
-        return [Group(label, [grains[row] for row in rows]) for label, rows in groups]
+        return [SheetGroup(label, [grains[row] for row in rows]) for label, rows in groups]
 
     def _best(self, stored: _Features, open_ids: Sequence[int]) -> _Features:
         """With the embedder's features, once `describe` has got through most of the grains."""
