@@ -89,6 +89,6 @@ def test_from_the_minutes_to_the_answers_and_more_questions(visit, site_store, d
     page.on("dialog", lambda dialog: dialog.accept())
     expect(page.locator("#tiles")).to_be_visible()
     page.get_by_role("button", name="Cancel the draw").click()
-    page.get_by_title("See the answers").click()
+    page.get_by_role("link", name="See the answers").click()
     birches = sum(drum.truth[it] == "Betula" for it in audit.drawn)
     expect(page.locator('#tiles [data-person="Betula"]')).to_have_count(birches)
