@@ -37,6 +37,7 @@ from exine.runtime.web.pages.routes import (
     station,
     taxa,
     teach,
+    whole_fields,
 )
 
 _ROUTES = (
@@ -50,6 +51,7 @@ _ROUTES = (
     review,
     naming,
     audit,
+    whole_fields,
     teach,
     reports,
     comparison,
