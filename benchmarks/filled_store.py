@@ -19,7 +19,9 @@ from exine.runtime.store.sites import add_site
 from exine.runtime.store.tables import derived_weeks, manual_counts
 
 SITE, TEN_YEARS_OF_WEEKS, AUDITED_WEEKS = "roof", 522, 52
-TAXA = [f"taxon-{number}" for number in range(20)]
+TAXA = ["Alnus", "Betula", "Corylus", "Poaceae", "Acer", "Ambrosia", "Artemisia", "Carpinus"]
+TAXA += ["Castanea", "Cupressaceae", "Fagus", "Fraxinus", "Olea", "Pinus", "Plantago", "Platanus"]
+TAXA += ["Quercus", "Rumex", "Salix", "Urticaceae"]
 FIELDS = [Rect(0.24 * i, y, 0.24 * (i + 1), y + 0.18) for y in range(3, 11) for i in range(200)]
 GRAINS, REJECTS, REVIEWS = 550, 300, 40  # On each slide.
 START = datetime(2016, 1, 4, 11, 20, tzinfo=timezone.utc)
@@ -48,7 +50,8 @@ INSERT INTO candidates (scan_id, seen_in_field, owner_field, replaced, x_mm, y_m
   SELECT id, field, field, 0, 0.24 * (field % 200) + 0.1, 3.1 + field / 200, 0, 25, 25, label,
     (abs(random()) % 500 + 500 * (i < :grains)) / 1000.0, CASE WHEN i < :reviews THEN label END
   FROM (SELECT id, i, (id * 7919 + i * i * 31 + i * 613) % 1600 AS field,
-    CASE WHEN i < :grains THEN 'taxon-' || (i * i / 27 + id / 18) % 20 ELSE 'not-pollen' END
+    CASE WHEN i < :grains
+        THEN json_extract(:taxa, '$[' || ((i * i / 27 + id / 18) % 20) || ']') ELSE 'not-pollen' END
       AS label
     FROM scans CROSS JOIN few);
 INSERT INTO appearances (candidate_id, path, offset_bytes, size_bytes, crop_count, sharpest_crop,

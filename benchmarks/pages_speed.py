@@ -21,7 +21,7 @@ from exine.runtime.store import sites
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums import drums, mounting
 from exine.runtime.web.pages.precompute import precompute
-from filled_store import SITE, START, fill
+from filled_store import SITE, START, TAXA, fill
 from filled_store import TEN_YEARS_OF_WEEKS as WEEKS
 from measuring import Cost, Row, duration, growth_row, running, served, time_row
 
@@ -49,7 +49,7 @@ PAGES = {
     "Calendar, ten years": "/reports/calendar?",
     "Levels": "/reports/levels?",
     "Bulletin": "/reports/bulletin?",
-    "Season, with nine before it": "/reports/season?year=2025&taxon=taxon-1",
+    "Season, with nine before it": "/reports/season?year=2025&taxon=Betula",
 }
 RELABELLING = "Relabel 500 grains"
 COLD = "Ten years' calendar, as the first request on a cold cache"
@@ -76,7 +76,7 @@ class Pages:
             gallery = self.session.get(f"{self.url}{PAGES['Review, 500 of a week']}&site={SITE}")
             ids = re.findall(r'data-id="(\d+)"', gallery.text)
             assert len(ids) == 500
-            form = {"grains": " ".join(ids), "label": f"taxon-{turn}"}
+            form = {"grains": " ".join(ids), "label": TAXA[turn % len(TAXA)]}
             self.time(RELABELLING, "/grains/label", form)
             for title, path in PAGES.items():
                 self.time("Label one grain", "/grains/label", form | {"grains": ids[0]})

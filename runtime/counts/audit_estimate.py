@@ -79,6 +79,9 @@ class Correction:
         known = {name: column for column, name in enumerate([TOTAL, *self.taxa])}
         columns = [known.get(taxon, -1) for taxon in taxa]
         rates = Rates(*(part[:, columns] for part in self.rates))
+        uncounted_parents = taxon_list.with_sums(self.taxa).difference(self.taxa)
+        for part in rates:
+            part[:, [taxon in uncounted_parents for taxon in taxa]] = 0
         for child in self.taxa:
             for parent in set(taxon_list.ancestors(child)).intersection(taxa):
                 for name, part, source in zip(Rates._fields, rates, self.rates, strict=True):

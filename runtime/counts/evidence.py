@@ -194,6 +194,16 @@ class Evidence:
         counted = {label for it in self._slides for label in it.counts_by_eye or it.grains_mm}
         return self.taxon_list.with_sums(self.taxa) | self.taxon_list.descendants(counted)
 
+    def stand_ins(self, names: Sequence[str]) -> dict[str, str]:
+        """For each name, the taxon to work out: a parent of one child alone has its series."""
+        present, ancestors = self.taxa | self.imported_taxa, self.taxon_list.ancestors
+        stand_ins = {}
+        for name in names:
+            below = self.taxon_list.descendants([name]) & present
+            topmost = [child for child in below if below.isdisjoint(ancestors(child))]
+            stand_ins[name] = topmost[0] if len(topmost) == 1 and name not in present else name
+        return stand_ins
+
     @property
     def _slides(self) -> list[SlideEvidence]:
         slides = [slide for drum in self.drums for _, slide in drum.slides]

@@ -105,7 +105,9 @@ def series_table(
     bands_s = clock.edges_s(*days, 2) if step in (Step.TWO_HOURS, Step.DAY) else None
     least = LEAST_COVERAGE_OF_A_DAY if step is Step.DAY else LEAST_COVERAGE
 
-    def series_of(facts: Evidence, names: Sequence[str]) -> dict[str, Series]:
+    def series_of(facts: Evidence, asked: Sequence[str]) -> dict[str, Series]:
+        stand_ins = evidence.stand_ins(asked)
+        names = sorted(set(stand_ins.values()))
         strata, missing_s = pool(
             Timeline(facts, names, edges_s, hours_s, bands_s), len(edges_s) - 1
         )
@@ -120,11 +122,11 @@ def series_table(
                     taxon, facts.imported, facts.imported_taxa, facts.taxon_list
                 )
                 series[taxon] = imported.fill_gaps(series[taxon], records)
-        return series
+        return {taxon: series[stand_in] for taxon, stand_in in stand_ins.items()}
 
     spores = [taxon for taxon in taxa if evidence.taxon_list.is_spore(taxon)]
     if not spores:
-        return SeriesTable(edges_s.tolist(), series_of(evidence, [*dict.fromkeys(taxa)]))
+        return SeriesTable(edges_s.tolist(), series_of(evidence, taxa))
     series = series_of(evidence, [*{*taxa, ANY_OTHER_TAXON}.difference(spores)])
     of_spores = series_of(evidence.of_spores(), [*{*spores, TOTAL_SPORES}])
     series |= _with_shared_gaps(of_spores, series[ANY_OTHER_TAXON])

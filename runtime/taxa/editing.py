@@ -22,6 +22,8 @@ def add_taxon(data_dir: Path, name: str, *, group: str | None = None, **keys: An
     A synonym or species that is added becomes a child of the taxon under which it has counted.
     """
     name, taxa = " ".join(name.split()), read_taxa(data_dir)
+    if not spelling_key(name):
+        raise InputError("A taxon's name needs a letter or a digit.")
     if same := [each for each in taxa if spelling_key(each) == spelling_key(name)]:
         raise InputError(f"{same[0]} is in the taxon list already.")
     parent = keys.pop("parent", None) or (taxa.find(name) if taxa.find(name) in taxa else "")

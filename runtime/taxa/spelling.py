@@ -5,8 +5,13 @@ import unicodedata
 
 from exine.core.labels import NOT_POLLEN, TOTAL, TOTAL_SPORES, UNIDENTIFIED
 
-_QUALIFIERS = frozenset({"sp", "spp", "cf", "type", "typ", "tipo", "pollen"})
+_QUALIFIERS = frozenset({"sp", "spp", "cf", "type", "typ", "tipo", "pollen", "x", "l"})
 _EPITHET = re.compile(r"[a-z]{2,}(a|ae|e|i|o|is|us|um|as|es|os|ns|ps|er|or|ur|on|ex|ix|ys)")
+# A table's column "Betula error" is no species of birch.
+_NO_EPITHETS = re.compile(
+    "value|valor|valore|valeur|average|medi[ao]|mediana|moyenne|error|errore|erreur|lower|upper|"
+    "index|indice|number|nombre|numero|percentage|share|score|rate|date|season|stufe|classe|status"
+)
 
 
 def spelling_key(name: str) -> str:
@@ -23,7 +28,7 @@ def without_qualifiers(key: str) -> str:
 
 def is_epithet(word: str) -> bool:
     """Whether a word ends as the second word of a Latin species name does."""
-    return _EPITHET.fullmatch(word) is not None
+    return bool(_EPITHET.fullmatch(word) and not _NO_EPITHETS.fullmatch(word))
 
 
 _SPELLINGS = {

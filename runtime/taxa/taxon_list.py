@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Literal, get_args
@@ -98,7 +99,13 @@ class TaxonList(Mapping[str, Taxon]):
         if found := self._by_key.get(key) or self._by_key.get(bare):
             return found
         genus, *rest = bare.split() or [""]
-        is_species = len(rest) == 1 and is_epithet(rest[0]) and rest[0] not in self._by_key
+        # "Quercus ilex" is a species, but "Quercus Ilex" and "quercus/ilex" may be two taxa.
+        is_species = (
+            len(rest) == 1
+            and is_epithet(rest[0])
+            and rest[0] not in RESERVED
+            and (rest[0] not in self._by_key or re.search(rf"\w[ _]{rest[0]}", name) is not None)
+        )
         found = self._by_key.get(genus) if is_species else None
         return found if found in self._taxa and self._is_latin(genus, found) else None
 
@@ -210,7 +217,7 @@ def _unique(spellings: Iterable[tuple[str, str]]) -> dict[str, str]:
     for spelling, name in spellings:
         key = spelling_key(spelling)
         if key in RESERVED:
-            raise InputError(f"{spelling!r} means {RESERVED[key]!r}, and cannot name a taxon.")
+            raise InputError(f"{spelling!r} is kept for {RESERVED[key]}, and cannot name a taxon.")
         if by_key.setdefault(key, name) != name:
             raise InputError(f"{spelling!r} cannot name both {by_key[key]} and {name}.")
     return by_key

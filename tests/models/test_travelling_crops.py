@@ -17,11 +17,12 @@ from exine.runtime.store.journal import Signature
 from exine.runtime.store.review.decisions import label_grains
 from exine.runtime.store.scans import scans
 from exine.runtime.store.scans.pictures import sharpest_crop
+from exine.runtime.taxa.editing import add_taxon
 from support.commands import InProcess
 from support.drawn_crops import crop, save
 from support.site_store import SiteStore, begin, candidate, sweeps
 
-LABELS = ["=Betula", "'=quoted", 'Bétula, "x"; y', "not-pollen"]
+LABELS = ["=Thymbra", "'=quoted", 'Bétula, "x"; y', "not-pollen"]
 
 
 def scan_six_grains(store, slide):
@@ -38,6 +39,8 @@ def store(tmp_path):
         [slide] = store.slides()
         grains = scan_six_grains(store, slide)
         label_grains(store, grains[:5], "Alnus", by=Signature("", "first"))
+        for label in LABELS[:3]:
+            add_taxon(store.data_dir, label, group="weed")
         for grain, label in zip(grains, [*LABELS, None], strict=False):
             label_grains(store, [grain], label, by=Signature("", "@second"))
         store.slide, store.grains = slide.name, grains
@@ -79,7 +82,7 @@ def test_the_table_names_the_last_labeller_and_holds_no_formula(store, tmp_path)
     with (tmp_path / "out" / TABLE_NAME).open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
     assert [row["labelled_by"] for row in rows] == ["'@second"] * 4 + [""] * 2
-    assert [rows[0]["label"], rows[-1]["label"]] == ["'=Betula", "Corylus"]
+    assert [rows[0]["label"], rows[-1]["label"]] == ["'=Thymbra", "Corylus"]
     assert {row["slide"] for row in rows} == {store.slide}
 
 

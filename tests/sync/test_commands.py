@@ -88,7 +88,9 @@ def test_kills_at_random_moments(exine, site_store, slides, tmp_path):
         hub.connect(site_store, url=relay.url)
         for number in range(int(os.environ.get("EXINE_TEST_KILLS", 8))):
             label_grains(
-                site_store, grain_ids(site_store, chance.choice(slides)), f"taxon {number % 5}"
+                site_store,
+                grain_ids(site_store, chance.choice(slides)),
+                ("Acer", "Alnus", "Olea", "Pinus", "Salix")[number % 5],
             )
             relay.mend()
             reached.clear()

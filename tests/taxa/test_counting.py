@@ -14,6 +14,7 @@ from exine.runtime.exchange.importing import import_table
 from exine.runtime.reports.bulletin import level_records
 from exine.runtime.reports.counts import count_intervals
 from exine.runtime.reports.curves import load_curves
+from exine.runtime.store.audit.audits import draw_audit
 from exine.runtime.store.counts.looked_for import set_looked_for
 from exine.runtime.store.counts.manual import add_manual_count
 from exine.runtime.store.review.decisions import label_grains
@@ -21,6 +22,7 @@ from exine.runtime.store.review.gallery import Scope, ids_by_doubt, label_counts
 from exine.runtime.taxa.editing import add_synonym, add_taxon
 from support.commands import InProcess
 from support.network import grain_ids, scan, serving, sync
+from support.site_store import BY
 
 
 @pytest.fixture
@@ -65,6 +67,9 @@ def test_a_count_of_spores_alone_leaves_the_pollen_to_the_scan(site_store):
         by_eye(site_store, slide, Alternaria=7)
     assert days(site_store, "total") == [2, "not-scanned"]
     assert days(site_store, "Alternaria") == [7, 7]
+    add_manual_count(site_store, bare.name, {"Olea": [1], "Torula": [1]}, area_mm2=9, by=BY)
+    with pytest.raises(InputError, match="would displace the pollen"):
+        add_manual_count(site_store, bare.name, {"Torula": [2]}, area_mm2=9, by=BY)
 
 
 def test_a_synonym_is_joined_and_a_slip_is_refused_until_it_is_added(site_store, exine):
@@ -190,3 +195,21 @@ def test_the_cache_and_the_server_agree_with_the_arithmetic_and_follow_the_list(
                 np.testing.assert_array_equal(cells["value"], values)
             add_synonym(site_store.data_dir, "Qercus", "Quercus")
     assert "Qercus" not in curves.present_taxa
+
+
+def test_an_audit_leaves_out_spores_and_adds_children_to_their_parent(site_store):
+    [slide] = site_store.slides(name="W")
+    truth = ["Betula", "Alnus", "Alternaria", "Betula"] * 30
+    scan(site_store, slide, [(0.1 + 0.39 * n, "unidentified") for n in range(len(truth))], taxa=())
+    ids, drawn = grain_ids(site_store, slide), draw_audit(site_store, "W", size=60, seed=0).drawn
+    answers = {grain: truth[ids.index(grain)] for grain in drawn}
+    for label in set(truth):
+        label_grains(site_store, [it for it in drawn if answers[it] == label], label)
+    total, family, birch, alder = (
+        site_store.rows("day", taxon)[0] for taxon in ("total", "Betulaceae", "Betula", "Alnus")
+    )
+    assert total.basis == "audited"
+    assert total.count == pytest.approx(90, abs=15)
+    assert family.grains_per_m3 == pytest.approx(birch.grains_per_m3 + alder.grains_per_m3)
+    assert family.grains_per_m3 == pytest.approx(total.grains_per_m3)
+    assert days(site_store, "Alternaria") == ["taxon-unknown"]

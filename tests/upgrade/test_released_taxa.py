@@ -26,6 +26,10 @@ def test_synonyms_are_joined_slips_are_kept_and_spores_leave_the_pollen(released
     [_, by_eye] = exine.json("manual list W16-0")
     assert (by_eye["grains"], by_eye["spores"]) == (31 + 4 + 2, 17)
 
+    asked = "--taxon Betulaceae --taxon Betula"
+    rows = exine.json(f"report counts --site roof --step day {asked}")["intervals"]
+    assert [it | {"taxon": "Betula"} for it in rows[::2]] == rows[1::2]
+
     exine("taxon change Quercus --synonym Qercus")
     assert sum(filter(None, figures(exine, "roof", "count")["Quercus"])) == counts["Qercus"]
 

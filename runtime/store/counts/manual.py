@@ -133,6 +133,8 @@ def add_manual_count(
             connection.execute(update(manual_counts).filter_by(id=former.id).values(values))
             count = ManualCount(id=former.id, is_in_force=former.is_in_force, **values)
         else:
+            if not is_check:
+                _keep_the_pollen(connection, found, checked)
             if not is_check and _take_out_of_force(connection, found):
                 by.require_reason()
             values["is_in_force"] = not is_check
@@ -257,6 +259,17 @@ def _checked(
         if not all(0 <= number <= _MOST_GRAINS and number == int(number) for number in numbers):
             raise InputError(f"The counts of {name} must be whole, from 0 to {_MOST_GRAINS}.")
     return [(typed_taxon(connection, name), numbers) for name, numbers in counts.items()]
+
+
+def _keep_the_pollen(connection: Connection, slide: Slide, labels: Iterable[str]) -> None:
+    """Refuses a count of spores alone that would take a count of pollen out of force."""
+    taxa, row = taxa_of(connection), connection.execute(_IN_FORCE, {"slide": slide.id}).first()
+    if row and all(map(taxa.is_spore, labels)) and ManualCount(*row).pollen_and_spores(taxa)[0]:
+        raise InputError(
+            f"Spores alone would displace the pollen of reading {row.id}, which is in force on "
+            f"{slide.name}. Correct that reading, and add the spores to it.",
+            command_hint=f"Give its pollen and the spores, with --corrects {row.id}.",
+        )
 
 
 def _added(counts: Iterable[tuple[str, Sequence[int]]]) -> dict[str, list[int]]:

@@ -32,6 +32,17 @@ def print_records(records: Sequence[Mapping[str, Any]], as_json: bool) -> None:
         print_table(records)
 
 
+def as_words(record: Mapping[str, Any]) -> dict[str, Any]:
+    """The record with its lists and mappings written out, for a table."""
+
+    def words(value: Any) -> Any:
+        if isinstance(value, dict):
+            value = [f"{key}={each}" for key, each in value.items()]
+        return ", ".join(value) if isinstance(value, list) else value
+
+    return {key: words(value) for key, value in record.items()}
+
+
 def print_record(record: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(record)

@@ -93,7 +93,12 @@ def taxa(
     with open_store(data_dir) as store:
         if taxa or all_pollen:
             set_looked_for(store, name, taxa or (), first_day=first_day, by=signed(who))
-        print_records(looked_for_records(store, name), as_json)
+        records = looked_for_records(store, name)
+    lines = [
+        {"from": it["first_day"] or "the beginning", "taxa": ", ".join(it["taxa"]) or "all pollen"}
+        for it in records or [{"first_day": None, "taxa": []}]
+    ]
+    print_records(records if as_json else lines, as_json)
 
 
 @app.command()

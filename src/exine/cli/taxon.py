@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
-from exine.cli.printing import print_record, print_records
+from exine.cli.printing import as_words, print_json, print_records
 from exine.cli.store_options import open_store
 from exine.core.errors import InputError
 
@@ -50,7 +50,11 @@ def show(name: str, data_dir: DataDir = DEFAULT_DATA_DIR, as_json: AsJson = Fals
     from exine.runtime.taxa.files import read_taxa
 
     taxa = read_taxa(data_dir.expanduser())
-    print_record(taxon_record(taxa, listed_name(taxa, name)), as_json)
+    record = taxon_record(taxa, listed_name(taxa, name))
+    if as_json:
+        print_json(record)
+    else:
+        print("\n".join(f"{key + ':':10}{value}" for key, value in as_words(record).items()))
 
 
 @app.command()
@@ -114,7 +118,8 @@ def unlisted(data_dir: DataDir = DEFAULT_DATA_DIR, as_json: AsJson = False) -> N
     from exine.runtime.reports.taxa import unlisted_records
 
     with open_store(data_dir) as store:
-        print_records(unlisted_records(store), as_json)
+        records = unlisted_records(store)
+    print_records(records if as_json else list(map(as_words, records)), as_json)
 
 
 def _folder(data_dir: Path) -> Path:
