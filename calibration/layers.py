@@ -58,7 +58,7 @@ def peaks_inside(profiles: Floats) -> NDArray[np.bool_]:
     return np.asarray(profiles.max(axis=0) > _PEAK_RATIO * np.maximum(profiles[0], profiles[-1]))
 
 
-def _jitter(sharpness: Floats) -> float:
+def jitter(sharpness: Floats) -> float:
     """How far a typical tile moves from plane to plane, beyond one rise to a peak and one fall."""
     profiles = sharpness[:, ::3, ::3]
     one_peak = 2 * profiles.max(axis=0) - profiles[0] - profiles[-1]
@@ -69,7 +69,7 @@ def _jitter(sharpness: Floats) -> float:
 def peak_tiles(sharpness: Floats) -> NDArray[np.bool_]:
     """The tile at the heart of each thing. Dirt on the sensor never changes, so it is unseen."""
     best, worst = sharpness.max(axis=0), sharpness.min(axis=0)
-    noise = np.maximum(_CONTENT_RATIO * worst, worst + _CONTENT_JITTERS * _jitter(sharpness))
+    noise = np.maximum(_CONTENT_RATIO * worst, worst + _CONTENT_JITTERS * jitter(sharpness))
     has_content = best > noise + _NOISE_FLOOR
     # The tiles around a thing are sharpest where its blur reaches them, so only peaks count.
     return np.asarray(has_content & (best >= cv2.dilate(best, np.ones((5, 5), np.uint8))))

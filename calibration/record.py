@@ -62,6 +62,8 @@ class Calibration(Settings):
     settle_xy_ms: float
     settle_z_ms: float
     dust_specks: int
+    clarity: float | None = None
+    """The fine detail of a particle in focus, which each scan must come near."""
     flat_sha256: str
     micrometer_um_per_px: float | None = Field(None, gt=0)
     slots: dict[int, MeasuredSlot] = Field(default_factory=dict)

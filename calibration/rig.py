@@ -24,7 +24,6 @@ _RUN_UP_MM = 0.25
 _Z_RUN_UP_MM = 0.06
 _SPARE_WAIT_S = 0.5
 _STALE_FRAMES = 100
-_MARGIN_MM = 0.001
 
 
 class MeasurementError(DeviceError):
@@ -64,11 +63,7 @@ class Rig:
         return Xyz(*(np.round(np.multiply(position_mm, steps)) / steps).tolist())
 
     def within_travel(self, position_mm: Xyz | Floats) -> Xyz:
-        stage = self.positioner.settings
-        margin_mm = _MARGIN_MM + np.array([stage.backlash_x_um, stage.backlash_y_um, 0]) / 2000
-        for low_mm, high_mm in self.positioner.travels_mm:
-            position_mm = np.clip(position_mm, low_mm + margin_mm, high_mm - margin_mm)
-        return Xyz(*map(float, position_mm))
+        return self.positioner.within_travel(Xyz(*position_mm))
 
     def move(self, target_mm: Xyz) -> float:
         """Returns when the stage arrived."""

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
+
 from exine.core.errors import ExineError, InputError
 from exine.core.geometry import Rect
 from exine.core.motion import Xyz
@@ -11,6 +13,7 @@ from exine.firmware_bridge.interfaces import Stage
 from exine.firmware_bridge.settings import StageSettings
 
 _UNKNOWN = Xyz(math.nan, math.nan, math.nan)
+_MARGIN_MM = 0.001
 
 
 class Positioner:
@@ -49,6 +52,14 @@ class Positioner:
                         f"{what} needs {axis} = {at:.3f} mm, beyond the stage's travel of "
                         f"{low:g} to {high:g} mm. Check the slot's position and {axis}_travel_mm."
                     )
+
+    def within_travel(self, position_mm: Xyz) -> Xyz:
+        """The nearest position that can be reached."""
+        backlash_um = np.array([self.settings.backlash_x_um, self.settings.backlash_y_um, 0])
+        margin_mm, nearest_mm = _MARGIN_MM + backlash_um / 2000, np.array(position_mm)
+        for low_mm, high_mm in self.travels_mm:
+            nearest_mm = nearest_mm.clip(low_mm + margin_mm, high_mm - margin_mm)
+        return Xyz(*nearest_mm.tolist())
 
     def start_move(self, target_mm: Xyz, speed_mm_s: float | None = None) -> float:
         """Queues a move, and returns when it began if the stage was at rest."""

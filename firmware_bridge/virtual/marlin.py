@@ -115,6 +115,7 @@ class MarlinFirmware(VirtualController):
         elif not self.finds_switches:
             self._kill("echo:Homing Failed")
             return
+        self.mechanics.faults.note_homing(self._clock.now_s())
         for axis in axes:
             index = "xyz".index(axis)
             switch_mm = 0.0 if self._build.homes_upwards else -self.mechanics.travel_mm[index]

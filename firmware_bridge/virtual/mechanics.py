@@ -7,6 +7,7 @@ from collections import deque
 from dataclasses import dataclass, replace
 
 from exine.core.motion import Trapezoid, Xyz
+from exine.firmware_bridge.virtual.faults import Faults
 
 _RING_MM = Xyz(0.008, 0.008, 0.002)
 # After the settling time the ringing has fallen by e to this power, to a fraction of a pixel.
@@ -44,6 +45,7 @@ class Mechanics:
 
     def __init__(self, start_mm: Xyz, travel_mm: Xyz, backlash_mm: Xyz, settle_s: Xyz) -> None:
         self.switch_scatter_mm = 0.0
+        self.faults = Faults()
         self._switch_rng = random.Random(0)
         self.travel_mm = travel_mm
         self.lowest_z_mm = start_mm.z
@@ -102,6 +104,9 @@ class Mechanics:
         return move.profile.speed_mm_s(at_s - move.began_s)
 
     def true_mm(self, at_s: float) -> Xyz:
+        return self.faults.displaced_mm(self._sound_mm, at_s)
+
+    def _sound_mm(self, at_s: float) -> Xyz:
         history = self._history(at_s)
         carriage_mm = self._carriage_mm(history[0], at_s)
         return Xyz(

@@ -14,6 +14,7 @@ from exine.core.settings import Settings
 from exine.firmware_bridge.virtual.camera import CameraBuild, Speck, VirtualCamera
 from exine.firmware_bridge.virtual.controller import VirtualController
 from exine.firmware_bridge.virtual.drawn_slide import DrawnSlide, RuledSlide, SlideRecipe
+from exine.firmware_bridge.virtual.faults import Faults, VirtualFault
 from exine.firmware_bridge.virtual.grbl.dialects import DIALECTS, per_axis
 from exine.firmware_bridge.virtual.grbl.firmware import GrblFirmware
 from exine.firmware_bridge.virtual.marlin import MarlinBuild, MarlinFirmware
@@ -73,6 +74,7 @@ class VirtualSettings(Settings):
     micrometer_slot: int | None = None
     holder_offset_mm: Xyz = Xyz(0, 0, 0)
     """How far the slots really are from where the configuration puts them."""
+    faults: tuple[VirtualFault, ...] = ()
 
 
 def with_hidden_faults(sound: VirtualSettings, seed: int) -> VirtualSettings:
@@ -130,6 +132,7 @@ class VirtualMicroscope:
             for slot in range(len(slot_origins_mm))
         ]
         self.mechanics = settings.stage.mechanics()
+        self.faults = self.mechanics.faults = Faults(settings.faults, self.clock.now_s())
         self.firmware = settings.stage.controller(driver, self.mechanics, self.clock)
         self.camera = VirtualCamera(settings.camera, self._expose, self.clock)
         self.port = PtyPort(self.firmware, self.clock)
@@ -154,3 +157,4 @@ class VirtualMicroscope:
                     after_s = self._readout_s * (min(max(row_px / len(frame), 0), 1) - 0.5)
                     seen_mm += np.subtract(self.mechanics.true_mm(at_s + after_s), true_mm)
                 sprite.darken(frame, self._optics, (seen_mm[0], seen_mm[1]), seen_mm[2] * 1000)
+        self.faults.fog(frame, self._optics.um_per_px, at_s)

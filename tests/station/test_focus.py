@@ -8,11 +8,11 @@ from exine.calibration.layers import FocusEvidence, Layer
 from exine.core.errors import DeviceError
 from exine.core.geometry import Rect
 from exine.firmware_bridge.virtual.drawn_slide import DrawnSlide
-from exine.firmware_bridge.virtual.slide import VirtualTape
 from exine.runtime.station.scan.field_analysis import FieldAnalysis
 from exine.runtime.station.scan.focus import FocusKeeper
 from exine.runtime.station.scan.plan import ScanSettings
 from support.bench import BARE_TAPE, open_bench, small_config
+from support.faults import FoldedTape
 
 SPARSE = {**BARE_TAPE, "grains_per_mm2": 1.3, "clump_share": 0, "rhythm": 0}
 STEEP = {"height_um": -60, "rise_along_um": 160, "wave_um": 10}
@@ -61,13 +61,6 @@ def test_jpeg_noise_and_flicker_do_not_lead_the_focus_astray(tmp_path):
         bench.run()
         assert np.abs(focus_errors_um(bench)[5:]).max() < 12
         assert len(bench.counted) == len(bench.planted) > 5
-
-
-class FoldedTape(VirtualTape):
-    fold_um: float
-
-    def z_um(self, x_mm, y_mm, seed):
-        return super().z_um(x_mm, y_mm, seed) + self.fold_um * (x_mm > 5)
 
 
 @pytest.mark.parametrize("fold_um", [-90, -50, 50])

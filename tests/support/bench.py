@@ -38,7 +38,10 @@ def small_config(*changes, slide=None, **tables):
 
 
 class Oracle:
-    """Sees exactly the grains that were under the objective and nearly within the stack."""
+    """Sees exactly the grains that were under the objective and nearly within the stack.
+
+    In fog it sees none.
+    """
 
     identity = "oracle"
     taxa = ()
@@ -46,7 +49,7 @@ class Oracle:
 
     def __init__(self, instrument):
         self._virtual, self._optics = instrument.virtual, instrument.config.virtual.camera.optics
-        self._heights_um = {}
+        self._heights_um, self._fogged = {}, set()
         camera, retrieve = instrument.camera, instrument.camera.retrieve
 
         def retrieve_with_note():
@@ -58,6 +61,8 @@ class Oracle:
             if not last or z_mm * 1000 < last[-1] or np.hypot(*(self._at - (x_mm, y_mm))) > 0.01:
                 last = self._heights_um[len(self._heights_um) + 1] = []
             last.append(z_mm * 1000)
+            if self._virtual.mechanics.faults.blur_um(camera.exposed_s):
+                self._fogged.add(len(self._heights_um))
             self._at = np.array([x_mm, y_mm])
             note = np.array([x_mm, y_mm, len(self._heights_um)])
             picture[-1, :8] = note.view(np.uint8).reshape(8, 3)
@@ -74,6 +79,7 @@ class Oracle:
             grain
             for grain in (slide.grains_in(Rect(*centre_mm, *centre_mm).grown(0.3)) if slide else ())
             if heights_um[0] - self.sight_um < grain.z_um < heights_um[-1] + self.sight_um
+            if int(stack) not in self._fogged
         ]
         points_mm = np.array([(grain.x_mm, grain.y_mm) for grain in grains]).reshape(-1, 2)
         centres_px = self._optics.to_picture_px(points_mm, tuple(centre_mm))

@@ -49,6 +49,7 @@ class GrblMachine:
         """Seeks the switches, z first, and backs off from them."""
         seek_mm_s, off_mm = self.settings[25] / 60, -self.settings[27]
         self._zero_mm = self.mechanics.switches_trip_mm()
+        self.mechanics.faults.note_homing(self._clock.now_s())
         for axes in (("z",), ("x", "y")):
             for by_mm in (0.0, off_mm):
                 ends_mm = {axis: getattr(self._zero_mm, axis) + by_mm for axis in axes}

@@ -5,6 +5,9 @@ import os
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
+
+from exine.core.arrays import Floats
 from exine.core.errors import InputError
 from exine.core.geometry import Rect
 from exine.core.motion import Xyz
@@ -55,6 +58,12 @@ class Aim:
         moves = pairwise(Xyz(*field.centre_mm, 0) for field in fields)
         moving_s = sum(dynamics.move(start_mm, end_mm).duration_s for start_mm, end_mm in moves)
         return moving_s + len(fields) * self.taker.duration_s(request)
+
+    def reachable(self, slide_mm: Floats) -> Rect:
+        """The nearest point that the stage can reach, as a field of no size."""
+        wanted_mm = self._on_stage((slide_mm[0], slide_mm[1]), self.origin_mm.z * 1000)
+        x_mm, y_mm, _ = np.subtract(self.positioner.within_travel(wanted_mm), self.origin_mm)
+        return Rect(x_mm, y_mm, x_mm, y_mm)
 
     def stack(self, field: Rect, z_um: float) -> StackRequest:
         centre_mm = self._on_stage(field.centre_mm, z_um)

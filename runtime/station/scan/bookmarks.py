@@ -1,13 +1,14 @@
 """Pictures of a scan's last fields, by which it finds its place after the stage has homed again.
 
 Limit switches repeat only to tens of micrometres, which would double or lose grains at the seam.
+The scan's footing is kept beside them.
 """
 
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -19,8 +20,11 @@ from exine.calibration.rig import Rig, spiral
 from exine.core.arrays import Floats, Picture
 from exine.core.errors import DeviceError
 from exine.core.motion import Xyz
+from exine.runtime.station.scan.proof import Footing
+from exine.runtime.station.scan.views import StackView
 
 _KEPT = 3
+_DAMAGED = BadZipFile, EOFError, ValueError, KeyError
 _REACH_UM = 60.0
 _SPACING_UM = 3.0
 _LEAST_CONTRAST = 3.5
@@ -30,6 +34,10 @@ _UNLIT_SHARE = 0.5
 _MARGIN = 0.15
 # Under this, the stage's own scatter is larger than what a correction would gain.
 _NEGLIGIBLE_MM = 0.001
+
+
+class PlaceLostError(DeviceError):
+    """No bookmark was found again."""
 
 
 class Bookmark(NamedTuple):
@@ -45,13 +53,33 @@ class Bookmarks:
         self._folder = data_dir / "bookmarks" / str(scan_id)
         self._written = 0
 
-    def keep(self, bookmark: Bookmark) -> None:
+    def keep(self, anchor: StackView) -> None:
         """Saves a bookmark, unsynced: if a power cut spoils the newest, the others serve."""
+        place = *anchor.centre_mm, anchor.spots[0, 2]
+        self._save(str(self._written % _KEPT), {"grey": anchor.grey, "place": place})
+        self._written += 1
+
+    def keep_footing(self, footing: Footing) -> None:
+        facts = {"fields": footing.fields, "clarities": footing.clarities}
+        self._save("footing", footing.anchor._asdict() | facts)
+
+    def footing(self) -> Footing | None:
+        with suppress(FileNotFoundError, *_DAMAGED), np.load(self._folder / "footing.npz") as saved:
+            anchor = StackView(*(saved[name][()] for name in StackView._fields))
+            return Footing(anchor, saved["fields"], tuple(saved["clarities"].tolist()))
+        return None
+
+    def go_back_to(self, footing: Footing) -> None:
+        """Forgets the later bookmarks, whose places may be wrong."""
+        for path in self._folder.glob("[0-9].npz"):
+            path.unlink()
+        self.keep(footing.anchor)
+
+    def _save(self, name: str, arrays: dict[str, Any]) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         draft = self._folder / "draft.npz"
-        np.savez(draft, grey=bookmark.grey, place=bookmark[1:])
-        draft.replace(self._folder / f"{self._written % _KEPT}.npz")
-        self._written += 1
+        np.savez(draft, **arrays)
+        draft.replace(self._folder / f"{name}.npz")
 
     def discard(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -72,10 +100,11 @@ class Bookmarks:
                 return Xyz(*np.add(origin_mm, (*shift_mm, 0)).tolist())
             is_lost = True
         if is_lost:
-            raise DeviceError(
+            raise PlaceLostError(
                 f"The last fields of {slide_name} are not where they were, so its scan cannot go "
-                "on. Check the lamp, and that this slide is in its slot. If it has been moved, "
-                "scan it anew.",
+                "on. Check the lamp, that the optics are clean, that each motor moves its "
+                "carriage, and that this slide is in its slot. If it has been moved, scan it "
+                "anew.",
                 command_hint=f"`exine scan --again {slide_name}` starts over.",
             )
         return origin_mm
@@ -83,7 +112,7 @@ class Bookmarks:
     def _read(self) -> Iterator[Bookmark]:
         paths = self._folder.glob("[0-9].npz")
         for path in sorted(paths, key=lambda path: -path.stat().st_mtime_ns):
-            with suppress(BadZipFile, EOFError, ValueError, KeyError), np.load(path) as arrays:
+            with suppress(*_DAMAGED), np.load(path) as arrays:
                 yield Bookmark(arrays["grey"], *arrays["place"].tolist())
 
 

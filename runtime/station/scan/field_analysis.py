@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from exine.calibration.flat_field import FlatField
-from exine.calibration.landmarks import small_grey
 from exine.calibration.layers import FocusEvidence, focus_evidence
 from exine.core.arrays import Boxes, Floats, Picture
 from exine.core.boxes import box_centres, box_sizes
@@ -16,13 +15,12 @@ from exine.core.optics import Optics
 from exine.runtime.pollen.analysis import EDGE_UM, StackAnalyser, StackCandidate
 from exine.runtime.pollen.crowding import is_crowded
 from exine.runtime.pollen.fusion import Stack
-from exine.runtime.station.scan.bookmarks import Bookmark
 from exine.runtime.station.scan.correction import CameraStack, DustWatch
+from exine.runtime.station.scan.views import StackView, view_of
 
 _DARK_LEVEL = 30
 _SATURATED_LEVEL = 254
 _UNREADABLE_SHARE = 0.5
-_SPOTS_OF_A_BOOKMARK = 2
 _FROZEN_PLANES = 4
 _CROP_SIDES_PER_BOX = 1.5
 _LARGEST_CROP_PX = 256
@@ -44,8 +42,8 @@ class FieldAnalysis:
     """All that are in the picture, its margin included."""
     is_crowded: bool = False
     fused: Picture | None = None
-    bookmark: Bookmark | None = None
-    """Only of a field that could be known again."""
+    view: StackView | None = None
+    """None only with an obstruction."""
 
 
 class FieldAnalyser:
@@ -67,28 +65,38 @@ class FieldAnalyser:
         keep_picture: bool,
     ) -> FieldAnalysis:
         fused = stack.fused() if keep_picture else None
-        # Every other plane, since a lamp or a camera may fail for only a part of the stack.
-        if obstruction := next(filter(None, map(_obstruction, stack.raw_samples[::2])), None):
+        if obstruction := _check_frames(stack):
             return FieldAnalysis(obstruction, fused=fused)
-        if _is_frozen(stack):
-            raise DeviceError("The camera keeps sending the same picture. Reconnect it.")
         sightings = self._dust.on_the_slide(self._analyser.analyse(stack), stack, z_um, centre_mm)
         planes = [each.plane for each in sightings if each.is_pollen]
-        sharpness = stack.sharpness
-        focus, bookmark = focus_evidence(sharpness, z_um), None
-        if sum(layer.spots for layer in focus.layers) >= _SPOTS_OF_A_BOOKMARK:
-            best = int(sharpness.sum(axis=(1, 2)).argmax())
-            bookmark = Bookmark(small_grey(stack.planes[best]), *centre_mm, float(z_um[best]))
         return FieldAnalysis(
-            focus=focus,
+            focus=focus_evidence(stack.sharpness, z_um),
             pollen_z_um=tuple(float(z_um[plane]) for plane in planes if 0 < plane < len(z_um) - 1),
             pollen_below=0 in planes,
             pollen_above=len(z_um) - 1 in planes,
             candidates=locate_candidates(sightings, stack, z_um, self._optics, centre_mm),
             is_crowded=is_crowded(sightings),
             fused=fused,
-            bookmark=bookmark,
+            view=view_of(stack, z_um, self._optics, centre_mm),
         )
+
+    def view(
+        self, stack: CameraStack, z_um: Floats, centre_mm: tuple[float, float]
+    ) -> FieldAnalysis:
+        """Only the stack's view or its obstruction, without the model."""
+        if obstruction := _check_frames(stack):
+            return FieldAnalysis(obstruction)
+        return FieldAnalysis(view=view_of(stack, z_um, self._optics, centre_mm))
+
+
+def _check_frames(stack: CameraStack) -> str | None:
+    """Returns the stack's obstruction, if any. Raises if the camera is frozen."""
+    # Every other plane, since a lamp or a camera may fail for only a part of the stack.
+    if obstruction := next(filter(None, map(_obstruction, stack.raw_samples[::2])), None):
+        return obstruction
+    if _is_frozen(stack):
+        raise DeviceError("The camera keeps sending the same picture. Reconnect it.")
+    return None
 
 
 def _is_frozen(stack: CameraStack) -> bool:

@@ -9,7 +9,6 @@ import numpy as np
 from exine.core.errors import DeviceError, StoppedError
 from exine.core.geometry import Rect
 from exine.firmware_bridge.stacks import StackRequest, StackTaker
-from exine.runtime.station.scan.bookmarks import Bookmarks
 from exine.runtime.station.scan.field_analysis import FieldAnalyser, FieldAnalysis
 
 _TRIES_FOR_A_WHOLE_STACK = 5
@@ -19,15 +18,14 @@ _TRIES_FOR_A_WHOLE_STACK = 5
 class Pipeline:
     """Takes each stack, again if frames were lost, and has its planes analysed as they arrive.
 
-    The hardware thread calls it. It owns the stage's next approach; `analyser` and `bookmarks` are
-    used only on the analysis thread, which is `executor`.
+    The hardware thread calls it. It owns the stage's next approach; `analyser` is used only on the
+    analysis thread, which is `executor`.
     """
 
     cancel: threading.Event
     taker: StackTaker
     analyser: FieldAnalyser
     executor: Executor
-    bookmarks: Bookmarks
     _approached: StackRequest | None = None
 
     def take(
@@ -37,6 +35,7 @@ class Pipeline:
         following: StackRequest | None = None,
         *,
         keep_picture: bool = False,
+        view_only: bool = False,
     ) -> Future[FieldAnalysis]:
         """Returns while the stage is on its way to `following` and the stack is being analysed."""
         for _ in range(_TRIES_FOR_A_WHOLE_STACK):
@@ -61,11 +60,8 @@ class Pipeline:
             for addition in added:
                 addition.result()
             z_um = np.array(heights_um)
-            analysis = self.analyser.analyse(
-                stack, z_um, field.centre_mm, keep_picture=keep_picture
-            )
-            if analysis.bookmark:
-                self.bookmarks.keep(analysis.bookmark)
-            return analysis
+            if view_only:
+                return self.analyser.view(stack, z_um, field.centre_mm)
+            return self.analyser.analyse(stack, z_um, field.centre_mm, keep_picture=keep_picture)
 
         return self.executor.submit(analyse)

@@ -1,9 +1,10 @@
 """Stores fields on the analysis thread, so that the stage never waits for the disk."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Executor, Future
 from dataclasses import replace
+from functools import partial
 
 from exine.core.findings import FieldResult
 from exine.runtime.station.scan.deduplication import GrainDeduplicator
@@ -43,22 +44,36 @@ class Recorder:
         on_progress(done, self._total)
 
     def record(self, result: FieldResult) -> None:
+        self.in_turn(partial(self._store_field, result))
+
+    def withdraw(self, indices: Collection[int], because: str) -> None:
+        """Makes fields unreadable that were recorded as read."""
+        self.in_turn(partial(scans.withdraw_fields, self._store, self._scan_id, indices, because))
+
+    def in_turn(self, write: Callable[[], None]) -> None:
+        """Has something written after all that was handed over before it."""
         while self._pending and self._pending[0].done():
             self._pending.popleft().result()
-        self._pending.append(self._executor.submit(self._store_field, result))
+        self._pending.append(self._executor.submit(self._write, write))
 
-    def finish(self) -> None:
+    def wait(self) -> None:
         for pending in self._pending:
             pending.result()
+
+    def finish(self) -> None:
+        self.wait()
         scans.finish_scan(self._store, self._scan_id)
 
-    def _store_field(self, result: FieldResult) -> None:
+    def _write(self, write: Callable[[], None]) -> None:
         # No write may follow a failed one: the deduplicator knows grains that the store lacks.
         if self._is_broken:
             return
         self._is_broken = True
+        write()
+        self._is_broken = False
+
+    def _store_field(self, result: FieldResult) -> None:
         claimed = self._deduplicator.claim(result.index, result.candidates)
         scans.record_field(self._store, self._scan_id, replace(result, candidates=claimed))
-        self._is_broken = False
         self._done += 1
         self._on_progress(self._done, self._total)

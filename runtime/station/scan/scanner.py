@@ -2,10 +2,11 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
+from exine.core.arrays import Floats
 from exine.core.errors import DeviceError
 from exine.core.findings import FieldResult
 from exine.core.geometry import Rect
@@ -15,9 +16,12 @@ from exine.runtime.station.scan.field_analysis import FieldAnalysis
 from exine.runtime.station.scan.focus import FocusKeeper
 from exine.runtime.station.scan.pipeline import Pipeline
 from exine.runtime.station.scan.plan import ScanPlan
+from exine.runtime.station.scan.proof import ProofKeeper
+from exine.runtime.station.scan.views import StackView
 
 _BLANK_FIELDS_OF_AN_EMPTY_SLOT = 150
 _PLACES_TO_LOOK_FOR_LIGHT = 5
+_LOOKS_FOR_LIGHT = 3
 
 
 class EmptySlotError(DeviceError):
@@ -38,14 +42,14 @@ class Scanner:
     """Visits a plan's fields, and decides whether each is read, retried or unreadable.
 
     It owns the queue of fields, and holds blank ones back until their focus is proven. It runs on
-    the hardware thread, and hands each result to `record`.
+    the hardware thread, and hands each result to `proof`, which holds it until it may count.
     """
 
     plan: ScanPlan
     aim: Aim
     pipeline: Pipeline
     focus: FocusKeeper
-    record: Callable[[FieldResult], None]
+    proof: ProofKeeper
 
     def __post_init__(self) -> None:
         self._waiting: deque[_Visit] = deque()
@@ -56,6 +60,7 @@ class Scanner:
 
     def scan(self, field_indices: Iterable[int]) -> None:
         self._waiting.extend(map(_Visit, field_indices))
+        self.proof.resume(self._look, self._search)
         visit = None
         while visit or self._waiting:
             visit = visit or self._prepared(self._waiting.popleft())
@@ -73,8 +78,27 @@ class Scanner:
             visit = following
             if not visit:
                 self._conclude_all_but(0)
+                if self._waiting and self.proof.wants_revisit:
+                    self.proof.revisit(self._look)
             if not (visit or self._waiting):
                 self._settle_blanks(is_last_chance=True)
+        self.proof.finish(self._look)
+
+    def _look(self, centre_mm: Floats, z_um: float) -> StackView | None:
+        place = self.aim.reachable(centre_mm)
+        return self._view(place, self.aim.stack(place, z_um))
+
+    def _search(self, centre_mm: Floats, z_um: float) -> StackView | None:
+        place, reach_um = self.aim.reachable(centre_mm), self.plan.settings.focus_search_um
+        return self._view(place, self.aim.search(place, z_um - reach_um, z_um + reach_um))
+
+    def _view(self, place: Rect, request: StackRequest) -> StackView | None:
+        for _ in range(_LOOKS_FOR_LIGHT):
+            analysis = self.pipeline.take(place, request, view_only=True).result()
+            if analysis.view:
+                return analysis.view
+        self._check_lamp()
+        return None
 
     def _prepared(self, visit: _Visit) -> _Visit:
         field = self.plan.fields[visit.index]
@@ -94,7 +118,7 @@ class Scanner:
         return self._aimed(replace(visit, searched=not is_obstructed))
 
     def _next_without_search(self) -> _Visit | None:
-        if not self._waiting or self._waiting[0].is_retry:
+        if not self._waiting or self._waiting[0].is_retry or self.proof.wants_revisit:
             return None
         if self.focus.wants_search(self.plan.fields[self._waiting[0].index]):
             return None
@@ -108,6 +132,7 @@ class Scanner:
         while len(self._being_analysed) > count:
             visit, analysis = self._being_analysed.popleft()
             self._conclude(visit, analysis.result())
+            self.proof.observe(analysis.result().view)
 
     def _conclude(self, visit: _Visit, analysis: FieldAnalysis) -> None:
         assert visit.request
@@ -132,7 +157,7 @@ class Scanner:
         if not analysis.obstruction:
             self._last_lit = self.plan.fields[visit.index]
         if fault or tape_z_um is not None or (visit.searched and self.focus.has_seen_a_slide):
-            self.record(result)
+            self.proof.hold(result)
         else:
             self._blanks.append((visit, result))
         if tape_z_um is not None:
@@ -143,14 +168,15 @@ class Scanner:
             if len(self._blanks) >= (1 if is_last_chance else _BLANK_FIELDS_OF_AN_EMPTY_SLOT):
                 raise EmptySlotError(
                     f"Nothing came into focus in {len(self._blanks)} fields, so they are not "
-                    "counted. Check that the slot holds a slide, and the slot's z_mm."
+                    "counted. Check that the slot holds a slide, the slot's z_mm, that z moves, "
+                    "and that the optics are not fogged."
                 )
             return
         for visit, result in self._blanks:
             field = self.plan.fields[visit.index]
             had_the_tape = self.focus.was_in_reach if visit.searched else self.focus.was_centred
             if had_the_tape(field, result.stack_z_um):
-                self.record(result)
+                self.proof.hold(result)
             else:
                 self._waiting.appendleft(_Visit(visit.index, is_retry=True))
         self._blanks.clear()

@@ -1,8 +1,5 @@
 """One slide's scan: begun or resumed, checked before anything moves, and stored field by field."""
 
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-
 from exine.calibration.light import present_flat_field
 from exine.calibration.record import Calibration
 from exine.core.errors import InputError
@@ -15,13 +12,11 @@ from exine.runtime.station.calibrated import calibrated
 from exine.runtime.station.config import AnalysisSettings, Slot
 from exine.runtime.station.instrument import Instrument
 from exine.runtime.station.scan.aim import Aim
-from exine.runtime.station.scan.bookmarks import Bookmarks
 from exine.runtime.station.scan.field_analysis import FieldAnalyser
-from exine.runtime.station.scan.focus import FocusKeeper
-from exine.runtime.station.scan.pipeline import Pipeline
 from exine.runtime.station.scan.plan import ScanPlan, plan_scan
-from exine.runtime.station.scan.recorder import OnProgress, Recorder
-from exine.runtime.station.scan.scanner import Scanner
+from exine.runtime.station.scan.recorder import OnProgress
+from exine.runtime.station.scan.scan_run import ScanRun
+from exine.runtime.station.scan.unseen_tape import TAPE_NOT_SEEN
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.slides import Slide
 from exine.runtime.store.scans import scans
@@ -41,7 +36,7 @@ class ScanConditions(Settings):
 class SlideScan:
     """Begins or resumes the scan of one slide, and puts the parts of a scan together.
 
-    It owns the plan and, during `run`, the analysis thread. The hardware thread calls it.
+    It owns the plan. The hardware thread calls it.
     """
 
     def __init__(
@@ -116,36 +111,35 @@ class SlideScan:
         minutes = self._aim.duration_s(plan.fields) * (1 - read / len(plan.fields)) / 60
         return f"{planned}, {read} read, about {minutes:.0f} min to go"
 
+    def unseen_tape_warning(self) -> str | None:
+        done = scans.recorded_fields(self._store, self._stored.id) if self._stored else []
+        if not (count := sum(row.unreadable_because == TAPE_NOT_SEEN for row in done)):
+            return None
+        return (
+            f"The tape of {self.slide.name} was not seen in {count} fields, which are left out. "
+            "Look there for a fold, a bubble or a missing piece."
+        )
+
     def run(self, on_progress: OnProgress = lambda done, total: None) -> None:
         """Scans the unread fields, and retries unreadable ones. The stage must be homed."""
-        rig, flat = self._instrument.rig(), None
+        flat = None
         if self._saved:
             first_mm = self._aim.stack(self.plan.fields[0], self._aim.origin_mm.z * 1000).centre_mm
-            flat = present_flat_field(rig, first_mm, self._saved.flat_field())
-        plan, scan_id = self.plan, self._stored.id if self._stored else self._start()
-        slot_z_um, window_mm = self._conditions.slot.z_mm * 1000, self._conditions.optics.window_mm
-        focus = FocusKeeper(plan.settings, slot_z_um, window_mm)
-        recorded = scans.recorded_fields(self._store, scan_id)
-        read = [row for row in recorded if not row.unreadable_because]
-        for row in read:
-            if row.tape_z_um is not None:
-                focus.surface.add(*plan.fields[row.index].centre_mm, row.tape_z_um)
-        chosen = self._conditions.analysis
+            flat = present_flat_field(self._instrument.rig(), first_mm, self._saved.flat_field())
+        chosen, calibration = self._conditions.analysis, self._conditions.calibration
         stack_analyser = StackAnalyser(self._model, chosen.method, chosen.nested_nms)
-        analyser = FieldAnalyser(stack_analyser, self._conditions.optics, flat)
-        bookmarks, origin_mm = Bookmarks(self._store.data_dir, scan_id), self._aim.origin_mm
-        if read:
-            origin_mm = bookmarks.find_origin_mm(rig, flat, origin_mm, self.slide.name)
-        else:
-            bookmarks.discard()
-        aim = replace(self._aim, origin_mm=origin_mm)
-        with ThreadPoolExecutor(1, thread_name_prefix="analysis") as executor:
-            pipeline = Pipeline(self._instrument.cancel, self._taker, analyser, executor, bookmarks)
-            recorder = Recorder(self._store, scan_id, plan, executor, len(read), on_progress)
-            unread = sorted(set(range(len(plan.fields))) - {row.index for row in read})
-            Scanner(plan, aim, pipeline, focus, recorder.record).scan(unread)
-            recorder.finish()
-        bookmarks.discard()
+        ScanRun(
+            self._instrument,
+            self._store,
+            self._stored.id if self._stored else self._start(),
+            self.slide.name,
+            self.plan,
+            self._aim,
+            FieldAnalyser(stack_analyser, self._conditions.optics, flat),
+            flat,
+            calibration.clarity if calibration else None,
+            on_progress,
+        ).run()
         self._stored = scans.latest_scan(self._store, self.slide.id)
 
     def _start(self) -> int:

@@ -52,6 +52,8 @@ class SavedState(BaseModel):
     failures: dict[int, SlideFailures] = Field({}, alias="troubles")
     """By the slide's id."""
     is_holder_news_due: bool = Field(False, alias="owes_word_of_holder")
+    holder_warnings: list[str] = []
+    """Of finished slides, to be told with the holder's news."""
     alert_queues: dict[str, AlertQueue] = Field({}, alias="inboxes")
     last_sync_s: int | None = None
     """Only compared with the link's, to see that a sync has succeeded since."""

@@ -234,10 +234,12 @@ def _holder_finished_news(state: ServiceState, status: StationStatus) -> dict[st
         if not (saved.is_holder_news_due and is_finished):
             return {}
         saved.is_holder_news_due = False
+        warnings, saved.holder_warnings = saved.holder_warnings, []
     aside = [each.slide for each in status.set_aside]
     done = [slide.name for slide in state.holder.loaded if slide.name not in aside]
     text = f"The holder is finished. Scanned: {', '.join(done) or 'none'}."
     text += f" Set aside: {', '.join(aside)}." if aside else ""
+    text = " ".join([text, *warnings])
     log.info(text)
     return {text: text}
 

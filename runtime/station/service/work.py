@@ -51,6 +51,9 @@ def scan_slide(
         else:
             state.persistent.clear_faults(*FAULTS_CLEARED_BY_PROGRESS)
             log.info(scan.describe())
+            if warning := scan.unseen_tape_warning():
+                with state.persistent.locked() as saved:
+                    saved.holder_warnings.append(warning)
 
 
 def jog_stage(state: ServiceState, station: OpenStation, target_mm: Xyz | None) -> None:
@@ -90,7 +93,8 @@ class _Progress:
 
     def __call__(self, done: int, total: int) -> None:
         task, now_s, field_s = self._task, time.monotonic(), None
-        if task.done is None:
+        # After a failed proof the scan goes back, and says so anew.
+        if task.done is None or done <= task.done:
             self._first_done, self._began_s = done, now_s
             self._state.holder.to_scan_again.discard(task.slide.id)
         else:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from exine.calibration import backlash, light, record, timing
 from exine.calibration.charts import EvidenceChart
+from exine.calibration.clarity import measure_clarity
 from exine.calibration.flat_field import FlatField
 from exine.calibration.holder import measure_slot
 from exine.calibration.landmarks import small_grey
@@ -149,6 +150,7 @@ def _measure_instrument(
         backlash_z_um=z_um,
         settle_xy_ms=timing.lateral_settling_ms(rig, target, optics, used_ms),
         settle_z_ms=timing.z_settling_ms(rig, target, curve, used_ms),
+        clarity=measure_clarity(rig, flat, target, optics.um_per_px),
         dust_specks=len(flat.specks_px()),
         flat_sha256=record.fingerprint(flat.flat),
     )

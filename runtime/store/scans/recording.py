@@ -1,10 +1,11 @@
 """Stores one field, wholly or not at all."""
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, func, insert, select, update
+from sqlalchemy import Connection, Integer, bindparam, func, insert, select, update
 
 from exine.core.errors import InputError
 from exine.core.findings import Candidate, FieldResult
@@ -58,6 +59,18 @@ def record_field(store: Store, scan_id: int, result: FieldResult) -> None:
             row = {"candidate_id": candidate_id, **place, **_appearance(candidate)}
             connection.execute(_ADD_APPEARANCE, row)
             offset += len(strip)
+
+
+def withdraw_fields(store: Store, scan_id: int, indices: Collection[int], because: str) -> None:
+    """Makes recorded fields unreadable, and retires the candidates that they saw."""
+    rows = [{"scan": scan_id, "field": int(index)} for index in indices]
+    scan, field = bindparam("scan", type_=Integer), bindparam("field", type_=Integer)
+    visit = (fields.c.scan_id == scan) & (fields.c.number == field)
+    seen = (candidates.c.scan_id == scan) & (candidates.c.seen_in_field == field)
+    if rows:
+        with store.writing() as connection:
+            connection.execute(update(fields).where(visit).values(unreadable_because=because), rows)
+            connection.execute(update(candidates).where(seen).values(replaced=True), rows)
 
 
 def _check_against_plan(connection: Connection, scan_id: int, result: FieldResult) -> None:

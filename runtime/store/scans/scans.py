@@ -13,7 +13,7 @@ from exine.core.geometry import Rect
 from exine.runtime.store import journal, tables
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.slides import Slide, get_slide, loaded_slides, slide_by_id
-from exine.runtime.store.scans.recording import RECT_TYPE, record_field
+from exine.runtime.store.scans.recording import RECT_TYPE, record_field, withdraw_fields
 from exine.runtime.store.scans.rescans import carry_labels_over
 from exine.runtime.store.tables import LABEL, candidates, scans
 
@@ -31,6 +31,7 @@ __all__ = [
     "recorded_fields",
     "scan_candidates",
     "start_scan",
+    "withdraw_fields",
 ]
 
 PATTERNS = ("sweeps", "bands", "random", "whole")

@@ -111,3 +111,5 @@ def _scan_on_stage(
                 with field_progress(each.slide.name) as show:
                     each.run(show)
                 typer.echo(each.describe())
+                if warning := each.unseen_tape_warning():
+                    typer.echo(warning, err=True)

@@ -1,0 +1,135 @@
+"""Reads a scan's unread fields, and after a failed proof homes and tries again."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from exine.calibration.flat_field import FlatField
+from exine.core.findings import FieldResult
+from exine.runtime.station.instrument import Instrument
+from exine.runtime.station.scan.aim import Aim
+from exine.runtime.station.scan.bookmarks import Bookmarks, PlaceLostError
+from exine.runtime.station.scan.field_analysis import FieldAnalyser
+from exine.runtime.station.scan.focus import FocusKeeper
+from exine.runtime.station.scan.pipeline import Pipeline
+from exine.runtime.station.scan.plan import ScanPlan
+from exine.runtime.station.scan.proof import BlindError, Proof, ProofKeeper
+from exine.runtime.station.scan.recorder import OnProgress, Recorder
+from exine.runtime.station.scan.scanner import EmptySlotError, Scanner
+from exine.runtime.station.scan.unseen_tape import TAPE_NOT_SEEN, UnseenTape
+from exine.runtime.station.scan.views import StackView
+from exine.runtime.store.database import Store
+from exine.runtime.store.scans import scans
+
+PLACE_IN_DOUBT = "place in doubt"
+
+_FRUITLESS_HOMINGS = 2
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class ScanRun:
+    """Owns the analysis thread and the bookmarks. The hardware thread calls it."""
+
+    instrument: Instrument
+    store: Store
+    scan_id: int
+    slide_name: str
+    plan: ScanPlan
+    aim: Aim
+    analyser: FieldAnalyser
+    flat: FlatField | None
+    calibrated_clarity: float | None
+    on_progress: OnProgress
+
+    def __post_init__(self) -> None:
+        self._bookmarks = Bookmarks(self.store.data_dir, self.scan_id)
+        self._bookmarked: StackView | None = None
+
+    def run(self) -> None:
+        fault, homings, most_read = None, 0, 0
+        while True:
+            try:
+                self._read_the_rest()
+                self._bookmarks.discard()
+                return
+            except BlindError as error:
+                fault, read = error, self._go_back_to_footing()
+                homings, most_read = (1 if read > most_read else homings + 1), max(read, most_read)
+                if homings > _FRUITLESS_HOMINGS:
+                    raise self._stop(fault) from None
+            except (PlaceLostError, EmptySlotError):
+                if fault:
+                    raise self._stop(fault) from None
+                raise
+            log.warning("%s The scan of %s homes and tries again.", fault, self.slide_name)
+            self.instrument.positioner.home()
+
+    def _stop(self, fault: BlindError) -> BlindError:
+        return BlindError(
+            f"{fault} The scan of {self.slide_name} has stopped, and what it could not prove is "
+            "missing. If the slide has moved, scan it anew.",
+            command_hint=f"`exine scan --again {self.slide_name}` starts over.",
+        )
+
+    def _read_the_rest(self) -> None:
+        plan, optics = self.plan, self.instrument.config.camera.optics
+        focus = FocusKeeper(plan.settings, self.aim.origin_mm.z * 1000, optics.window_mm)
+        unseen, is_read = UnseenTape(len(plan.fields)), np.zeros(len(plan.fields), bool)
+        for row in (read := self._read_fields()):
+            is_read[row.index] = True
+            unseen.note(row.index, row.tape_z_um)
+            if row.tape_z_um is not None:
+                focus.surface.add(*plan.fields[row.index].centre_mm, row.tape_z_um)
+        origin_mm = self.aim.origin_mm
+        if read:
+            rig = self.instrument.rig()
+            origin_mm = self._bookmarks.find_origin_mm(rig, self.flat, origin_mm, self.slide_name)
+        else:
+            self._bookmarks.discard()
+        aim, unread = replace(self.aim, origin_mm=origin_mm), np.flatnonzero(~is_read).tolist()
+        with ThreadPoolExecutor(1, thread_name_prefix="analysis") as executor:
+            pipeline = Pipeline(self.instrument.cancel, aim.taker, self.analyser, executor)
+            recorder = Recorder(
+                self.store, self.scan_id, plan, executor, len(read), self.on_progress
+            )
+            on_proof, footing = partial(self._record, recorder, unseen), self._bookmarks.footing()
+            proof = ProofKeeper(optics, on_proof, footing, is_read, self.calibrated_clarity)
+            try:
+                Scanner(plan, aim, pipeline, focus, proof).scan(unread)
+            except BlindError:
+                recorder.wait()
+                raise
+            recorder.finish()
+
+    def _record(self, recorder: Recorder, unseen_tape: UnseenTape, proof: Proof) -> None:
+        unseen = unseen_tape.newly_unseen(proof.results)
+        if earlier := unseen - {result.index for result in proof.results}:
+            recorder.withdraw(earlier, TAPE_NOT_SEEN)
+        # Before the fields, so that none is ever stored without a footing to check it by.
+        if proof.footing:
+            recorder.in_turn(partial(self._bookmarks.keep_footing, proof.footing))
+        if proof.anchor is not self._bookmarked:
+            self._bookmarked = proof.anchor
+            recorder.in_turn(partial(self._bookmarks.keep, proof.anchor))
+        for result in proof.results:
+            void = FieldResult(result.index, result.stack_z_um, None, TAPE_NOT_SEEN)
+            recorder.record(void if result.index in unseen else result)
+
+    def _go_back_to_footing(self) -> int:
+        """Withdraws the fields that may have been read in a wrong place. Returns how many stay."""
+        read = [row.index for row in self._read_fields()]
+        if not (footing := self._bookmarks.footing()):
+            return len(read)
+        in_doubt = [index for index in read if not footing.fields[index]]
+        scans.withdraw_fields(self.store, self.scan_id, in_doubt, PLACE_IN_DOUBT)
+        self._bookmarks.go_back_to(footing)
+        return len(read) - len(in_doubt)
+
+    def _read_fields(self) -> list[scans.FieldRow]:
+        recorded = scans.recorded_fields(self.store, self.scan_id)
+        return [row for row in recorded if not row.unreadable_because]
