@@ -191,17 +191,14 @@ def test_single_check_counts_pair_by_the_slide(site_store, exine):
     assert "by the step slide" in exine("report compare --site roof --step day")
 
 
-@pytest.mark.parametrize(
-    ("options", "cause"),
-    [
+def test_a_comparison_that_cannot_be_made_says_why(exine, import_days):
+    import_days("x", [1, 2])
+    import_days("y", [1, 2], first=date(2020, 1, 1))
+    for options, cause in [
         ("--site x", "No slide of x was counted by eye"),
         ("--site x --with z", "no site named 'z'"),
         ("--site x --with y", "no day in common: x has 2025-04-01 to 2025-04-02"),
         ("--site x --with x --taxon Olea", "Neither side has 'Olea'"),
         ("--site x --with x --air-m3-per-h 0", "above zero"),
-    ],
-)
-def test_a_comparison_that_cannot_be_made_says_why(exine, import_days, options, cause):
-    import_days("x", [1, 2])
-    import_days("y", [1, 2], first=date(2020, 1, 1))
-    assert cause in exine.refusal(f"report compare {options}")
+    ]:
+        assert cause in exine.refusal(f"report compare {options}")

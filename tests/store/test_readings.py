@@ -94,9 +94,10 @@ def test_a_count_says_what_it_displaces_and_keeps_it(site_store, exine):
     assert [it["id"] for it in exine.json("manual list W-0")] == [None, 1]
 
 
-@pytest.mark.parametrize(
-    ("line", "cause"),
-    [
+def test_a_slip_among_the_readings_is_refused(site_store, exine):
+    site_store.slides(stop="2026-04-08 00:00", name="W")
+    exine("manual add W-0 Betula=5 --area-mm2 86.4 --check")
+    for line, cause in [
         ("use W-0 scan --why x", "not been scanned"),
         ("use W-0 7 --why x", "no reading 7. Name one of its readings: 1 by tester"),
         ("use W-1 1 --why x", "no manual count"),
@@ -104,12 +105,8 @@ def test_a_count_says_what_it_displaces_and_keeps_it(site_store, exine):
         ("add W-0 Betula=1 --area-mm2 9 --corrects 1", "Say why"),
         ("add W-0 Betula=1 --area-mm2 9 --reader Machine", "own name"),
         ("add W-0 Betula=1 --area-mm2 9 --read-on 2025-04-09", "exposed on 2026-04-06"),
-    ],
-)
-def test_a_slip_among_the_readings_is_refused(site_store, exine, line, cause):
-    site_store.slides(stop="2026-04-08 00:00", name="W")
-    exine("manual add W-0 Betula=5 --area-mm2 86.4 --check")
-    assert cause in exine.refusal(f"manual {line}")
+    ]:
+        assert cause in exine.refusal(f"manual {line}")
 
 
 def test_the_methods_say_how_the_values_came_about(site_store, exine, tmp_path):
