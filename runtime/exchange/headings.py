@@ -29,7 +29,7 @@ _HEADINGS = {
     "ignored": "id no x index unnamed:_0 year month week note notes comment comments remarks",
 }
 _ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in headings.split()}
-_ROLES |= {name: name for name in (*NUMBERS, "basis", "flags")}
+_ROLES |= {name: name for name in (*NUMBERS, "basis", "flags", "start_offset", "end_offset")}
 _UNIT = re.compile(r"\s*[(\[][^()\[\]]*m(?:\^?-?3|³)[)\]]$")
 
 

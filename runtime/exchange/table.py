@@ -87,6 +87,10 @@ def _with_times_joined(roles: dict[str, Column]) -> dict[str, Column]:
         roles["start"] = times
     elif "start" not in roles:
         raise InputError("It has no column of dates.")
+    for role in ("start", "end"):
+        if role in roles and (offsets := roles.pop(f"{role}_offset", None)):
+            pairs = zip(roles[role], offsets, strict=True)
+            roles[role] = [f"{at}{'' if ':' in at else ' 00:00'}{offset}" for at, offset in pairs]
     return roles
 
 

@@ -1,7 +1,7 @@
 """Intervals as records, CSV and the lines of a table."""
 
 import csv
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 from itertools import islice
@@ -37,13 +37,16 @@ def json_parts(rows: Iterable[Interval], heading: Mapping[str, str]) -> Iterator
 
 def write_csv(rows: Iterable[Interval], site: str, file: TextIO, *, heading: bool = True) -> None:
     writer = csv.writer(file, lineterminator="\n")
+    spell_by_name: dict[str, Callable[[Any], str]]
+    spell_by_name = {"start": _iso, "end": _iso, "taxon": as_text, "flags": " ".join}
+    spellings = [(COLUMNS.index(name), spell) for name, spell in spell_by_name.items()]
     if heading:
         writer.writerow(("site", *COLUMNS))
     for row in rows:
-        start, end, taxon, *numbers, flags, unit = _values(row)
-        writer.writerow(
-            (as_text(site), _iso(start), _iso(end), as_text(taxon), *numbers, " ".join(flags), unit)
-        )
+        cells = list(_values(row))
+        for place, spell in spellings:
+            cells[place] = spell(cells[place])
+        writer.writerow((as_text(site), *cells))
 
 
 def table_lines(rows: list[Interval]) -> list[dict[str, str]]:

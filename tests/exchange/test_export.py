@@ -1,14 +1,18 @@
 import zipfile
 from dataclasses import replace
+from datetime import date
 from io import BytesIO
 
 import numpy as np
 import pytest
 
+from exine.core.errors import InputError
 from exine.runtime.exchange.exporting import export_table
 from exine.runtime.exchange.importing import import_table
+from exine.runtime.exchange.sheets import read_sheet
 from exine.runtime.reports.counts import count_intervals
 from exine.runtime.store.review.decisions import label_grains
+from support.commands import InProcess
 from support.site_store import SiteStore, scan, sweeps
 
 TAXA = ("Betula", "Poaceae", "=1+1", "{=2}")
@@ -95,6 +99,45 @@ def test_a_layout_without_flags_says_in_its_name_that_it_is_simulated(site_store
     assert [
         export_table(site_store, it, "aerobiology-daily").file_name for it in ("real", "demo")
     ] == [
-        "real-aerobiology-daily-day.csv",
-        "demo-aerobiology-daily-day-SIMULATED.csv",
+        "real-aerobiology-daily-day-2026-04-06-to-2026-04-06.csv",
+        "demo-aerobiology-daily-day-2026-04-06-to-2026-04-06-SIMULATED.csv",
     ]
+
+
+@pytest.mark.parametrize("layout", ["tidy", "xlsx", "aerobiology-daily", "meteoswiss"])
+def test_two_sites_of_daily_values_are_both_exported(site_store, tmp_path, layout):
+    import_table(site_store, b"date,Betula\n2026-04-06,5\n", "a", "Europe/Berlin")
+    import_table(site_store, b"date,Alnus\n2026-04-08,7\n", "b", "UTC")
+    (out := tmp_path / "exports").mkdir()
+    InProcess(site_store.data_dir)(f"export --site a --site b --format {layout} --out {out}")
+    [file] = out.iterdir()
+    assert file.stem == f"a-b-{layout}-day-2026-04-06-to-2026-04-08"
+    import_table(site_store, file.read_bytes(), "copy", "UTC")
+    rows = (count_intervals(site_store, f"copy-{it}", taxa=["Betula", "Alnus"]) for it in "ab")
+    assert [[(it.start.day, it.grains_per_m3) for it in own] for own in rows] == [
+        [(6, 5), (6, None)],
+        [(8, None), (8, 7)],
+    ]
+
+
+def test_an_export_without_values_says_why(site_store):
+    def why(*arguments, **options):
+        return " ".join(export_table(site_store, "roof", *arguments, **options).why_empty)
+
+    import_table(site_store, b"date,Olea\n2026-04-06,5\n", "roof")
+    assert why("aerobiology-daily") == ""
+    assert "longer intervals" in why("aerobiology-subdaily")
+    assert "longer intervals" in why("tidy", "1h")
+    assert "automatic" in why("xlsx", only_checked=True)
+    assert "not counted" in why("aerobiology-daily", taxa=["Betula"])
+    assert "days are 2026-04-06 to" in why(first_day=date(2020, 1, 1), last_day=date(2020, 1, 2))
+    with pytest.raises(InputError, match=r"not counted\. The MeteoSwiss layout has only Betula"):
+        why("meteoswiss")
+
+
+def test_a_workbook_holds_real_dates(station):
+    content = export_table(station, "roof", "xlsx", "1h", taxa=["total"]).content
+    with zipfile.ZipFile(BytesIO(content)) as book:
+        assert b"2026-10" not in book.read("xl/worksheets/sheet1.xml")
+    rows = read_sheet(content).rows
+    assert [row[-2] for row in rows if row[1] == "2026-10-25 02:00:00"] == ["+0200", "+0100"]

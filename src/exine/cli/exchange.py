@@ -118,18 +118,20 @@ def unimport(
 
 
 def export(
-    site: SiteName,
+    sites: Annotated[list[str], typer.Option("--site", help="A site's name. Repeat it for more.")],
     layout: Annotated[
         Format | None, typer.Option("--format", help="By default tidy, or xlsx for such a file.")
     ] = None,
-    step: Annotated[Step | None, typer.Option(help="By default day, or 1h.")] = None,
+    step: Annotated[Step | None, typer.Option(help="By default one that has values.")] = None,
     first_day: FirstDay = None,
     last_day: LastDay = None,
     taxa: Taxa = None,
     only_checked: Annotated[
         bool, typer.Option("--only-checked", help="Leave out automatic values.")
     ] = False,
-    out: Annotated[Path | None, typer.Option(help="The file; by default standard output.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A file or a folder; by default standard output.")
+    ] = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Write concentrations for a spreadsheet or another program."""
@@ -141,7 +143,7 @@ def export(
     with open_store(data_dir) as store:
         table = export_table(
             store,
-            site,
+            sites,
             layout,
             step,
             first_day=first_day,
@@ -149,6 +151,9 @@ def export(
             taxa=taxa or (),
             only_checked=only_checked,
         )
+    if out is not None and out.is_dir():
+        out /= table.file_name
+        print(out)
     (sys.stdout.buffer.write if out is None else out.write_bytes)(table.content)
-    if table.note:
-        print(table.note, file=sys.stderr)
+    for note in filter(None, [table.note, *table.why_empty]):
+        print(note, file=sys.stderr)

@@ -181,5 +181,7 @@ def export(
     table = export_table(
         store, site.name, layout, step, first_day=first, last_day=last, only_checked=checked
     )
+    if table.why_empty:
+        raise InputError(" ".join(table.why_empty))
     saved_as = {"Content-Disposition": f'attachment; filename="{table.file_name}"'}
     return Response(table.content, headers=saved_as, media_type=table.media_type)
