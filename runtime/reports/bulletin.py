@@ -116,8 +116,9 @@ def bulletin(
             TaxonWeek(
                 week.taxa[row],
                 _days(week, row, chosen),
-                *(_mean(curves.values[row]) for curves in (week, earlier)),
-                unit=week.taxon_list.unit(week.taxa[row]),
+                _mean(week.values[row]),
+                _mean(earlier.values[row]),
+                week.taxon_list.unit(week.taxa[row]),
             )
             for row in rows
         ],
