@@ -19,7 +19,7 @@ _MOST = 1.2
 def clarity(picture: Picture, at_px: Floats, um_per_px: float) -> float:
     """By what share the edges around a point are stronger at 1 um than at 2 um.
 
-    It is about 1 for a thing in focus, and falls with the square of a blur: to 0.2 at 4 um.
+    It is about 1 for a thing in focus, and about half of that under a blur of 2 um.
     """
     half_px = max(8, round(_HALF_PATCH_UM / um_per_px))
     x0, y0, x1, y1 = np.add(np.tile(at_px, 2), np.repeat([-half_px, half_px], 2)).clip(0)

@@ -73,6 +73,7 @@ def test_a_calibrated_scan_counts_the_grains_under_dust_and_not_the_dust(data_di
         recorded = json.loads(scans.latest_scan(bench.store, bench.slide.id).settings_json)
     assert recorded["optics"]["rotation_deg"] == pytest.approx(93, abs=0.1)
     assert recorded["calibration"]["dust_specks"] == len(DUST)
+    assert recorded["calibration"]["clarity"] > 0.7
 
 
 def test_dust_that_moved_since_the_calibration_is_lifted_too(data_dir):

@@ -4,8 +4,10 @@ import time
 
 import pytest
 
+from exine.firmware_bridge.virtual.drawn_slide import DrawnSlide
 from exine.runtime.reports.counts import count_intervals
 from exine.runtime.store.drums import mounting
+from support.faults import FoldedTape
 from support.service import until
 
 IN_MID_SCAN = 85
@@ -90,6 +92,20 @@ def test_a_camera_that_is_absent_at_boot_is_waited_for(station, microscope):
         microscope.camera_is_absent = False
         station.wait_until_finished()
     assert_exact(station, microscope)
+
+
+def test_a_fold_out_of_reach_is_missing_and_told(station, microscope, listener):
+    station.load(2, slot=2, hours=2)
+    fold = {"tape": FoldedTape(fold_um=400, from_mm=2)}
+    microscope.virtual.slides[1] = DrawnSlide(
+        microscope.virtual.slides[1].recipe.model_copy(update=fold)
+    )
+    with station.running(microscope):
+        until(lambda: listener.heard("The tape of S2 was not seen"))
+    with station.store() as store:
+        hours = [each for each in count_intervals(store, "roof", "1h") if each.start.day == 8]
+    assert hours[0].count > 0
+    assert hours[1].count is None
 
 
 def test_an_empty_slot_is_set_aside_and_its_hours_are_missing(station, microscope, listener):

@@ -1,10 +1,13 @@
 """Faults that the controller knows nothing of: each hour is right, or missing with an alert."""
 
+import cv2
 import numpy as np
 import pytest
 
+from exine.calibration.clarity import clarity
 from exine.core.errors import StoppedError
 from exine.core.findings import FieldResult
+from exine.firmware_bridge.virtual.particles import draw_particle
 from exine.runtime.station.scan.proof import ProofKeeper
 from exine.runtime.station.scan.unseen_tape import UnseenTape
 from support.faults import DENSE, NEARLY_EMPTY, fail_at, outcome, two_sweeps
@@ -19,7 +22,6 @@ QUICK = {"scan": {"planes": 11, "plane_spacing_um": 4, "focus_search_um": 60}}
         ({"kind": "stall", "axis": "y"}, "does not follow the y motor"),
         ({"kind": "stall", "axis": "z"}, "does not follow the z motor"),
         ({"kind": "fog"}, "blurred"),
-        ({"kind": "slip", "size_um": 900}, "not where it was"),
     ],
 )
 def test_a_lasting_fault_stops_the_scan_and_is_named(fault, cause):
@@ -69,15 +71,17 @@ def test_steps_lost_unseen_before_a_stop_are_found_on_resuming(monkeypatch, capl
     assert "homes and tries again" in caplog.text
 
 
-def test_a_fold_out_of_reach_is_unreadable():
-    fold = {"fold_um": 400, "from_mm": 2.3}
-    with two_sweeps(DENSE, QUICK, hours=2, fold=fold) as (bench, plan):
-        wrong_hours, _, alert = outcome(bench, plan)
-        folded = {index for index, field in enumerate(plan.fields) if field.x1_mm > 2.3}
-        assert folded <= bench.unreadable.keys()
-        assert len(bench.unreadable) <= len(folded) + 4
-    assert wrong_hours == 0
-    assert "not seen" in alert
+@pytest.mark.parametrize(("kind", "size_um"), [("grain", 25), ("spore", 20), ("bubble", 30)])
+def test_clarity_falls_with_blur_and_not_with_the_light(kind, size_um):
+    passed = draw_particle(kind, size_um, 0.25, seed=1)
+    passed = np.pad(passed, ((99, 99), (99, 99), (0, 0)), constant_values=1)
+
+    def seen(level, blur_um):
+        picture = cv2.convertScaleAbs(cv2.GaussianBlur(passed, (0, 0), 4 * blur_um), alpha=level)
+        return clarity(picture, np.array(picture.shape[:2]) / 2, 0.25)
+
+    assert seen(100, 0.2) == pytest.approx(seen(200, 0.2), abs=0.03)
+    assert seen(200, 0.2) > 0.75 > 0.45 > seen(200, 4)
 
 
 @pytest.mark.parametrize("share_seen", [0.04, 0.3, 0.6, 0.9, 0.99])

@@ -88,6 +88,8 @@ class ProofKeeper:
         self._clarities = list(self.footing.clarities if self.footing else ())
         self._newest = self._proven = self.footing.anchor if self.footing else None
         self._last: StackView | None = None
+        # Its sharp thing lies too near the edge for a bookmark, which a scan's end does not need.
+        self._last_resort: StackView | None = None
         self._unproven_axes = np.ones(2, bool)
         self._is_tied = self._is_proving = self._has_misfit = False
         self._aside_shares = _ASIDE_SHARES
@@ -133,11 +135,7 @@ class ProofKeeper:
             if self._misfits >= _MISFITS_IN_A_ROW:
                 raise BlindError(diagnosis.MISFIT)
         if view:
-            self._has_seen_blur |= view.clarity < self._least_clarity and diagnosis.z_moved(view)
-        if view and self._can_anchor(view):
-            self._newest = view
-            if len(self._clarities) < _FIRST_ANCHORS:
-                self._clarities.append(view.spots[0, 4])
+            self._consider_as_anchor(view)
         if self._since_proof >= _FIELDS_WITHOUT_AN_ANCHOR:
             raise self._without_anchor()
         self._is_proving = bool(fits and view and view.clarity >= self._least_clarity)
@@ -174,6 +172,7 @@ class ProofKeeper:
 
     def finish(self, look: Look) -> None:
         """Ties the scan's end to its start, or raises."""
+        self._newest = self._newest or self._last_resort
         if self._newest is None:
             raise self._without_anchor()
         self._revisit(self.footing.anchor if self.footing else self._newest, look)
@@ -232,15 +231,19 @@ class ProofKeeper:
         usual = median(self._clarities) if self._clarities else 0
         return max(_LEAST_CLARITY, _CLEAR_SHARE * max(usual, self.calibrated_clarity or 0))
 
-    def _can_anchor(self, view: StackView) -> bool:
+    def _consider_as_anchor(self, view: StackView) -> None:
+        self._has_seen_blur |= view.clarity < self._least_clarity and diagnosis.z_moved(view)
         if not len(view.spots):
-            return False
+            return
         *offset_mm, _, relief, clarity = view.spots[0]
-        return bool(
-            relief >= _CLEAR_RELIEF
-            and clarity >= self._least_clarity
-            and is_central(self.optics.to_picture_px(np.array(offset_mm), (0, 0)), self.optics)
-        )
+        if relief < _CLEAR_RELIEF or clarity < self._least_clarity:
+            return
+        if not is_central(self.optics.to_picture_px(np.array(offset_mm), (0, 0)), self.optics):
+            self._last_resort = view
+            return
+        self._newest = view
+        if len(self._clarities) < _FIRST_ANCHORS:
+            self._clarities.append(clarity)
 
     def _release(self, count: int) -> None:
         assert self._newest
