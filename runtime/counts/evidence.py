@@ -58,7 +58,9 @@ class SlideEvidence:
     crowded_fields: Sequence[int] = ()
     """The rows of `rects` in which grains lay too thickly to separate."""
     read_shares: Floats | float = 1.0
-    """For each field that was read, how much of its area that was. The rest is unreadable."""
+    """For each field that was read, how much of its area that was."""
+    lit_shares: Floats | float = 1.0
+    """For each field, how much of it lies in the field of view, and so was planned."""
 
     @property
     def taxa(self) -> set[str]:
@@ -95,7 +97,8 @@ class SlideEvidence:
         widths -= np.maximum(x0, low)
         widths *= widths >= _SLIVER_MM
         read = self.is_read * self.read_shares
-        kinds = np.stack([np.ones_like(read), read, (self.is_read | self.is_unreadable) - read])
+        planned = np.ones_like(read) * self.lit_shares
+        kinds = np.stack([planned, read, planned * (self.is_read | self.is_unreadable) - read])
         areas: Floats = widths @ (kinds * (y1 - y0)).T
         return areas
 

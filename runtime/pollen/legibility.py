@@ -4,6 +4,7 @@ A scanner's file or a photograph may be partly skipped, dark or blurred. Those p
 examined area, together with whatever was found in them.
 """
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +20,7 @@ REASONS = (None, "skipped", "dark", "overexposed", "out of focus")
 _READABLE, _SKIPPED, _DARK, _OVEREXPOSED, _BLURRED = range(len(REASONS))
 
 RIM_UM = 15.0
-"""A grain whose centre is nearer a missing part is cut, and would be counted or lost by chance."""
+"""A grain whose centre is nearer a hard edge is cut, and would be counted or lost by chance."""
 
 _CELL_UM = 2.0
 _LEAST_PATCH_UM = 60.0
@@ -31,8 +32,11 @@ _FOCUS_UM_PER_PX = 0.8
 _SHARP_DETAIL = 0.55
 """A spot's finest detail over its contrast. Real particles in focus give 2 to 7. Blurred by a
 sigma of 1.7 um, where most grains are lost, they give under 0.5, also as a coarse JPEG."""
+_FAINT_SPOT, _DARK_SPOT = 0.05, 0.12
 _LEAST_SHARP_SHARE = 0.1
-_LEAST_SPOTS, _LEAST_SPOTS_OF_A_QUARTER = 2, 3
+_LEAST_SPOTS = {1: (2, 4), 0.5: (3, 10), 0.25: (3, 10)}
+"""For a share of the picture, how many dark spots show a blur, and how many faint ones.
+A few faint ones may be dirt in the optics."""
 _LEAST_QUARTER_UM = 150.0
 _FALSE_EDGE_UM = 30.0
 
@@ -55,6 +59,10 @@ class Legibility:
         faults = self.faults if within is None else self.faults[within]
         return 1 - np.count_nonzero(faults) / faults.size
 
+    def lit_share(self, within: Mask | None = None) -> float:
+        faults = self.faults if within is None else self.faults[within]
+        return 1 - np.count_nonzero(faults == _DARK) / faults.size
+
     def is_readable(self, places: Floats) -> Mask:
         """For N x 2 places, each as shares of the picture's width and height."""
         size = np.array(self.faults.shape[::-1])
@@ -71,7 +79,7 @@ def legibility(picture: Picture, um_per_px: float, is_scanned: Mask | None = Non
     is_saturated = np.minimum(np.minimum(red, green), blue) >= SATURATED_LEVEL
     dark_level = max(DARK_LEVEL, _FIELD_STOP_SHARE * np.quantile(brightest[::4, ::4], 0.9))
     faults = np.zeros(brightest.shape, np.uint8)
-    faults[patches(brightest < dark_level, _CELL_UM)] = _DARK
+    faults[_with_their_tips(brightest < dark_level)] = _DARK
     faults[patches(is_saturated, _CELL_UM)] = _OVEREXPOSED
     if is_scanned is not None:
         held = cv2.resize(is_scanned.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
@@ -83,7 +91,9 @@ def legibility(picture: Picture, um_per_px: float, is_scanned: Mask | None = Non
     if faults.any():
         kernel = np.ones((round(_LEAST_PATCH_UM / _CELL_UM) | 1,) * 2, np.uint8)
         faults = cv2.morphologyEx(faults, cv2.MORPH_CLOSE, kernel).astype(np.uint8)
-        faults = cv2.dilate(faults, _disc(2 * RIM_UM / _CELL_UM)).astype(np.uint8)
+        # A field stop fades out, and a grain beside it is seen as well as it is lit.
+        cuts = cv2.dilate(faults * (faults != _DARK), _disc(2 * RIM_UM / _CELL_UM))
+        faults = np.where(faults == _READABLE, cuts, faults).astype(np.uint8)
     if not faults.all():
         _mark_blurred(faults, picture, um_per_px)
     return Legibility(faults)
@@ -98,31 +108,40 @@ def patches(is_odd: Mask, um_per_px: float) -> Mask:
     return np.asarray(cv2.morphologyEx(is_odd.view(np.uint8), cv2.MORPH_OPEN, square) > 0)
 
 
+def _with_their_tips(is_dark: Mask) -> Mask:
+    """The large dark parts, each whole: a field stop narrows to nothing at the picture's sides."""
+    if not (is_large := patches(is_dark, _CELL_UM)).any():
+        return is_large
+    _, numbers = cv2.connectedComponents(is_dark.view(np.uint8))
+    return np.isin(numbers, np.flatnonzero(np.bincount(numbers[is_large])))
+
+
 def _disc(diameter_px: float) -> Any:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(diameter_px) | 1,) * 2)
 
 
 def _mark_blurred(faults: NDArray[np.uint8], picture: Picture, um_per_px: float) -> None:
-    """Marks the picture, or a quarter of it, where it shows things and hardly any is sharp."""
-    places, is_sharp = _spots(picture, um_per_px)
+    """Marks the picture, a half or a quarter, where it shows things and hardly any is sharp."""
+    places, is_sharp, is_dark = _spots(picture, um_per_px)
     # The edge of a field stop or of a skipped tile is sharp whatever the focus.
     reach = np.ones((round(2 * _FALSE_EDGE_UM / _CELL_UM),) * 2, np.uint8)
     is_clear = Legibility(cv2.dilate(faults, reach).astype(np.uint8)).is_readable(places)
-    places, is_sharp = places[is_clear], is_sharp[is_clear]
-    rows, columns = faults.shape
-    parts = [(faults, is_sharp, _LEAST_SPOTS)]
-    if min(rows, columns) * _CELL_UM >= 2 * _LEAST_QUARTER_UM:
-        for is_low, across in enumerate((faults[: rows // 2], faults[rows // 2 :])):
-            for is_right, part in enumerate(np.hsplit(across, [columns // 2])):
-                is_inside = ((places >= 0.5) == (is_right, is_low)).all(axis=1)
-                parts.append((part, is_sharp[is_inside], _LEAST_SPOTS_OF_A_QUARTER))
-    for part, spots, least in parts:
-        if len(spots) >= least and spots.mean() < _LEAST_SHARP_SHARE:
+    spans = (0, 1), (0, 0.5), (0.5, 1)
+    can_be_halved = min(faults.shape) * _CELL_UM >= 2 * _LEAST_QUARTER_UM
+    for across, down in itertools.product(spans if can_be_halved else spans[:1], repeat=2):
+        low, high = np.array([across, down]).T
+        (x0, y0), (x1, y1) = (np.array([low, high]) * faults.shape[::-1]).astype(int)
+        part = faults[y0:y1, x0:x1]
+        is_here = is_clear & ((places >= low) & (places < high)).all(axis=1)
+        least_dark, least_faint = _LEAST_SPOTS[float((high - low).prod())]
+        sharp, dark = is_sharp[is_here].sum(), is_dark[is_here].sum()
+        is_much = dark >= least_dark or (is_here.sum() >= least_faint and not sharp)
+        if is_much and sharp <= _LEAST_SHARP_SHARE * dark:
             part[part == _READABLE] = _BLURRED
 
 
-def _spots(picture: Picture, um_per_px: float) -> tuple[Floats, Mask]:
-    """Where something stands out from the glass, as shares of the picture, and if it is sharp."""
+def _spots(picture: Picture, um_per_px: float) -> tuple[Floats, Mask, Mask]:
+    """Where things stand out from the glass, and which of them are sharp, and which dark."""
     zoom = min(1, um_per_px / _FOCUS_UM_PER_PX)
     width, height = (max(1, round(px * zoom)) for px in picture.shape[1::-1])
     grey = cv2.cvtColor(resized(picture, width, height), cv2.COLOR_RGB2GRAY).astype(np.float32)
@@ -133,12 +152,15 @@ def _spots(picture: Picture, um_per_px: float) -> tuple[Floats, Mask]:
     noise = 1.5 * np.quantile(detail[::8, ::8], 0.2)
     smooth = cv2.GaussianBlur(grey, (0, 0), 3)
     contrast = cv2.absdiff(smooth, cv2.blur(smooth, (15, 15)))
-    is_smudge = cv2.blur(smooth, (75, 75)) - smooth > 0.05 * glass
+    depths = cv2.blur(smooth, (75, 75)) - smooth
     is_peak = contrast >= cv2.dilate(contrast, np.ones((31, 31), np.uint8))
-    rows, columns = np.nonzero(is_peak & (is_smudge | (contrast > 0.04 * glass)))
+    rows, columns = np.nonzero(
+        is_peak & ((depths > _FAINT_SPOT * glass) | (contrast > 0.04 * glass))
+    )
     ratios = (detail[rows, columns] - noise) / contrast[rows, columns].clip(
         0.04 * glass, 0.15 * glass
     )
     # In coarser pixels the same blur leaves more detail.
-    is_sharp = ratios > _SHARP_DETAIL * (um_per_px / zoom / _FOCUS_UM_PER_PX) ** 0.5
-    return np.column_stack([columns / width, rows / height]), is_sharp
+    is_sharp = ratios > _SHARP_DETAIL * um_per_px / zoom / _FOCUS_UM_PER_PX
+    is_dark = depths[rows, columns] > _DARK_SPOT * glass
+    return np.column_stack([columns / width, rows / height]), is_sharp, is_dark

@@ -16,7 +16,7 @@ from exine.core.geometry import Rect
 from exine.runtime.pollen.legibility import RIM_UM
 from exine.runtime.pollen.slide_files.whole_slide import MAX_AREA_MM2
 from exine.runtime.scan_files.placement import Placement
-from exine.runtime.scan_files.source import FieldPicture, Overview, overview_um_per_px
+from exine.runtime.scan_files.source import FieldPicture, FilePattern, Overview, overview_um_per_px
 
 _LEAST_SIDE_MM = 0.01
 _BANDS_APART_MM = 2.0
@@ -41,9 +41,14 @@ class PictureSet:
         um_per_px: float,
         *,
         start_um: tuple[float, float] | None = None,
+        rim_um: float = RIM_UM,
         gap_um: float = 0,
+        pattern: FilePattern | None = None,
     ) -> None:
-        """`start_um` is where the deposit begins, if known. `gap_um` is left between fields."""
+        """`start_um` is where the deposit begins, if known.
+
+        `rim_um` is left out at each picture's edge, and `gap_um` between neighbouring fields.
+        """
         self.path, self.um_per_px, self._pictures = path, um_per_px, pictures
         self.files: Sequence[Path] = list(dict.fromkeys(it.path for it in pictures))
         first = pictures[0].read()
@@ -60,13 +65,15 @@ class PictureSet:
                 "is no slide. Check their unit."
             )
         self.width_px, self.height_px = np.ceil(extent_mm * 1000 / um_per_px).astype(int).tolist()
-        self._owners = self._divide(size_mm, gap_um / 1000)
+        self._owners = self._divide(size_mm, rim_um / 1000, gap_um / 1000)
         self.fields: Sequence[Rect] | None = list(self._owners)
         self.placement = None
         if start_um:
             x_px, y_px = ((start_um - 1000 * origin_mm) / um_per_px).tolist()
             self.placement = Placement((x_px, y_px))
-        self.is_in_bands = _are_bands(self._corners_mm, size_mm)
+        self.pattern: FilePattern = pattern or (
+            "bands" if _are_bands(self._corners_mm, size_mm) else "whole"
+        )
 
     def overview(self) -> Overview:
         return self._overview
@@ -101,10 +108,10 @@ class PictureSet:
             )
         return planes
 
-    def _divide(self, size_mm: Floats, gap_mm: float) -> dict[Rect, int]:
+    def _divide(self, size_mm: Floats, rim_mm: float, gap_mm: float) -> dict[Rect, int]:
         """Each picture's own area. Where two overlap, the border is half way between them."""
-        low = self._corners_mm + RIM_UM / 1000
-        inner_mm = size_mm - 2 * RIM_UM / 1000
+        low = self._corners_mm + rim_mm
+        inner_mm = size_mm - 2 * rim_mm
         if inner_mm.min() < 2 * _LEAST_SIDE_MM + gap_mm:
             raise InputError(f"The pictures in {self.path} show too little. Check their scale.")
         high, tree = low + inner_mm, KDTree(low / inner_mm)

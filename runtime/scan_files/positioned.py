@@ -40,7 +40,8 @@ def positioned_pictures(files: Sequence[Path]) -> list[PlacedPicture]:
         for picture in pictures:
             if found.setdefault(picture.centre_um, picture) is not picture:
                 return _refuse_repeats(picture, len(found))
-    return [*found.values(), *_stacks(frames)]
+    with naming_damage(files[0]):
+        return [*found.values(), *_stacks(frames)]
 
 
 def _refuse_repeats(picture: PlacedPicture, distinct: int) -> list[PlacedPicture]:
@@ -81,28 +82,42 @@ def _contents(path: Path, described: set[Path]) -> tuple[list[_Frame], list[Plac
 
 def _stacks(frames: Sequence[_Frame]) -> list[PlacedPicture]:
     """Micro-Manager's frames, joined into one stack for each position."""
-    by_place: dict[tuple[float, float], list[_Frame]] = defaultdict(list)
-    places: dict[Any, tuple[float, float]] = {}
-    for frame in frames:
-        notes, path, _ = frame
-        if "XPositionUm" not in notes or "YPositionUm" not in notes:
-            return []
-        place = float(notes["XPositionUm"]), float(notes["YPositionUm"])
-        # An encoder's reading wavers between the planes of one position.
-        name = notes.get("PositionIndex", notes.get("Axes", {}).get("position", place))
-        by_place[places.setdefault(name, place)].append(frame)
-    if len({notes.get("ChannelIndex", notes.get("Channel")) for notes, *_ in frames}) > 1:
+    if len({_labels(notes, "Channel", "channel") for notes, *_ in frames}) > 1:
         raise InputError(f"{frames[0][1]} holds several channels. Save the bright field by itself.")
+    # By name where there is one, since an encoder's reading wavers between a position's planes.
+    by_name: dict[str, list[_Frame]] = defaultdict(list)
+    for frame in frames:
+        name = _labels(frame[0], "PositionIndex", "PositionName", "position", "row", "column")
+        by_name[name or repr(_place_um(frame[0]))].append(frame)
     pictures = []
-    for place, stack in by_place.items():
-        stack.sort(key=lambda frame: float(frame[0].get("ZPositionUm", 0)))
-        heights_um = [float(notes.get("ZPositionUm", 0)) for notes, *_ in stack]
-        spacing_um = (heights_um[-1] - heights_um[0]) / max(1, len(stack) - 1)
-        path, planes = stack[0][1], TiffPlanes([[samples] for *_, samples in stack])
-        pictures.append(
-            PlacedPicture(path, partial(_read, path, planes), place, spacing_um or None)
-        )
+    for stack in by_name.values():
+        stack.sort(key=lambda frame: _stage_um(frame[0], "Z") or 0)
+        (lowest, path, _), highest = stack[0], stack[-1][0]
+        if (place_um := _place_um(lowest)) is None:
+            if len(by_name) == 1:
+                return []
+            raise InputError(f"{path} holds several fields, and not the stage position of each.")
+        depth_um = (_stage_um(highest, "Z") or 0) - (_stage_um(lowest, "Z") or 0)
+        read = partial(_read, path, TiffPlanes([[samples] for *_, samples in stack]))
+        spacing_um = depth_um / (len(stack) - 1) if depth_um else None
+        pictures.append(PlacedPicture(path, read, place_um, spacing_um))
     return pictures
+
+
+def _labels(notes: dict[str, Any], *keys: str) -> str:
+    """NDTiff files keep a frame's indices under Axes, and leave the older keys at 0."""
+    known = notes | notes.get("Axes", {})
+    return " ".join(str(known[key]) for key in keys if key in known)
+
+
+def _stage_um(notes: dict[str, Any], axis: str) -> float | None:
+    stated = notes.get(f"{axis}PositionUm", notes.get(f"{axis}Position_um_Intended"))
+    return None if stated is None else float(stated)
+
+
+def _place_um(notes: dict[str, Any]) -> tuple[float, float] | None:
+    x_um, y_um = _stage_um(notes, "X"), _stage_um(notes, "Y")
+    return None if x_um is None or y_um is None else (x_um, y_um)
 
 
 def _read(path: Path, planes: TiffPlanes) -> list[Picture]:

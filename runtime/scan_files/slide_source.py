@@ -18,7 +18,7 @@ from exine.runtime.pollen.legibility import Mask, patches
 from exine.runtime.pollen.slide_files.view import View
 from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
 from exine.runtime.scan_files.placement import Placement
-from exine.runtime.scan_files.source import FieldPicture, Overview, overview_um_per_px
+from exine.runtime.scan_files.source import FieldPicture, FilePattern, Overview, overview_um_per_px
 
 # A larger field wastes less on margins, and a smaller one is easier to check by eye.
 _FIELD_UM, _LEAST_FIELD_UM = 560.0, 200.0
@@ -40,7 +40,7 @@ class SlideSource:
 
     fields: Sequence[Rect] | None = None
     placement: Placement | None = None
-    is_in_bands = False
+    pattern: FilePattern = "whole"
 
     def __init__(self, slide: WholeSlide) -> None:
         self._slide, self.path, self.um_per_px = slide, slide.path, slide.um_per_px

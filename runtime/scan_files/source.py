@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from exine.core.arrays import Floats, Picture
 from exine.core.geometry import Rect
 from exine.runtime.pollen.legibility import Mask
 from exine.runtime.scan_files.placement import Placement
+
+FilePattern = Literal["whole", "random", "bands"]
 
 _USUAL_SPACING_UM = 2.0
 _OVERVIEW_UM_PER_PX, _GREATEST_OVERVIEW_PX = 16.0, 4000
@@ -53,8 +55,8 @@ class Source(Protocol):
     """The area that each separate picture owns. None for one picture, which can be cut anywhere."""
     placement: Placement | None
     """Given only where the pictures' names or order say where they lie on the tape."""
-    is_in_bands: bool
-    """Whether the fields stand for two hours each."""
+    pattern: FilePattern
+    """What the fields stand for: the stretch that they cover, their hours, or two hours each."""
 
     def overview(self) -> Overview: ...
 

@@ -131,6 +131,7 @@ fields = Table(
     Column("picture_path", String),
     Column("is_crowded", Boolean, nullable=False, server_default="0"),
     Column("read_share", Float, nullable=False, server_default="1"),
+    Column("lit_share", Float, nullable=False, server_default="1"),
     sqlite_with_rowid=False,
 )
 Index("ix_fields_partial", fields.c.scan_id, sqlite_where=fields.c.read_share < 1)

@@ -17,6 +17,8 @@ class OmeImage(NamedTuple):
     """Along x and y, or empty."""
     plane_spacing_um: float | None
     position_um: tuple[float, float] | None
+    pixels: int
+    """Of one plane."""
 
 
 def ome_images(tiff: TiffFile) -> list[OmeImage]:
@@ -31,8 +33,14 @@ def ome_images(tiff: TiffFile) -> list[OmeImage]:
         scale = tuple(size for size in (x, y) if size)
         plane, label = image.find("{*}Pixels/{*}Plane"), image.find("{*}StageLabel")
         position = _position_um(plane, "Position") or _position_um(label, "")
-        found.append(OmeImage(scale, abs(z) if z else None, position))
+        area = 0 if pixels is None else int(pixels.get("SizeX", 0)) * int(pixels.get("SizeY", 0))
+        found.append(OmeImage(scale, abs(z) if z else None, position, area))
     return found
+
+
+def main_image(tiff: TiffFile) -> OmeImage:
+    """The largest, beside which there may be a label and an overview with scales of their own."""
+    return max(ome_images(tiff), key=lambda it: it.pixels, default=OmeImage((), None, None, 0))
 
 
 def _position_um(element: Element | None, prefix: str) -> tuple[float, float] | None:

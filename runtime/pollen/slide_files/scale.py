@@ -11,7 +11,7 @@ from tifffile import RESUNIT, TiffFile
 from exine.core.errors import InputError, OddValueError
 from exine.runtime.pollen.formats.tiff import is_tiff
 from exine.runtime.pollen.reading import SUFFIXES
-from exine.runtime.pollen.slide_files.ome import UM_PER_UNIT, ome_images
+from exine.runtime.pollen.slide_files.ome import UM_PER_UNIT, main_image
 
 FINEST_UM_PER_PX, COARSEST_UM_PER_PX = 0.05, 10.0
 """A picture that states a coarser scale states a printer's, such as 72 or 300 dpi."""
@@ -70,7 +70,7 @@ def _of_description(tiff: TiffFile) -> tuple[float, ...]:
     page = tiff.pages.first
     if um_per_px := page.tags.valueof("MicroManagerMetadata", {}).get("PixelSizeUm"):
         return (float(um_per_px),)
-    if scale := next((it.um_per_px for it in ome_images(tiff) if it.um_per_px), None):
+    if scale := main_image(tiff).um_per_px:
         return scale
     if (unit := (tiff.imagej_metadata or {}).get("unit")) in UM_PER_UNIT:
         return tuple(UM_PER_UNIT[unit] / each for each in page.get_resolution() if each)

@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffFrame, TiffPage, TiffPageSeries
 
 from exine.core.arrays import Picture
+from exine.core.errors import InputError
 from exine.runtime.pollen.formats.limits import MAX_PLANES, RawPlane, check_size
 from exine.runtime.pollen.formats.tiff import CUT_SHORT, as_brightness
 from exine.runtime.pollen.reading import as_8_bits, as_rgb
 
-_SAMPLE_PX = 128
+_SAMPLE_PX, _WHITE = 128, 2**16 - 1
 
 
 class Region(NamedTuple):
@@ -147,8 +148,10 @@ class TiffPlanes:
         is_split = colours == key.shaped[-1] == 1 and "C" in axes and shape[axes.index("C")] == 3
         order = np.arange(len(parts)).reshape(shape)
         order = np.moveaxis(order, axes.index("C") if is_split else -2, -1)
-        if sum(size > 1 for size in order.shape[:-1]) > 1:
-            raise ValueError("it holds several stacks or channels: save each as a file of its own")
+        if "R" in axes or sum(size > 1 for size in order.shape[:-1]) > 1:
+            raise InputError(
+                f"{parts[0].path} holds several stacks or channels. Save each by itself."
+            )
         return cls([[parts[at] for at in row] for row in order.reshape(-1, order.shape[-1])])
 
     @classmethod
@@ -185,5 +188,6 @@ class TiffPlanes:
                 for x, y in itertools.product(lefts, tops)
             ]
             peaks = [float(np.quantile(sample * 1.0, 0.9)) for sample in samples if sample.any()]
-            self._peak = min(float(np.median(peaks or [0])), 2**16 - 1)
+            # A fill of pure white says nothing of the camera's depth.
+            self._peak = max((it for it in peaks if it < _WHITE), default=_WHITE * bool(peaks))
         return self._peak

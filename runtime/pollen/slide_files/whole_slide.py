@@ -16,7 +16,7 @@ from tifffile import TiffFile, TiffPageSeries
 from exine.core.errors import InputError
 from exine.runtime.pollen.formats.tiff import CUT_SHORT, is_tiff, lacks_pages
 from exine.runtime.pollen.reading import STILL_SUFFIXES, read_picture
-from exine.runtime.pollen.slide_files.ome import ome_images
+from exine.runtime.pollen.slide_files.ome import main_image
 from exine.runtime.pollen.slide_files.scale import COARSEST_UM_PER_PX, FINEST_UM_PER_PX, scale_of
 from exine.runtime.pollen.slide_files.tiff_planes import Region, TiffPlanes, TiffSamples
 
@@ -170,15 +170,13 @@ def _plain_tiff(tiff: TiffFile) -> _TiffLevels:
     main = max(tiff.series, key=_pixels)
     alike = [it for it in tiff.series if it.keyframe.shape == main.keyframe.shape]
     if len(alike) > 1 and tiff.is_ome:
-        raise InputError(f"{tiff.filehandle.path} holds several fields, and not one picture.")
+        raise InputError(f"{tiff.filehandle.path} holds several fields, which make no one picture.")
     # Writers that add one page at a time make a series of each plane, and of each level.
     reduced = [it for it in tiff.series if it.keyframe.is_reduced and _is_level(it, main)]
     levels = [TiffPlanes.of_series(it) for it in main.levels[1:] or reduced]
     full = TiffPlanes.stacked([TiffPlanes.of_series(it) for it in alike])
-    spacings_um = (it.plane_spacing_um for it in ome_images(tiff))
-    return _TiffLevels(
-        [full, *sorted(levels, key=lambda it: -it.width_px)], next(filter(None, spacings_um), None)
-    )
+    levels.sort(key=lambda it: -it.width_px)
+    return _TiffLevels([full, *levels], main_image(tiff).plane_spacing_um)
 
 
 def _is_level(series: TiffPageSeries, main: TiffPageSeries) -> bool:

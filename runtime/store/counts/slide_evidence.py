@@ -31,7 +31,7 @@ _ANY_SCAN = select(
     ),
     _NUMBERS.where(fields.c.unreadable_because.is_not(None)).label("unreadable"),
     _NUMBERS.where(fields.c.is_crowded.is_(True)).label("crowded"),
-    select(func.json_group_array(func.json_array(*fields.c["number", "read_share"])))
+    select(func.json_group_array(func.json_array(*fields.c["number", "read_share", "lit_share"])))
     .where(_OF_SCAN, fields.c.read_share < literal_column("1"))
     .label("partial"),
 )
@@ -94,19 +94,21 @@ class ScannedArea(NamedTuple):
         return list(json.loads(self.scan.crowded))
 
     @property
-    def read_shares(self) -> Floats:
-        shares = np.ones(len(self.rects))
-        for number, share in json.loads(self.scan.partial):
-            shares[number] = share
+    def shares(self) -> Floats:
+        """2 x fields: how much of each was read, and how much was lit."""
+        shares = np.ones((2, len(self.rects)))
+        for number, *own in json.loads(self.scan.partial):
+            shares[:, number] = own
         return shares
 
     @property
     def field_areas_mm2(self) -> Floats:
         """Of each field, what counts if it was read."""
-        return np.asarray((self.rects[:, 2:] - self.rects[:, :2]).prod(axis=1) * self.read_shares)
+        return np.asarray((self.rects[:, 2:] - self.rects[:, :2]).prod(axis=1) * self.shares[0])
 
     def evidence(self, grains: CandidateColumns, **more: Any) -> SlideEvidence:
         labels, centres_mm = grains.labels, grains.centres_mm
+        read_shares, lit_shares = self.shares
         return SlideEvidence(
             self.scan.pattern,
             *self[1:],
@@ -114,7 +116,8 @@ class ScannedArea(NamedTuple):
             centres_mm.compress(~grains.is_labelled, axis=0),
             is_simulated=self.scan.is_simulated,
             crowded_fields=self.crowded_fields,
-            read_shares=self.read_shares,
+            read_shares=read_shares,
+            lit_shares=lit_shares,
             **more,
         )
 

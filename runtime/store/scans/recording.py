@@ -48,6 +48,7 @@ def record_field(store: Store, scan_id: int, result: FieldResult) -> None:
             "unreadable_because": result.unreadable_because,
             "is_crowded": result.is_crowded,
             "read_share": float(result.read_share),
+            "lit_share": float(result.lit_share),
             "picture_path": None if whole is None else f"{stem}.jpg",
         }
         connection.execute(_PUT_FIELD, field)

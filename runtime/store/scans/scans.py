@@ -54,6 +54,7 @@ class FieldRow:
     unreadable_because: str | None
     is_crowded: bool = False
     read_share: float = 1.0
+    lit_share: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,13 @@ def finish_scan(store: Store, scan_id: int) -> None:
 
 def recorded_fields(store: Store, scan_id: int) -> list[FieldRow]:
     columns = tables.fields.c[
-        "number", "stack_z_um", "tape_z_um", "unreadable_because", "is_crowded", "read_share"
+        "number",
+        "stack_z_um",
+        "tape_z_um",
+        "unreadable_because",
+        "is_crowded",
+        "read_share",
+        "lit_share",
     ]
     query = select(*columns).where(tables.fields.c.scan_id == scan_id).order_by(columns.number)
     with store.reading() as connection:

@@ -43,3 +43,5 @@ class FieldResult:
     """Its grains lie too thickly to separate, so their number is a lower bound."""
     read_share: float = 1.0
     """How much of its area could be read, where a part is dark, skipped or out of focus."""
+    lit_share: float = 1.0
+    """How much lies inside a camera's field of view. The rest is no loss to the coverage."""

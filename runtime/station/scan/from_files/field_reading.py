@@ -63,6 +63,8 @@ class FieldReader:
             fused=self._centred(fused, seen, field) if index in self.plan.kept_fields else None,
             is_crowded=is_crowded(sightings),
             read_share=share,
+            # What is dark in a whole slide was left out, and in a camera's picture is its stop.
+            lit_share=1 if self.source.fields is None else legible.lit_share(owned),
         )
 
     def _owned_cells(self, field: Rect, seen: Rect, shape: tuple[int, ...]) -> Mask:

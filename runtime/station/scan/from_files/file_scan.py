@@ -128,7 +128,7 @@ class FileScan:
         if not self.is_finished:
             return f"{planned}, {len(done)} read"
         faults = Counter(f"{it.unreadable_because}" for it in done if it.unreadable_because)
-        faults["read in part"] = sum(row.read_share < 1 for row in done)
+        faults["read in part"] = sum(row.read_share < row.lit_share for row in done)
         faults["too crowded to count in full"] = sum(row.is_crowded for row in done)
         notes = ", ".join(f"{count} {fault}" for fault, count in faults.items() if count)
         return f"{planned}, finished" + (f" with {notes}" if notes else "")

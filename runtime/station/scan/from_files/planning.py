@@ -19,7 +19,7 @@ _FAR_BETTER = 4
 
 def plan_source(source: Source, slide: Slide, placement: Placement) -> ScanPlan:
     """A plan whose fields are in the source's millimetres."""
-    settings = ScanSettings(pattern="bands" if source.is_in_bands else "whole", share=1)
+    settings = ScanSettings(pattern=source.pattern, share=1)
     frame = SlideFrame.of(placement, slide, source.um_per_px)
     fields = _fields(settings, source, slide, frame)
     if not fields:

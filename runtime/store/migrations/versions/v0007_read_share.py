@@ -1,4 +1,4 @@
-"""How much of a field could be read. Earlier fields were read wholly or not at all."""
+"""How much of a field was lit, and read. Earlier fields were read wholly or not at all."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,7 +8,8 @@ down_revision = "0006"
 
 
 def upgrade() -> None:
-    op.add_column("fields", sa.Column("read_share", sa.Float, nullable=False, server_default="1"))
+    for name in ("read_share", "lit_share"):
+        op.add_column("fields", sa.Column(name, sa.Float, nullable=False, server_default="1"))
     op.create_index(
         "ix_fields_partial", "fields", ["scan_id"], sqlite_where=sa.text("read_share < 1")
     )
