@@ -222,7 +222,7 @@ audit_scans = Table(
     _required("centres_mm", LargeBinary, server_default=""),
 )
 
-# Its columns are described by audit.answers.Sheet.
+# Its columns are described by audit.answers.AuditSheet.
 audit_sheets = Table(
     "audit_sheets",
     metadata,

@@ -56,7 +56,7 @@ _CHECKED = select(*field_checks.c["scan_id", "number"]).where(field_checks.c.sca
 _AUDITS = select(audit_scans.c.audit_id).where(audit_scans.c.scan_id == bindparam("scan"))
 
 
-class Sheet(NamedTuple):
+class AuditSheet(NamedTuple):
     number: int
     label: str
     """What the model called every tile."""
@@ -97,9 +97,9 @@ class AuditAnswers:
         return not self.unanswered if self.drawn else self.covers_misses
 
     @cached_property
-    def sheets(self) -> list[Sheet]:
+    def sheets(self) -> list[AuditSheet]:
         drawn, rows = set(self.drawn), self._connection.execute(_SHEETS, {"audit": self.id})
-        sheets = (Sheet(*row) for row in rows)
+        sheets = (AuditSheet(*row) for row in rows)
         return [
             sheet._replace(
                 grains=[it for it in sheet.grains if it in drawn],
@@ -114,12 +114,12 @@ class AuditAnswers:
         on_sheets = {grain_id for sheet in self.sheets for grain_id in sheet.grains}
         return [grain_id for grain_id in self.drawn if grain_id not in on_sheets]
 
-    def is_looked_over(self, sheet: Sheet) -> bool:
+    def is_looked_over(self, sheet: AuditSheet) -> bool:
         """A sheet whose labels were all undone has to be looked over again."""
         return sheet.passed == [] or any(it in self.labels for it in sheet.passed or ())
 
     @cached_property
-    def open_sheets(self) -> list[Sheet]:
+    def open_sheets(self) -> list[AuditSheet]:
         to_look_over = (sheet for sheet in self.sheets if not self.is_looked_over(sheet))
         return [it for it in to_look_over if not self.labels.keys() >= set(it.grains)]
 

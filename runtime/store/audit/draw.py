@@ -13,7 +13,7 @@ from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.runtime.counts.audit_design import Design, crowding, design
 from exine.runtime.counts.audit_likeness import likeness_groups
 from exine.runtime.counts.evidence import READ
-from exine.runtime.store.audit.answers import MEMBER, Sheet
+from exine.runtime.store.audit.answers import MEMBER, AuditSheet
 from exine.runtime.store.counts.slide_evidence import CandidateColumns, ScannedArea
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.slides import Slide
@@ -127,11 +127,13 @@ def store_sheets(
     plan: Design,
     ids: NDArray[np.int64],
     labels: NDArray[np.str_],
-    earlier: Sequence[Sheet] = (),
+    earlier: Sequence[AuditSheet] = (),
 ) -> None:
     """The plan's first sheets may be `earlier` ones, which keep what was found on them."""
     sheets = list(earlier)
     for tiles in plan.sheets[len(earlier) :]:
-        sheets.append(Sheet(len(sheets), str(labels[tiles[0]]), ids[tiles].tolist(), None, 0, 0))
+        sheets.append(
+            AuditSheet(len(sheets), str(labels[tiles[0]]), ids[tiles].tolist(), None, 0, 0)
+        )
     for sheet in sheets:
         connection.execute(insert(audit_sheets).values(audit_id=audit_id, **sheet._asdict()))

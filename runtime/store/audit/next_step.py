@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 from exine.core.labels import NOT_POLLEN
 from exine.runtime.counts.audit_design import expected_pollen
 from exine.runtime.counts.audit_forecast import expected_minutes, relative_half_widths
-from exine.runtime.store.audit.answers import Sheet
+from exine.runtime.store.audit.answers import AuditSheet
 from exine.runtime.store.audit.audits import current_answers, newest_answers
 from exine.runtime.store.audit.sheets import tiles_of_sheet
 from exine.runtime.store.database import Store
@@ -23,8 +23,8 @@ class NextStep:
     audit_id: int
     grain_ids: list[int]
     """The tiles of `sheet`, or else all that is to be answered singly now."""
-    sheet: Sheet | None
-    last_sheet: Sheet | None
+    sheet: AuditSheet | None
+    last_sheet: AuditSheet | None
     """The last one that was looked over."""
     sheets: int
     drawn: int

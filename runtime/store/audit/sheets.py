@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row, update
 
 from exine.core.errors import InputError
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
-from exine.runtime.store.audit.answers import AuditAnswers, Sheet
+from exine.runtime.store.audit.answers import AuditAnswers, AuditSheet
 from exine.runtime.store.audit.audits import current_answers
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.drums import drum_by_name
@@ -20,7 +20,7 @@ _MOST_CHECKS = 2
 
 
 def tiles_of_sheet(
-    answers: AuditAnswers, sheet: Sheet, verdicts: Mapping[int, Row[Any]]
+    answers: AuditAnswers, sheet: AuditSheet, verdicts: Mapping[int, Row[Any]]
 ) -> list[int]:
     """The sheet's unlabelled candidates, with check tiles at places that a reload does not change.
 
@@ -79,7 +79,7 @@ def reopen_sheet(
         _update(connection, audit_id, number, passed=None)
 
 
-def _known_exceptions(answers: AuditAnswers, sheet: Sheet) -> list[int]:
+def _known_exceptions(answers: AuditAnswers, sheet: AuditSheet) -> list[int]:
     # An unidentified grain may well be of a sheet's taxon.
     own = answers.counted_as(sheet.label)
     alike = {own, own if own == NOT_POLLEN else UNIDENTIFIED}
@@ -89,7 +89,7 @@ def _known_exceptions(answers: AuditAnswers, sheet: Sheet) -> list[int]:
 
 def _find(
     connection: Connection, drum: str, audit_id: int, number: int
-) -> tuple[AuditAnswers, Sheet]:
+) -> tuple[AuditAnswers, AuditSheet]:
     answers = current_answers(connection, drum_by_name(connection, drum), audit_id)
     if not 0 <= number < len(answers.sheets):
         raise InputError(f"The audit of {drum} has no sheet {number + 1}.")
