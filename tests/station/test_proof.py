@@ -89,3 +89,9 @@ def test_tape_that_is_empty_by_chance_stays_a_zero(share_seen):
     is_seen, unseen = np.random.default_rng(0).random(1600) < share_seen, UnseenTape(1600)
     results = [FieldResult(index, 0, 0 if seen else None) for index, seen in enumerate(is_seen)]
     assert not any(unseen.newly_unseen(results[at : at + 8]) for at in range(0, 1600, 8))
+
+
+def test_a_fold_that_two_sweeps_cross_does_not_pass_for_bare_tape():
+    folded = {*range(6, 13), *range(27, 34)}
+    results = [FieldResult(index, 0, None if index in folded else 0) for index in range(40)]
+    assert UnseenTape(40).newly_unseen(results) == folded | {5, 13, 26, 34}

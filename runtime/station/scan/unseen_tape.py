@@ -13,7 +13,9 @@ from exine.core.findings import FieldResult
 TAPE_NOT_SEEN = "tape not seen"
 
 _FLANK_FIELDS = 40
-_CHANCE = 1e-5
+_CHANCE = 1e-6
+_NEARLY = 0.7
+_LEAST_SEEN = 12
 _NOT_READ, _BLANK, _SEEN = 0, 1, 2
 
 
@@ -41,12 +43,17 @@ class UnseenTape:
         low, high = np.searchsorted(read, (min(indices), max(indices)))
         low, high = low - _FLANK_FIELDS, high + _FLANK_FIELDS
         is_near = (stretches[:, 1] >= low) & (stretches[:, 0] <= high)
+        lengths = np.diff(stretches).ravel()
+        stretch_fields = np.zeros(len(read), int)
+        stretch_fields[~is_seen] = np.repeat(lengths, lengths)
         unseen: set[int] = set()
         for first, end in stretches[is_near].tolist():
-            flanks = is_seen[max(0, first - _FLANK_FIELDS) : end + _FLANK_FIELDS]
-            seen, fields = int(flanks.sum()), len(flanks)
+            around = stretch_fields[max(0, first - _FLANK_FIELDS) : end + _FLANK_FIELDS]
+            # A stretch nearly as long may be the same fold, met again by the next sweep.
+            seen, flank = (around == 0).sum(), (around < _NEARLY * (end - first)).sum()
             # The chance that fields which show the tape, if dealt at random, all miss the stretch.
-            if math.comb(fields - (end - first), seen) < _CHANCE * math.comb(fields, seen):
+            chance = math.comb(flank, seen) / math.comb(flank + end - first, seen)
+            if seen >= _LEAST_SEEN and chance < _CHANCE:
                 # The fold's edge runs through the field at either end.
                 unseen.update(read[max(0, first - 1) : end + 1].tolist())
         unseen -= self._condemned
