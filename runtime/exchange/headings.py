@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from functools import lru_cache
 
 from exine.runtime.counts.imported import NUMBERS
+from exine.runtime.taxa import spelling
 
 METEOSWISS_TAXA = {
     "kabetu": "Betula",
@@ -19,23 +20,34 @@ METEOSWISS_COLUMN = re.compile(rf"({'|'.join(METEOSWISS_TAXA)})(h0|d0|d1)", re.I
 """Hours; days from 06:00 UTC; days from 00:00 UTC."""
 
 _HEADINGS = {
-    "start": "date day start from datetime date_time timestamp reference_timestamp "
-    "datum fecha data jour tag dia día",
-    "time": "time hour zeit uhrzeit hora heure ora",
-    "end": "end to",
-    "location": "location site station station_abbr",
-    "taxon": "taxon pollen species",
-    "grains_per_m3": "value concentration",
-    "ignored": "id no x index unnamed:_0 year month week note notes comment comments remarks",
+    "start": "date start from datetime date_time timestamp reference_timestamp datum fecha data "
+    "dates start_date date_start date_from start_time von beginn desde inicio debut inizio",
+    "time": "time hour zeit uhrzeit stunde hora heure ora",
+    "end": "end to end_date date_end date_to end_time bis ende hasta fin fine",
+    "year": "year yr yyyy jahr annee ano anno",
+    "month": "month mon monat mois mes mese",
+    "day": "day dd tag jour dia giorno day_of_month",
+    "day_of_year": "doy yday day_of_year dayofyear julian_day jday dia_juliano jour_julien",
+    "location": "location site station station_abbr station_name site_name city standort ort "
+    "estacion stazione",
+    "taxon": "taxon taxa pollen species pollen_type pollenart espece especie specie polen polline",
+    "grains_per_m3": "value concentration conc wert konzentration valeur valor valore "
+    "concentracion concentrazione",
 }
 _ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in headings.split()}
 _ROLES |= {name: name for name in (*NUMBERS, "basis", "flags", "start_offset", "end_offset")}
-_UNIT = re.compile(r"\s*[(\[][^()\[\]]*m(?:\^?-?3|³)[)\]]$")
+_CUBIC = r"m(?:\^?-?3|⁻?³|c\b)"
+_UNIT = re.compile(
+    rf"\s*[(\[][^()\[\]]*{_CUBIC}[)\]]$"
+    rf"|[\s_.,]+(?:grains|granos|pollen|p|n)[\s_./]+(?:per[\s_.])?{_CUBIC}\.?$",
+    re.IGNORECASE,
+)
 
 
+@lru_cache(maxsize=4096)
 def role_of(heading: str) -> str | None:
-    """What a column holds, by its heading. None for a taxon's column."""
-    return _ROLES.get(re.sub(r"[\s/-]+", "_", name_in(heading).casefold()))
+    """What a column holds, by its heading. None for a taxon's column, or an unknown one."""
+    return _ROLES.get("_".join(spelling.spelling_key(name_in(heading)).split()))
 
 
 def name_in(cell: str) -> str:
@@ -46,10 +58,3 @@ def name_in(cell: str) -> str:
 def spelling_key(name: str) -> str:
     """A key that is the same for spellings of one name that differ by a slip."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
-
-
-def is_header(row: Sequence[str]) -> bool:
-    """Whether a row is the table's header. A title like `Date: | 1 May 2026` is not."""
-    cells = [cell.strip() for cell in row if cell.strip()]
-    has_time = any(role_of(cell) in ("start", "time") for cell in cells)
-    return has_time and len(cells) > 1 and not any(cell[0].isdigit() for cell in cells)

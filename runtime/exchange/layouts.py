@@ -1,30 +1,29 @@
 """One location's rows as records for each taxon, whatever the table's layout."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, combinations
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from exine.core.errors import InputError
+from exine.core.labels import TOTAL, TOTAL_SPORES
 from exine.runtime.counts.clock import HOUR_S, SiteClock
 from exine.runtime.counts.imported import NUMBERS, Records, blank_records, is_daily
+from exine.runtime.counts.imported_sums import added
 from exine.runtime.counts.statuses import BASES, Basis, Flag
 from exine.runtime.exchange.headings import (
     METEOSWISS_COLUMN,
-    METEOSWISS_TAXA,
     name_in,
     spelling_key,
 )
-from exine.runtime.exchange.numbers import read_numbers
+from exine.runtime.exchange.numbers import codes_for_missing, read_numbers
 from exine.runtime.exchange.spans import Seconds, StampResolver
 from exine.runtime.exchange.stamps import read_stamps
-from exine.runtime.exchange.table import Table
+from exine.runtime.exchange.table import MAX_TAXA, Table
 from exine.runtime.store.names import clean_name
-
-MAX_TAXA = 400
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,12 @@ class Hints:
     stamps_are_ends: bool = False
     basis: Basis = Basis.AUTOMATIC
     """For values that do not state theirs."""
+    sheet: str | None = None
+    """A workbook's sheet, or `all`."""
+    mapped: Mapping[str, str] = field(default_factory=dict)
+    """For a heading, its taxon, a heading like `date`, or "" to leave it out."""
+    added: Mapping[str, str] = field(default_factory=dict)
+    """The group of each heading that is to be added to the taxon list."""
 
 
 class TableParser:
@@ -53,22 +58,27 @@ class TableParser:
         with table.naming_lines(*times):
             self._stamps = read_stamps(dict.fromkeys(chain(*times)), hints.date_order)
         numbers = [*table.taxa.values(), *(table.roles[it] for it in NUMBERS if it in table.roles)]
+        cells, likely = Counter(chain(*numbers)), "." if has_decimal_point else None
+        self.missing_codes = codes_for_missing(cells)
         with table.naming_lines(*numbers):
-            cells, likely = dict.fromkeys(chain(*numbers)), "." if has_decimal_point else None
-            self._numbers = read_numbers(cells, hints.decimal, likely, hints.missing)
+            missing = [*hints.missing, *self.missing_codes]
+            self._numbers = read_numbers(cells, hints.decimal, likely, missing)
 
     def series(self, table: Table, clock: SiteClock) -> dict[str, Records]:
-        parts, spellings = defaultdict(list), dict[str, str]()
+        """The records of each taxon. Where several names stand for one, they are added."""
+        parts: dict[str, dict[str, list[tuple[Records, Seconds]]]] = {}
         for name, records, lines in (self._wide if table.taxa else self._long)(table, clock):
             has_value = ~np.isnan(records["grains_per_m3"])
             if has_value.any():
-                taxon = spellings.setdefault(spelling_key(name), clean_name(name))
-                parts[taxon].append((records[has_value], np.array(lines)[has_value]))
+                # MeteoSwiss's hours and days of one taxon stand side by side.
+                key = "" if METEOSWISS_COLUMN.fullmatch(name) else spelling_key(name)
+                own = parts.setdefault(clean_name(table.meanings[name]), defaultdict(list))
+                own[key].append((records[has_value], np.array(lines)[has_value]))
             if len(parts) > MAX_TAXA:
                 raise InputError(f"It has over {MAX_TAXA} taxa.")
         return {
-            taxon: _without_repeats(taxon, *map(np.concatenate, zip(*each, strict=True)))
-            for taxon, each in parts.items()
+            taxon: _sum(taxon, {name: _without_repeats(table, taxon, own[name]) for name in own})
+            for taxon, own in parts.items()
         }
 
     def _wide(self, table: Table, clock: SiteClock) -> Iterator[tuple[str, Records, Sequence[int]]]:
@@ -84,7 +94,7 @@ class TableParser:
                 spans[kind] = self._swiss_spans(table, kind) if code else self._spans(table, clock)
             records = self._records(table, spans[kind])
             records["grains_per_m3"] = self._values(table.taxa[heading])
-            yield METEOSWISS_TAXA[code[1].lower()] if code else heading, records, table.lines
+            yield heading, records, table.lines
 
     def _long(self, table: Table, clock: SiteClock) -> Iterator[tuple[str, Records, Sequence[int]]]:
         records, rows = self._records(table, self._spans(table, clock)), defaultdict(list)
@@ -93,8 +103,6 @@ class TableParser:
         for row, name in enumerate(table.roles["taxon"]):
             rows[name].append(row)
         for name, own in rows.items():
-            if not name.strip():
-                raise InputError(f"Line {table.lines[own[0]]} has no taxon.")
             yield name_in(name), records[own], [table.lines[row] for row in own]
 
     def _values(self, column: Sequence[str]) -> list[float]:
@@ -138,8 +146,30 @@ class TableParser:
         return ends_s - HOUR_S, ends_s
 
 
-def _without_repeats(taxon: str, records: Records, lines: Seconds) -> Records:
+def _sum(taxon: str, by_name: Mapping[str, Records]) -> Records:
+    """Adds the species of a taxon, or joins the names that it had in different years.
+
+    Of names that were counted side by side, a gap in one is a gap in the sum.
+    """
+    sums = added(list(by_name.values()))
+    for pair in combinations(by_name, 2):
+        if np.isin(*(by_name[name]["start_s"] for name in pair)).any():
+            if taxon in (TOTAL, TOTAL_SPORES):
+                raise InputError(
+                    f"Both {pair[0]!r} and {pair[1]!r} are totals. Take one of them out.",
+                    command_hint=f"Or add --map '{pair[1]}='.",
+                )
+            for starts_s in (by_name[name]["start_s"] for name in pair):
+                is_in_use = (sums["start_s"] >= starts_s.min()) & (
+                    sums["start_s"] <= starts_s.max()
+                )
+                sums = sums[~is_in_use | np.isin(sums["start_s"], starts_s)]
+    return sums
+
+
+def _without_repeats(table: Table, taxon: str, parts: list[tuple[Records, Seconds]]) -> Records:
     """In order of time. A row may be repeated, but not contradicted."""
+    records, lines = map(np.concatenate, zip(*parts, strict=True))
     order = np.lexsort([records["start_s"], is_daily(records)])
     records, lines = records[order], lines[order]
     before, after = records[:-1], records[1:]
@@ -147,5 +177,7 @@ def _without_repeats(taxon: str, records: Records, lines: Seconds) -> Records:
     overlaps = (after["start_s"] < before["end_s"]) & (is_daily(before) == is_daily(after))
     for row in np.flatnonzero(overlaps & ~is_repeat)[:1]:
         first, second = sorted(lines[row : row + 2])
-        raise InputError(f"Lines {first} and {second} both give {taxon} for the same time.")
+        raise InputError(
+            f"{table.line_word}s {first} and {second} both give {taxon} for the same time."
+        )
     return records.compress(np.append(True, ~is_repeat))

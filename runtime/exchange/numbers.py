@@ -2,26 +2,17 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from exine.core.errors import InputError
 
-MISSING = {
-    "",
-    "na",
-    "n/a",
-    "#n/a",
-    "#nv",
-    "nan",
-    "null",
-    "none",
-    "nd",
-    "n.d.",
-    "missing",
-    "-",
-    "--",
-}
+MISSING = {"", "na", "n/a", "n.a.", "<na>", "nan", "null", "none", "missing", "no data", "nodata"}
+MISSING |= {"nd", "n.d.", "n/d", "s/d", "sd", "s.d.", "k.a.", "nc", "n.c.", "sin datos"}
+MISSING |= {"#n/a", "#nv", "#n/d", "#value!", "#div/0!", ".", "?", "*", "-", "--", "---"}
 MISSING |= {"\N{EN DASH}", "\N{EM DASH}"}
+_NEGATIVE_CODE = re.compile(r"'?[-\N{MINUS SIGN}](1|9[9,.' ]*|8{2,}|7{2,})([.,]0*)?")
+_HIGH_CODE = re.compile(r"(9{4,}|32767)([.,](0+|9+))?")
+_FEWEST_HIGH_CODES = 3
 _LARGEST = 1e9
 _NAMES = {".": "point", ",": "comma"}
 
@@ -35,10 +26,10 @@ _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 
 
 class CellError(InputError):
-    """A fault in one cell. `Table.naming_lines` adds the line's number."""
+    """A fault in one cell. `Table.naming_lines` adds its line and column."""
 
-    def __init__(self, cell: str, fault: str) -> None:
-        super().__init__(f"{cell.strip()[:60]!r} {fault}")
+    def __init__(self, cell: str, fault: str, hint: str = "") -> None:
+        super().__init__(f"{cell.strip()[:60]!r} {fault}", command_hint=hint)
         self.cell = cell
 
 
@@ -55,6 +46,16 @@ def is_number(cell: str) -> bool:
     return any(value_of(cell.strip().lstrip("-"), mark) is not None for mark in _SPELLINGS)
 
 
+def codes_for_missing(cells: Mapping[str, int]) -> dict[str, int]:
+    """Those of the counted cells that only look like numbers. One 9999 may be a true value."""
+    return {
+        cell: times
+        for cell, times in cells.items()
+        if _NEGATIVE_CODE.fullmatch(cell.strip())
+        or (times >= _FEWEST_HIGH_CODES and _HIGH_CODE.fullmatch(cell.strip()))
+    }
+
+
 def read_numbers(
     cells: Collection[str], decimal: str | None, likely: str | None, missing: Collection[str]
 ) -> dict[str, float]:
@@ -69,7 +70,9 @@ def read_numbers(
             raise CellError(cell, f"does not fit the decimal {_NAMES[mark]} of the other numbers.")
         if value is None or value > _LARGEST:
             raise CellError(
-                cell, "is not a concentration. If it stands for no value, give it with --missing."
+                cell,
+                "is not a concentration.",
+                "If it stands for no value, give it with --missing.",
             )
         values[cell] = value
     return values
@@ -86,7 +89,7 @@ def _decimal_mark(cells: list[str], likely: str | None) -> str:
     if doubtful:
         raise CellError(
             doubtful,
-            "is ambiguous: its mark may be a decimal one, or divide the thousands. "
+            "is ambiguous: its mark may be a decimal one, or divide the thousands.",
             "Say which with --decimal point or --decimal comma.",
         )
     return "."

@@ -67,8 +67,8 @@ class StampResolver:
                 raise CellError(
                     cells[row],
                     f"{fault} in {self._clock.zone.key}, because the clocks changed. Give the time "
-                    "its offset or, if the table keeps no summer time, give its zone, like "
-                    "--table-timezone UTC.",
+                    "its offset or, if the table keeps no summer time, give the table's own zone.",
+                    "For example: --table-timezone UTC.",
                 )
             instants_s[row] = second_s if key in seen else first_s
             seen.add(key)

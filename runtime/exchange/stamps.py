@@ -47,6 +47,24 @@ def read_stamps(cells: Collection[str], order: str | None) -> dict[str, Stamp]:
     return stamps
 
 
+def looks_like_date(cell: str) -> bool:
+    if not re.search(r"\d\d", cell) or (len(cell) < 6 and not _SERIAL.fullmatch(cell.strip())):
+        return False
+    try:
+        _numeric(cell)
+    except CellError:
+        return False
+    return True
+
+
+def full_year(digits: str) -> int:
+    """A year of two digits is the latest that is not after next year."""
+    year = int(digits)
+    if len(digits) == 2:
+        year += 2000 if 2000 + year <= time.gmtime().tm_year + 1 else 1900
+    return year
+
+
 def _numeric(cell: str) -> re.Match[str]:
     text = " ".join(cell[:100].split()).removeprefix("'")
     if match := _NUMERIC.fullmatch(text) or _NUMERIC.fullmatch(_respelt(text)):
@@ -91,15 +109,14 @@ def _order(matches: dict[str, re.Match[str]]) -> str:
                 for order, day in zip(possible, days, strict=True)
             )
             fault = "is ambiguous: no date in the table tells day and month apart."
-            raise CellError(cell, f"{fault} Add {' or '.join(choices)}.")
+            raise CellError(cell, fault, f"Add {' or '.join(choices)}.")
     return next(iter(possible))
 
 
 def _day(match: re.Match[str], order: str) -> datetime | None:
     parts = match.group(1, 3, 4)
-    year, month, day = (int(parts[order.index(letter)]) for letter in "ymd")
-    if len(parts[order.index("y")]) == 2:
-        year += 2000 if 2000 + year <= time.gmtime().tm_year + 1 else 1900
+    month, day = (int(parts[order.index(letter)]) for letter in "md")
+    year = full_year(parts[order.index("y")])
     try:
         return datetime(year, month, day) if year in YEARS else None  # noqa: DTZ001 (local)
     except ValueError:

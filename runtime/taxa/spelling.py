@@ -10,7 +10,10 @@ _EPITHET = re.compile(r"[a-z]{2,}(a|ae|e|i|o|is|us|um|as|es|os|ns|ps|er|or|ur|on
 # A table's column "Betula error" is no species of birch.
 _NO_EPITHETS = re.compile(
     "value|valor|valore|valeur|average|medi[ao]|mediana|moyenne|error|errore|erreur|lower|upper|"
-    "index|indice|number|nombre|numero|percentage|share|score|rate|date|season|stufe|classe|status"
+    "index|indice|number|nombre|numero|percentage|share|score|rate|date|season|stufe|classe|status|"
+    "cumulative|acumulado|previous|temperature|temperatura|days|dias|giorni|jours|duration|"
+    "concentration|concentracion|concentrazione|konzentration|prediction|estimate|filled|maximum|"
+    "minimum|sum|suma|somma|somme|summe|code|note|notes|counts|raw|variance|deviation|ratio"
 )
 
 

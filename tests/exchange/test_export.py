@@ -9,7 +9,7 @@ import pytest
 from exine.core.errors import InputError
 from exine.runtime.exchange.exporting import export_table
 from exine.runtime.exchange.importing import import_table
-from exine.runtime.exchange.sheets import read_sheet
+from exine.runtime.exchange.sheets import HeaderRule, read_sheet
 from exine.runtime.reports.counts import count_intervals
 from exine.runtime.store.review.decisions import label_grains
 from support.commands import InProcess
@@ -139,5 +139,5 @@ def test_a_workbook_holds_real_dates(station):
     content = export_table(station, "roof", "xlsx", "1h", taxa=["total"]).content
     with zipfile.ZipFile(BytesIO(content)) as book:
         assert b"2026-10" not in book.read("xl/worksheets/sheet1.xml")
-    rows = read_sheet(content).rows
+    rows = read_sheet(content, HeaderRule(lambda row: "status" in row, "")).rows
     assert [row[-2] for row in rows if row[1] == "2026-10-25 02:00:00"] == ["+0200", "+0100"]

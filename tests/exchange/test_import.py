@@ -1,4 +1,5 @@
 import io
+import re
 from datetime import date, datetime
 
 import pytest
@@ -6,6 +7,7 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
+from exine.cli.main import error_text
 from exine.core.errors import InputError
 from exine.runtime.exchange.importing import Hints, import_table, remove_import
 from exine.runtime.exchange.numbers import read_numbers
@@ -48,6 +50,14 @@ def hours(day, numbers):
         '"","date","Betula","Poaceae"\n"1",12-Apr-26,1\'234.5,NA\n"2","April 13, 2026",0,7\n',
         "date,Betula,Poaceae\n,grains/m3,grains/m3\n46124,1.2345E3,\n20260413,0,7\nSource: us\n",
         "date,taxon,value\n2026-04-12,Betula,1234.5\n2026-04-13,betula,0\n2026-04-13,Poaceae,7\n",
+        "Roof,grains/m3\nGroup,Taxon,12.4.2026,13.4.2026,Sum\nA,Birch,1234.5,0,1234.5\nB,Grass,,7,7",
+        "Año;Mes;Día;Lat;Abedul;Gramíneas\n2026;abril;12;-3,2;1234,5;-999\n;;13;-3,2;0;7\n;;31;;;\n",
+        "year,doy,low,high,Betula.pendula,Poaceae_spp\n26,102,-4,3,1234.5,-1\n26,103,-2,5,0,7\n",
+        "Station,Date\nSampled on,Birke (Betula),Poaceae grains/m3,2m_temp\n"
+        "2026-04-12,1234.5,-9999.0,-3\n2026-04-13,0,7,1\n",
+        "date,year,day,BETU,POAC,URTI\n2026-04-12,2026,Sun,1234.5,n.a.,\n2026-04-13,2026,Mon,0,7,\n",
+        "fecha,taxon,valor\n2026-04-12,Betula,1234.5\n2026-04-12,t_min,-2.5\n2026-04-13,Betula,0\n"
+        "2026-04-13,Gramineae,7\n",
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(site_store, content):
@@ -70,38 +80,61 @@ def test_a_workbook_with_real_dates(site_store):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("date,Betula\n01/02/2026,1\n02/02/2026,2\n", "Line 2: '01/02/2026' is ambiguous.*dmy"),
-        ("date;Betula\n2026-04-12;1,234\n", "Line 2: '1,234' is ambiguous"),
+        (
+            "date,Betula\n01/02/2026,1\n02/02/2026,2\n",
+            "Line 2, column 'date': '01/02/2026' is ambiguous.*dmy",
+        ),
+        ("date;Betula\n2026-04-12;1,234\n", "Line 2, column 'Betula': '1,234' is ambiguous"),
         ("date;Betula\n2026-04-12;1.234\n", "--decimal"),
-        ("date;Betula\n2026-04-12;1,5\n2026-04-13;1.5\n", "Line 3: '1.5' does not fit"),
+        (
+            "date;Betula\n2026-04-12;1,5\n2026-04-13;1.5\n",
+            "Line 3, column 'Betula': '1.5' does not fit",
+        ),
         ("date,Betula\n2026-04-12,1,5\n", "Line 2 has more cells"),
-        ("date,Betula\n2026-04-12,-999\n", "--missing"),
-        ("date,Betula\n2026-04-12,1\n2026-04-13,inf\n", "Line 3: 'inf' is not a concentration"),
-        ("date,Betula\n2026-02-30,1\n", "Line 2: '2026-02-30' is not a date"),
+        ("date,Betula\n2026-04-12,-2.5\n", "--missing"),
+        (
+            "date,Betula\n2026-04-12,1\n2026-04-13,inf\n",
+            "Line 3, column 'Betula': 'inf' is not a concentration",
+        ),
+        ("date,Betula\n2026-02-30,1\n", "Line 2, column 'date': '2026-02-30' is not a date"),
         ("date,Betula\nApril 2026,1\n", "is not a date"),
-        ("date,Betula\n,1\n", "Line 2: '' is not a date"),
+        ("date,Betula\n,1\n", "Line 2, column 'date': '' is not a date"),
         ("date,Betula\n2026-04-12,1\n2026-04-12,2\n", "Lines 2 and 3 both"),
         ("date,Betula,betula\n2026-04-12,1,2\n", "repeats"),
-        ("date,Betula,debris\n2026-04-12,1,2\n", "not pollen"),
+        ("date,rain,debris\n2026-04-12,1,2\n", "taxon list.*'rain', 'debris'.*--map"),
         ("date,Betula\n2026-04-12,NA\n", "no values"),
         ("date,Betula\nnothing yet,\n", "no values"),
         ("from,to,Betula\n2026-04-12,2026-04-19,1\n", "by a day at most"),
         (hours("2026-03-29", [1] * 4), "Line 4.*did not exist.*--table-timezone"),
         (hours("2026-10-25", [1] * 4), "happened twice"),
+        ("Taxon,Week 1,Week 2\nGrass,6,5\n", "no real dates"),
+        ("year,week,Betula\n2026,15,5\n", "no real dates"),
+        ("month,day,Betula\n4,12,5\n", "no real dates"),
+        (
+            "year,month,day,Betula\n2026,2,30,5\n",
+            "'year, month, day': 'year 2026, month 2, day 30'",
+        ),
+        (",2026-04-12,2026-04-13\nBetula,1,x\n", "Column 3, row 'Betula': 'x' is not"),
+        (",2026-04-12,2026-04-13\nBetula,1,2\n,2026-05-12,2026-05-13\nOlea,1,2", "Line 3 begins"),
+        ("date,Betula\n2025-04-12,1\ndate,Olea\n2026-04-12,2\n", "'Olea' begins a second table"),
+        ("date,Betula\n,grains/cm2\n2026-04-12,2\n", "is not per m3"),
+        ("date,Total,Summe\n2026-04-12,2,2\n", "are totals"),
+        ("first,last,Betula\n2026-04-12,2026-04-19,2\n", "'first' and 'last' all hold dates"),
         ("", "is a header"),
         (b"PK\x03\x04 cut short", "damaged"),
         (bytes(range(256)), "is a header"),
     ],
 )
 def test_what_is_ambiguous_or_wrong_is_named_and_nothing_is_stored(site_store, text, cause):
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises(InputError) as refusal:
         load(site_store, text, "new", "Europe/Zurich")
+    assert re.search(cause, error_text(refusal.value))
     assert [site.name for site in list_sites(site_store)] == ["roof"]
 
 
 def test_hints_settle_what_a_table_leaves_open(site_store):
-    text = "date;Betula\n01/02/2026;1,234\n02/02/2026;-999\n"
-    load(site_store, text, date_order="dmy", decimal=",", missing=["-999"])
+    text = "date;Betula\n01/02/2026;1,234\n02/02/2026;-555\n"
+    load(site_store, text, date_order="dmy", decimal=",", missing=["-555"])
     assert values(site_store) == {("02-01", "Betula"): 1.234}
 
 

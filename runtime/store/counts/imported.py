@@ -98,7 +98,8 @@ def store_imported(
         fresh = new[~is_known]
         gives_way = clashes(old, fresh)
         if gives_way.any() and not replace:
-            raise InputError(_contradiction(site, taxon, old[gives_way], fresh))
+            message = _contradiction(site, taxon, old[gives_way], fresh)
+            raise InputError(message, command_hint="To replace them, add --replace.")
         changed = np.unique(np.concatenate([fresh, old[gives_way]])["start_s"] // _PART_S)
         _write(connection, site, taxon, np.concatenate([old[~gives_way], fresh]), changed)
         totals += len(fresh), is_known.sum(), gives_way.sum(), overlaps(new, *own_s).sum()
@@ -212,5 +213,5 @@ def _contradiction(site: Site, taxon: str, old: Records, new: Records) -> str:
     return (
         f"{site.name} has {len(old)} imported values of {taxon} that this table contradicts. The "
         f"first is {text(old[0])}, where the table has {text(new[clashes(new, old[:1])][0])}. "
-        "Nothing was imported. Add --replace to take the table's, or give it a site of its own."
+        "Nothing was imported. Replace them, or give the table a site of its own."
     )

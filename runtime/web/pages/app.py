@@ -20,7 +20,6 @@ from exine.runtime.web.kit.pages import mount_kit
 from exine.runtime.web.kit.serving import Listening, Service
 from exine.runtime.web.pages import access
 from exine.runtime.web.pages.context import AppContext
-from exine.runtime.web.pages.forms import MAX_FORM_BYTES
 from exine.runtime.web.pages.precompute import precomputing
 from exine.runtime.web.pages.responses import refusal
 from exine.runtime.web.pages.routes import (
@@ -29,6 +28,7 @@ from exine.runtime.web.pages.routes import (
     counts_by_eye,
     drums,
     holder,
+    importing,
     naming,
     reports,
     review,
@@ -55,6 +55,7 @@ _ROUTES = (
     teach,
     reports,
     comparison,
+    importing,
 )
 PAGES = [module.router for module in _ROUTES]
 
@@ -74,7 +75,7 @@ def create_app(context: AppContext, hosts: access.AllowedHosts) -> FastAPI:
     for kind in (HTTPException, RequestValidationError, ExineError, OSError):
         app.add_exception_handler(kind, _error_response)
     app.add_middleware(GZipMiddleware, compresslevel=1)
-    app.add_middleware(RequestGuard, host_names=hosts, max_body_bytes=MAX_FORM_BYTES)
+    app.add_middleware(RequestGuard, host_names=hosts, max_body_bytes=importing.MAX_UPLOAD_BYTES)
     return app
 
 

@@ -1,14 +1,17 @@
 """`exine import`, `exine unimport` and `exine export`."""
 
 import sys
+from contextlib import ExitStack
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from exine.cli.options import DEFAULT_DATA_DIR, AsJson, DataDir
-from exine.cli.printing import print_json
+from exine.cli.printing import as_words, print_json, print_table
 from exine.cli.store_options import (
     FirstDay,
     LastDay,
@@ -56,6 +59,18 @@ def import_(
     overwrite: Annotated[
         bool, typer.Option("--replace", help="Replace earlier imports that it contradicts.")
     ] = False,
+    sheet: Annotated[str | None, typer.Option(help="A workbook's sheet, or all.")] = None,
+    mapped: Annotated[
+        list[str] | None,
+        typer.Option("--map", help="HEADING=TAXON, HEADING=date, or HEADING= to leave it out."),
+    ] = None,
+    added: Annotated[
+        list[str] | None,
+        typer.Option("--add", help="HEADING=GROUP lists a new tree, grass, weed or spore."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show how it is understood, and store nothing.")
+    ] = False,
     why: Why = "",
     who: Who = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
@@ -63,13 +78,19 @@ def import_(
 ) -> None:
     """Store a table of past concentrations."""
     from exine.runtime.exchange.importing import MAX_BYTES, Hints, import_table
-    from exine.runtime.store.database import Store
+    from exine.runtime.store.database import DATABASE_NAME, Store
 
     with file.open("rb") as opened:
         content = opened.read(MAX_BYTES + 1)
     mark = _DECIMAL_MARKS[decimal]
     hints = Hints(date_order, mark, missing or (), table_timezone, stamps_are_ends, basis)
-    with Store(data_dir) as store:
+    hints = replace(hints, sheet=sheet, mapped=_pairs(mapped), added=_pairs(added))
+    with ExitStack() as stack:
+        if dry_run and not (data_dir.expanduser() / DATABASE_NAME).exists():
+            own_taxa = data_dir.expanduser() / "taxa.toml"
+            data_dir = Path(stack.enter_context(TemporaryDirectory()))
+            (data_dir / own_taxa.name).symlink_to(own_taxa.absolute())
+        store = stack.enter_context(Store(data_dir))
         results = import_table(
             store,
             content,
@@ -79,26 +100,32 @@ def import_(
             location=location,
             hints=hints,
             overwrite=overwrite,
+            dry_run=dry_run,
             by=signed(who, why),
         )
     if as_json:
         print_json(results)
     else:
-        print("\n".join(map(_summary, results)))
+        _print_outcomes(results)
 
 
-def _summary(result: "Imported") -> str:
-    lines = [
-        f"{result.site}: {result.added} values added, {result.unchanged} there already, "
-        f"{result.replaced} replaced. {result.first_day} to {result.last_day}: "
-        f"{', '.join(result.taxa)}."
-    ]
-    if result.beside_own:
-        lines.append(f"{result.beside_own} are for times that the site has counted. Its own hold.")
-    for kind, names in (("columns", result.ignored_columns), ("locations", result.other_locations)):
-        if names:
-            lines.append(f"Left out the {kind} {', '.join(map(repr, names))}.")
-    return "\n".join(lines)
+def _pairs(texts: list[str] | None) -> dict[str, str]:
+    for text in (text for text in texts or () if "=" not in text):
+        raise InputError(f"{text!r} needs an =, as in --map BETU=Betula or --add Thymbra=weed.")
+    return {name.strip(): it.strip() for name, _, it in (t.rpartition("=") for t in texts or ())}
+
+
+def _print_outcomes(results: list["Imported"]) -> None:
+    from exine.runtime.exchange.outcome import sentences
+
+    for result in results:
+        print("\n".join(sentences(result)))
+        if result.is_dry_run:
+            print_table([as_words(vars(taxon)) for taxon in result.read])
+    if any(result.ignored_columns for result in results):
+        print("To take a name that was left out, use --map 'NAME=TAXON' or --add 'NAME=GROUP'.")
+    if results[0].is_dry_run:
+        print("This was a dry run. Nothing was stored.")
 
 
 def unimport(

@@ -75,7 +75,7 @@ class _ReportContext:
 def _report_context(request: Request, store: OpenStore, site: ChosenSite) -> _ReportContext:
     days = site_days(store, site.name)[1]
     if days is None:
-        raise InputError(f"{site.name} has no values yet. Log a drum, or use `exine import`.")
+        raise InputError(f"{site.name} has no values yet. Log a drum, or import a table.")
     # The drum on the trap reaches into the future.
     scanned = latest_scanned(store, site)
     last_day = site.clock.day_of(scanned.end_s - 1) if scanned else days[1]

@@ -6,13 +6,20 @@ let toastTimer;
 export class Refusal extends Error {}
 
 export async function post(url, fields = {}) {
-  const options = { method: "POST", headers: { accept: "application/json" } };
-  const response = await fetch(url, { ...options, body: new URLSearchParams(fields) }).catch(() => {
+  return answerOf(await postFile(url, new URLSearchParams(fields)));
+}
+
+export async function postFile(url, body) {
+  const response = await fetch(url, { method: "POST", headers: { accept: "application/json" }, body }).catch(() => {
     throw new Refusal("The station's computer does not answer, so this may not have been saved.");
   });
-  const answer = await response.json().catch(() => ({ detail: `Error ${response.status}.` }));
-  if (!response.ok) throw Object.assign(new Refusal(answer.detail), { reveal: answer.reveal, addUrl: answer.add_url, status: response.status });
-  return answer;
+  if (response.ok) return response;
+  const answer = await answerOf(response);
+  throw Object.assign(new Refusal(answer.detail), { reveal: answer.reveal, addUrl: answer.add_url, status: response.status });
+}
+
+function answerOf(response) {
+  return response.json().catch(() => ({ detail: `Error ${response.status}.` }));
 }
 
 export async function get(url) {
