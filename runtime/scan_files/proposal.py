@@ -40,8 +40,7 @@ def propose_placement(source: Source, slide: Slide) -> Proposal:
     if source.placement:
         return Proposal(source.placement)
     deposit, seen = slide.deposit, bounds(source)
-    is_tall = seen.height_mm > seen.width_mm
-    is_sideways = is_tall and deposit.width_mm > max(deposit.height_mm, seen.width_mm + _SPECK_MM)
+    is_sideways = seen.width_mm + _SPECK_MM < deposit.width_mm < seen.height_mm + _SPECK_MM
     size_mm = np.array([deposit.width_mm, deposit.height_mm])[:: -1 if is_sideways else 1]
     spare_cells = (np.array(seen[2:]) - size_mm) / _CELL_MM
     is_all_deposit = (spare_cells < _SLACK_CELLS).all()

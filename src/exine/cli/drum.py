@@ -39,6 +39,9 @@ def add(
     name: Annotated[str | None, typer.Option(help="By default, the site and the date.")] = None,
     flows: Flows = None,
     start_mark_mm: Annotated[float, _START_MARK] = 0.0,
+    cut: Annotated[
+        bool, typer.Option("--cut", help="Add its slides too, as `drum cut` does.")
+    ] = False,
     accept_odd: AcceptOdd = False,
     who: Who = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
@@ -46,9 +49,11 @@ def add(
 ) -> None:
     """Log a drum. Without --stop it is still on the trap."""
     from exine.runtime.reports.listings import drum_record
+    from exine.runtime.store.database import transaction
     from exine.runtime.store.drums.drums import add_drum
+    from exine.runtime.store.drums.mounting import cut_drum
 
-    with open_store(data_dir) as store:
+    with open_store(data_dir) as opened, transaction(opened) as store:
         drum = add_drum(
             store,
             site,
@@ -60,6 +65,8 @@ def add(
             accept_odd=accept_odd,
             by=signed(who),
         )
+        if cut:
+            cut_drum(store, drum.name, by=signed(who))
     print_record(drum_record(drum), as_json)
 
 

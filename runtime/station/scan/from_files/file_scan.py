@@ -117,9 +117,10 @@ class FileScan:
         facts = f"{source.path.name}: {what} of {source.um_per_px:.4g} um/px, in {planes}."
         if source.placement:
             return facts
-        doubt = f" That is doubtful: {self.doubt}." if self.doubt else ""
+        if self.doubt:
+            return f"{facts} The deposit was not found: {self.doubt}."
         proposed = "" if self.is_confirmed else "proposed "
-        return f"{facts} The {proposed}deposit {self.placement}.{doubt}"
+        return f"{facts} The {proposed}deposit {self.placement}."
 
     def describe(self) -> str:
         done = scans.recorded_fields(self._store, self._row.id) if self._row else []
