@@ -6,6 +6,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
+from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +17,10 @@ from exine.core.errors import InputError
 from exine.runtime.counts.clock import DAY_S, days_from
 from exine.runtime.counts.intervals import STEP_H
 from exine.runtime.counts.statuses import BASES, NOTES, STATUSES, Flag, Step
+from exine.runtime.counts.tape import Span
 from exine.runtime.counts.values import WITHHELD, is_checked, or_none
 from exine.runtime.reports.counts import MAX_YEARS, chosen_taxa, report_days
+from exine.runtime.reports.origin import Makers, load_makers
 from exine.runtime.reports.weeks import as_cells, load_weeks, monday_of
 from exine.runtime.store.counts.evidence import sampled_span
 from exine.runtime.store.counts.readers import ReaderChoice
@@ -45,6 +49,7 @@ class Curves:
     cells: NDArray[np.void]
     """Taxa x intervals, of weeks.CELL."""
     taxon_list: TaxonList = field(default_factory=read_taxa)
+    makers: Makers = field(default_factory=Makers)
 
     @property
     def values(self) -> Floats:
@@ -91,8 +96,27 @@ class Curves:
         return replace(self, first_day=first_day, last_day=last_day, **part)  # type: ignore[arg-type]
 
 
+class ReceivedDays(Protocol):
+    """The days that a server has received, which stand in for a store in the reports."""
+
+    @property
+    def data_dir(self) -> Path: ...
+
+    @property
+    def taxa(self) -> TaxonList: ...
+
+    def sampled(self, site: str) -> tuple[Site, Span | None]: ...
+
+    def curves(
+        self, site: str, step: Step, first_day: date, last_day: date, taxa: Sequence[str]
+    ) -> Curves: ...
+
+
+Source = Store | ReceivedDays
+
+
 def load_curves(
-    store: Store,
+    store: Source,
     site: str,
     step: Step | str = Step.DAY,
     *,
@@ -111,6 +135,8 @@ def load_curves(
     place, days = site_days(store, site, first_day, last_day)
     if days is None:
         raise InputError(f"{place.name} has no drums, samples or imported values in that period.")
+    if not isinstance(store, Store):
+        return store.curves(place.name, step, *days, taxa)
     weeks = load_weeks(store, place, step, *days, choice=choice)
     present = {taxon for week in weeks for taxon in week.taxa}
     taxon_list = store.taxa
@@ -119,18 +145,22 @@ def load_curves(
     monday, sunday = monday_of(days[0]), monday_of(days[1]) + timedelta(days=6)
     edges_s = place.clock.edges_s(monday, sunday, STEP_H[step])
     cells = np.concatenate([week.of(chosen, spores) for week in weeks], axis=1)
-    return Curves(place, step, monday, sunday, edges_s, chosen, every, cells, taxon_list).between(
-        *days
-    )
+    with store.reading() as connection:
+        makers = load_makers(connection, place, *days)
+    curves = Curves(place, step, monday, sunday, edges_s, chosen, every, cells, taxon_list, makers)
+    return curves.between(*days)
 
 
 def site_days(
-    store: Store, site: str, first_day: date | None = None, last_day: date | None = None
+    store: Source, site: str, first_day: date | None = None, last_day: date | None = None
 ) -> tuple[Site, tuple[date, date] | None]:
     """The site, and the period. An open end is the site's own, within a report's limit."""
-    with store.reading() as connection:
-        place = site_by_name(connection, site)
-        sampled = sampled_span(connection, place)
+    if isinstance(store, Store):
+        with store.reading() as connection:
+            place = site_by_name(connection, site)
+            sampled = sampled_span(connection, place)
+    else:
+        place, sampled = store.sampled(site)
     if sampled is not None and first_day is None:
         end_s = sampled.end_s if last_day is None else place.clock.day_start_s(last_day)
         sampled = sampled._replace(start_s=max(sampled.start_s, end_s - MAX_YEARS * 365 * DAY_S))

@@ -19,7 +19,7 @@ Record: TypeAlias = dict[str, Any]
 
 
 def site_record(site: Site) -> Record:
-    return {"name": site.name, "timezone": site.timezone, "day_start_hour": site.day_start_hour}
+    return {key: value for key, value in vars(site).items() if key != "id"}
 
 
 def drum_record(drum: Drum) -> Record:

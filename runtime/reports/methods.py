@@ -4,6 +4,7 @@ import numpy as np
 
 from exine.runtime.counts.statuses import BASES, NOTES, Basis, Flag, FlowBasis
 from exine.runtime.reports.curves import Curves
+from exine.runtime.reports.origin import place_of
 
 _SENTENCES = {
     Flag.SIMULATED: "SIMULATED: values come from the virtual microscope, not from air.",
@@ -30,6 +31,9 @@ def provenance(curves: Curves) -> str:
         sentences.append(f"All values are {next(iter(origins))}.")
     elif origins:
         sentences.append(f"Of the values: {'; '.join(f'{n} {it}' for it, n in origins.items())}.")
+    sentences.append(curves.makers.sentence(curves.first_day, curves.last_day))
+    if place := place_of(curves.site):
+        sentences.append(f"The trap stands at {place}.")
     clock = curves.site
     return " ".join([*sentences, f"Days begin at {clock.day_start_hour:02}:00, {clock.timezone}."])
 

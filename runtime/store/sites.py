@@ -1,9 +1,11 @@
 """Sites: the places where traps stand."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, insert, select, update
 
 from exine.core.errors import InputError
 from exine.runtime.counts.clock import SiteClock
@@ -11,6 +13,7 @@ from exine.runtime.store import journal
 from exine.runtime.store.database import Store
 from exine.runtime.store.journal import UNEXPLAINED, Signature
 from exine.runtime.store.names import free_name, id_of, name_key
+from exine.runtime.store.site_details import checked_details
 from exine.runtime.store.tables import drums, samples, sites, slides
 
 REFERENCE_SITE = "(reference slides)"
@@ -24,6 +27,10 @@ class Site:
     name: str
     timezone: str
     day_start_hour: int
+    latitude: float | None = None
+    longitude: float | None = None
+    height_m: float | None = None
+    description: str = ""
 
     @property
     def clock(self) -> SiteClock:
@@ -35,9 +42,18 @@ class Site:
 
 
 def add_site(
-    store: Store, name: str, timezone: str, *, day_start_hour: int = 0, by: Signature = UNEXPLAINED
+    store: Store,
+    name: str,
+    timezone: str,
+    *,
+    day_start_hour: int = 0,
+    details: Mapping[str, Any] | None = None,
+    by: Signature = UNEXPLAINED,
 ) -> Site:
+    """`details` holds any of the fields of SiteDetails."""
     values = {"timezone": zone_name(timezone), "day_start_hour": _hour(day_start_hour)}
+    given = checked_details(dict(details or {}))
+    values |= {key: value for key, value in given.items() if value not in (None, "")}
     with store.writing() as connection:
         row = insert(sites).values(name=_free_name(connection, name), **values)
         site = site_by_id(connection, journal.inserted_id(connection, row))
@@ -53,8 +69,12 @@ def correct_site(
     new_name: str | None = None,
     timezone: str | None = None,
     day_start_hour: int | None = None,
+    details: Mapping[str, Any] | None = None,
 ) -> Site:
-    """Corrects a site. A new zone moves the days' edges, but no instant that was logged."""
+    """Corrects a site. A new zone moves the days' edges, but no instant that was logged.
+
+    In `details`, None erases a number, and what is left out stays.
+    """
     with store.writing() as connection:
         site = site_by_name(connection, name)
         values = {
@@ -63,6 +83,10 @@ def correct_site(
             "day_start_hour": None if day_start_hour is None else _hour(day_start_hour),
         }
         changes = journal.apply_changes(connection, sites, site.id, values)
+        for key, value in checked_details({**vars(site), **(details or {})}).items():
+            if value != getattr(site, key):
+                changes[key] = [getattr(site, key), value]
+                connection.execute(update(sites).filter_by(id=site.id).values({key: value}))
         journal.log_correction(connection, site.id, by, f"site {site.name}", changes)
         return site_by_id(connection, site.id)
 

@@ -53,7 +53,15 @@ def _part_of(name: str, table: str, *, index: bool = True) -> Column[Any]:
 
 
 sites = _table(
-    "sites", _name(), _required("timezone", String), _required("day_start_hour", Integer)
+    "sites",
+    _name(),
+    _required("timezone", String),
+    _required("day_start_hour", Integer),
+    # These four are described by site_details.SiteDetails.
+    Column("latitude", Float),
+    Column("longitude", Float),
+    Column("height_m", Float),
+    _required("description", String, server_default=""),
 )
 
 drums = _table(

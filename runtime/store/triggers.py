@@ -123,8 +123,8 @@ def queue_triggers(table: str) -> list[str]:
 
 
 SITE_TRIGGER = (
-    "CREATE TRIGGER sites_queue_update AFTER update ON sites BEGIN "
-    "UPDATE sync_link SET needs_everything = 1; DELETE FROM derived_weeks; END"
+    "CREATE TRIGGER sites_queue_update AFTER update OF id, name, timezone, day_start_hour "
+    "ON sites BEGIN UPDATE sync_link SET needs_everything = 1; DELETE FROM derived_weeks; END"
 )
 
 # BEFORE, since a span that is queued already is not inserted again. No week lasts eight days.

@@ -1,7 +1,7 @@
 """`exine site`: the places where traps stand."""
 
 from datetime import date
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,6 +13,14 @@ app = typer.Typer(help="The places where traps stand.", no_args_is_help=True)
 
 _ZONE = typer.Option(help="Like Europe/Madrid, or UTC.")
 _DAY_START = typer.Option(help="The local hour at which a day begins.")
+Latitude = Annotated[float | None, typer.Option(help="Degrees north, like 48.1645.")]
+Longitude = Annotated[float | None, typer.Option(help="Degrees east, like -3.7038.")]
+Height = Annotated[float | None, typer.Option(help="The trap's height above sea level.")]
+Description = Annotated[str | None, typer.Option(help="A line for exports and the public page.")]
+
+
+def _given(**details: Any) -> dict[str, Any]:
+    return {name: value for name, value in details.items() if value is not None}
 
 
 @app.command()
@@ -20,6 +28,10 @@ def add(
     name: str,
     timezone: Annotated[str, _ZONE],
     day_start_hour: Annotated[int, _DAY_START] = 0,
+    latitude: Latitude = None,
+    longitude: Longitude = None,
+    height_m: Height = None,
+    description: Description = None,
     who: Who = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
     as_json: AsJson = False,
@@ -29,8 +41,13 @@ def add(
     from exine.runtime.store.database import Store
     from exine.runtime.store.sites import add_site
 
+    details = _given(
+        latitude=latitude, longitude=longitude, height_m=height_m, description=description
+    )
     with Store(data_dir) as store:
-        site = add_site(store, name, timezone, day_start_hour=day_start_hour, by=signed(who))
+        site = add_site(
+            store, name, timezone, day_start_hour=day_start_hour, details=details, by=signed(who)
+        )
     print_record(site_record(site), as_json)
 
 
@@ -51,6 +68,10 @@ def correct(
     new_name: NewName = None,
     timezone: Annotated[str | None, _ZONE] = None,
     day_start_hour: Annotated[int | None, _DAY_START] = None,
+    latitude: Latitude = None,
+    longitude: Longitude = None,
+    height_m: Height = None,
+    description: Description = None,
     who: Who = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
     as_json: AsJson = False,
@@ -67,6 +88,9 @@ def correct(
             new_name=new_name,
             timezone=timezone,
             day_start_hour=day_start_hour,
+            details=_given(
+                latitude=latitude, longitude=longitude, height_m=height_m, description=description
+            ),
         )
     print_record(site_record(site), as_json)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from functools import cache
+from typing import Any
 from zoneinfo import available_timezones
 
 from fastapi import APIRouter, Request
@@ -11,7 +12,7 @@ from exine.runtime.reports.listings import with_local_times
 from exine.runtime.store import journal, sites
 from exine.runtime.store.review import decisions
 from exine.runtime.web.pages.context import ChosenSite, Context, Id, OpenStore
-from exine.runtime.web.pages.forms import PostedForm
+from exine.runtime.web.pages.forms import Form, PostedForm
 from exine.runtime.web.pages.responses import page, redirect, url
 
 _ENTRIES_PER_PAGE = 100
@@ -32,6 +33,7 @@ def add(request: Request, context: Context, form: PostedForm) -> Response:
         form.text("name"),
         form.text("timezone"),
         day_start_hour=form.integer("day_start_hour"),
+        details=_details(form),
         by=form.by,
     )
     return redirect(request, url("/drums", site=site.name), f"Site {site.name} is added.")
@@ -45,6 +47,7 @@ def correct(request: Request, store: OpenStore, site: ChosenSite, form: PostedFo
         new_name=form.text("name"),
         timezone=form.text("timezone"),
         day_start_hour=form.integer("day_start_hour"),
+        details=_details(form),
         by=form.by,
     )
     return redirect(request, "/sites", "Corrected. Every figure follows.")
@@ -76,6 +79,12 @@ def history(
         entries=[(entry, with_local_times(site, asdict(entry))["details"]) for entry in entries],
         has_more=len(entries) == _ENTRIES_PER_PAGE,
     )
+
+
+def _details(form: Form) -> dict[str, Any]:
+    names = "latitude", "longitude", "height_m"
+    numbers = {name: form.number(name) if form.text(name) else None for name in names}
+    return {**numbers, "description": form.text("description")}
 
 
 @cache
