@@ -64,11 +64,16 @@ def with_whole_parents(series: Mapping[str, Records], taxon_list: TaxonList) -> 
     parents = [name for name in series if name in taxon_list]
     for parent in sorted(parents, key=lambda it: -len(taxon_list.ancestors(it))):
         own, sums = whole[parent], _of_children(parent, whole, whole, taxon_list)
-        _, mine, theirs = np.intersect1d(_keys(own), _keys(sums), return_indices=True)
-        excess = sums["grains_per_m3"][theirs] - own["grains_per_m3"][mine]
-        if (excess > _ROUNDING_PER_M3).any():
+        if exceeds(sums, own):
             whole[parent] = added([own, sums], needs_all=True)
     return whole
+
+
+def exceeds(parts: Records, whole: Records) -> bool:
+    """Whether the parts are ever more than the whole, and not just by rounding."""
+    _, in_parts, in_whole = np.intersect1d(_keys(parts), _keys(whole), return_indices=True)
+    excess = parts["grains_per_m3"][in_parts] - whole["grains_per_m3"][in_whole]
+    return bool((excess > _ROUNDING_PER_M3).any())
 
 
 def _of_children(

@@ -6,8 +6,7 @@ from datetime import date, timedelta
 from functools import cache
 from itertools import accumulate
 
-from exine.runtime.exchange.stamps import full_year
-from exine.runtime.taxa.spelling import spelling_key
+from exine.runtime.exchange.stamps import full_year, month_named
 
 Column = Sequence[str]
 DATE_PARTS = ("year", "month", "day", "day_of_year")
@@ -17,11 +16,6 @@ SUMMARY = re.compile(
     re.IGNORECASE,
 )
 """The label of a row that sums up others."""
-# How the months' names begin in English, German, French, Spanish and Italian.
-_MONTHS = (
-    *("jan|ene|gen", "feb|fev", "mar|mrz", "apr|avr|abr", "ma[yig]", "jun|juin|giu"),
-    *("jul|juil|lug", "aug|aou|ago", "se[pt]", "o[ckt]t", "nov", "d[ei][cz]"),
-)
 
 
 def parts_of_date(roles: dict[str, Column]) -> tuple[str, ...]:
@@ -34,10 +28,9 @@ def parts_of_date(roles: dict[str, Column]) -> tuple[str, ...]:
 
 
 def joined_dates(*parts: Column) -> list[str]:
-    """Dates from years, perhaps months, and days. An empty year or month is the one above it."""
+    """Dates from years, perhaps months, and days."""
     *larger, days = parts
-    filled = (accumulate(it, lambda above, own: own if own.strip() else above) for it in larger)
-    return list(map(cache(_date_text), *filled, days))
+    return list(map(cache(_date_text), *map(_unmerged, larger), days))
 
 
 def with_hours(days: Column, times: Column) -> list[str]:
@@ -50,6 +43,17 @@ def with_offsets(times: Column, offsets: Column) -> list[str]:
     return [f"{at}{'' if ':' in at else ' 00:00'}{offset}" for at, offset in pairs]
 
 
+def _unmerged(column: Column) -> Column:
+    """A column that is mostly empty gives each year or month only where it begins."""
+    if 2 * sum(not cell.strip() for cell in column) <= len(column):
+        return column
+    return list(accumulate((cell.strip() for cell in column), _own_or_above))
+
+
+def _own_or_above(above: str, own: str) -> str:
+    return own or above
+
+
 def _date_text(*cells: str) -> str:
     """An ISO date, or else words, which are an error in a row with values."""
     parts = [re.sub(r"^'|[.,]0*$", "", cell.strip()[:30]) for cell in cells]
@@ -58,15 +62,10 @@ def _date_text(*cells: str) -> str:
     try:
         year, day = full_year(parts[0]), int(parts[-1])
         if len(parts) == 3:
-            return str(date(year, _month(parts[1]), day))
+            return str(date(year, month_named(parts[1]) or int(parts[1]), day))
         if (found := date(year, 1, 1) + timedelta(day - 1)).year == year:
             return str(found)
     except (ValueError, OverflowError):
         pass
     names = ("year", "month", "day") if len(parts) == 3 else ("year", "day")
     return ", ".join(f"{name} {part or '?'}" for name, part in zip(names, parts, strict=True))
-
-
-def _month(cell: str) -> int:
-    key = spelling_key(cell)
-    return next((at for at, it in enumerate(_MONTHS, 1) if re.match(it, key)), 0) or int(cell)

@@ -72,7 +72,7 @@ def import_table(
     with store.reading() as connection:
         headings = TaxonHeadings(store.taxa, stored_names(connection), _choices(store, hints))
     with _prefixing(f"Cannot import {source}."):
-        parts = []
+        parts: list[_Part] = []
         for name, sheet in _sheets(content, headings, hints, overwrite).items():
             with _prefixing(f"Sheet {name}:" if name else ""):
                 parts += _parts(store, name, sheet, headings, hints, (site, timezone, location))

@@ -3,16 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, combinations
+from itertools import chain
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from exine.core.errors import InputError
-from exine.core.labels import TOTAL, TOTAL_SPORES
 from exine.runtime.counts.clock import HOUR_S, SiteClock
 from exine.runtime.counts.imported import NUMBERS, Records, blank_records, is_daily
-from exine.runtime.counts.imported_sums import added
 from exine.runtime.counts.statuses import BASES, Basis, Flag
 from exine.runtime.exchange.headings import (
     METEOSWISS_COLUMN,
@@ -20,6 +18,7 @@ from exine.runtime.exchange.headings import (
     spelling_key,
 )
 from exine.runtime.exchange.numbers import codes_for_missing, read_numbers
+from exine.runtime.exchange.shared_taxa import sum_of_names
 from exine.runtime.exchange.spans import Seconds, StampResolver
 from exine.runtime.exchange.stamps import read_stamps
 from exine.runtime.exchange.table import MAX_TAXA, Table
@@ -77,7 +76,9 @@ class TableParser:
             if len(parts) > MAX_TAXA:
                 raise InputError(f"It has over {MAX_TAXA} taxa.")
         return {
-            taxon: _sum(taxon, {name: _without_repeats(table, taxon, own[name]) for name in own})
+            taxon: sum_of_names(
+                taxon, {name: _without_repeats(table, taxon, own[name]) for name in own}
+            )
             for taxon, own in parts.items()
         }
 
@@ -144,27 +145,6 @@ class TableParser:
             return resolver.days(cells)
         ends_s = resolver.instants(cells, cells)
         return ends_s - HOUR_S, ends_s
-
-
-def _sum(taxon: str, by_name: Mapping[str, Records]) -> Records:
-    """Adds the species of a taxon, or joins the names that it had in different years.
-
-    Of names that were counted side by side, a gap in one is a gap in the sum.
-    """
-    sums = added(list(by_name.values()))
-    for pair in combinations(by_name, 2):
-        if np.isin(*(by_name[name]["start_s"] for name in pair)).any():
-            if taxon in (TOTAL, TOTAL_SPORES):
-                raise InputError(
-                    f"Both {pair[0]!r} and {pair[1]!r} are totals. Take one of them out.",
-                    command_hint=f"Or add --map '{pair[1]}='.",
-                )
-            for starts_s in (by_name[name]["start_s"] for name in pair):
-                is_in_use = (sums["start_s"] >= starts_s.min()) & (
-                    sums["start_s"] <= starts_s.max()
-                )
-                sums = sums[~is_in_use | np.isin(sums["start_s"], starts_s)]
-    return sums
 
 
 def _without_repeats(table: Table, taxon: str, parts: list[tuple[Records, Seconds]]) -> Records:

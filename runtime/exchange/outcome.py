@@ -13,7 +13,7 @@ from exine.runtime.counts.imported import Records, is_daily
 class TaxonRead:
     taxon: str
     headings: list[str]
-    """Its names in the table. Several are added."""
+    """Its names in the table."""
     step: str
     values: int
     first_day: date
@@ -73,12 +73,12 @@ def sentences(result: Imported) -> list[str]:
         result.layout,
     ]
     if renamed := [it for it in result.read if it.headings != [it.taxon]]:
-        names = (f"{' + '.join(map(repr, it.headings))} as {it.taxon}" for it in renamed)
+        names = (f"{' and '.join(map(repr, it.headings))} as {it.taxon}" for it in renamed)
         lines.append(f"Read {', '.join(names)}.")
     if all(it.step.startswith("one day in") for it in result.read):
         lines.append(f"It has {result.read[0].step}. Each value counts for that day alone.")
     if result.missing_codes:
-        codes = (f"{cell.strip()} ({times} times)" for cell, times in result.missing_codes.items())
+        codes = (f"{times} x {cell.strip()}" for cell, times in result.missing_codes.items())
         lines.append(f"Taken for no value: {', '.join(codes)}.")
     if result.without_values:
         lines.append(f"There are no values of {', '.join(map(repr, result.without_values))}.")
@@ -89,7 +89,7 @@ def sentences(result: Imported) -> list[str]:
             f"{it!r} ({result.nearest[it]}?)" if it in result.nearest else repr(it)
             for it in result.ignored_columns
         )
-        lines.append(f"Left out, as no values of a listed taxon: {', '.join(names)}.")
+        lines.append(f"Left out: {', '.join(names)}.")
     if result.other_locations:
         lines.append(f"Left out the locations {', '.join(map(repr, result.other_locations))}.")
     return lines

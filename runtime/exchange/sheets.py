@@ -75,11 +75,24 @@ def _of_text(content: bytes, rule: HeaderRule) -> Sheet:
         return max((rule.rank(next(split([line[:100_000]]))) for line in top), default=0)
 
     ranks = {delimiter: best_rank(delimiter) for delimiter in ";\t,|"}
+    if not any(ranks.values()) and best_rank(" ") > SURE_HEADER:
+        return _of_spaced_text(text, rule)
     delimiter = max(ranks, key=ranks.__getitem__)
     if not ranks[delimiter]:
         raise InputError(f"{_NO_HEADER} {rule.advice}")
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     return _sheet(((reader.line_num, row) for row in reader), rule, delimiter == ",")
+
+
+def _of_spaced_text(text: str, rule: HeaderRule) -> Sheet:
+    """Between spaces an empty cell cannot be seen, so a short row is refused."""
+    lines = (line.strip() for line in text.splitlines())
+    rows = enumerate(csv.reader(lines, delimiter=" ", skipinitialspace=True), 1)
+    sheet = _sheet(rows, rule, has_decimal_point=False)
+    for line, row in zip(sheet.lines, sheet.rows, strict=True):
+        if not row[-1] and row[0][:1].isdigit():
+            raise InputError(f"Line {line} has fewer cells than the header. Write NA for no value.")
+    return sheet
 
 
 def _of_workbook(content: bytes, rule: HeaderRule, wanted: str | None) -> dict[str, Sheet]:

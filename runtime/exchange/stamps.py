@@ -10,6 +10,7 @@ from dateutil import parser
 
 from exine.runtime.counts.clock import YEARS
 from exine.runtime.exchange.numbers import CellError
+from exine.runtime.taxa.spelling import spelling_key
 
 _TIME = (
     r"(?:(?:T|,? )(?P<hour>\d\d?)[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,]\d+)?)?"
@@ -22,6 +23,14 @@ _WITH_WORDS = re.compile(rf"(.*?[a-z]{{3}}.*?){_TIME}", re.ASCII | re.IGNORECASE
 _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)(?:T?(\d\d)(\d\d)(?:\d\d)?(Z?))?", re.ASCII)
 _SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?", re.ASCII)
 _SERIAL_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001 (a spreadsheet's clock has no zone)
+# How the months' names begin in English, German, French, Spanish and Italian.
+_MONTHS = (
+    *("jan|ene|gen", "feb|fev", "mar|mrz", "apr|avr|abr", "ma[yig]", "jun|juin|giu"),
+    *("jul|juil|lug", "aug|aou|ago", "se[pt]", "o[ckt]t", "nov", "d[ei][cz]"),
+)
+_MONTH_IN_WORDS = re.compile(
+    r"(\d\d?)[-/. ]+(?:de )?([^\W\d]{3,})[-/. ]+(?:de )?(\d{4}|\d\d)( .*)?"
+)
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
@@ -65,6 +74,11 @@ def full_year(digits: str) -> int:
     return year
 
 
+def month_named(word: str) -> int | None:
+    key = spelling_key(word)
+    return next((number for number, it in enumerate(_MONTHS, 1) if re.match(it, key)), None)
+
+
 def _numeric(cell: str) -> re.Match[str]:
     text = " ".join(cell[:100].split()).removeprefix("'")
     if match := _NUMERIC.fullmatch(text) or _NUMERIC.fullmatch(_respelt(text)):
@@ -78,6 +92,8 @@ def _respelt(text: str) -> str:
     if _SERIAL.fullmatch(text):
         minutes = round(1440 * float(text.replace(",", ".")))
         return str(_SERIAL_ZERO + timedelta(minutes=minutes))
+    if (match := _MONTH_IN_WORDS.fullmatch(text)) and (month := month_named(match[2])):
+        return f"{full_year(match[3])}-{month}-{match[1]}{match[4] or ''}"
     if match := _WITH_WORDS.fullmatch(text):
         # The parser fills in what is left out, which two different defaults give away.
         defaults = (_SERIAL_ZERO, _SERIAL_ZERO.replace(1901, 1, 1))

@@ -50,6 +50,8 @@ class Table:
     def of_rows(self, rows: Sequence[int]) -> "Table":
         if len(rows) == len(self.lines):
             return self
+        roles: dict[str, Column]
+        taxa: dict[str, Column]
         roles, taxa = (
             {name: [column[row] for row in rows] for name, column in columns.items()}
             for columns in (self.roles, self.taxa)

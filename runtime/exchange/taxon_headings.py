@@ -1,6 +1,7 @@
 """Which taxon a table's heading stands for."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 
@@ -14,6 +15,7 @@ _SHORTEST_ABBREVIATION = 4
 _FEWEST_ABBREVIATIONS = 3
 # Networks count these by family, so CUPR is no Cupressus and URTI no Urtica.
 _COUNTED_AS_FAMILIES = ("Cupressaceae", "Urticaceae")
+_MEASURE = re.compile(r"\b(pollen counts?|conc|concentrations?|daily|mean|avg|average|grains|m3)\b")
 
 
 class TaxonHeadings:
@@ -36,6 +38,7 @@ class TaxonHeadings:
         One heading like `Peri` may be anything, so abbreviations count only among several.
         """
         found = {name: self.taxon(name) for name in names}
+        found |= self._with_measures([it for it in names if not found[it]], set(found.values()))
         open_ones = [it for it in names if not found[it] and _key(it) not in self._chosen]
         guessed = {it: it if keeps_unlisted else self._abbreviated(it) for it in open_ones}
         if keeps_unlisted or sum(map(bool, guessed.values())) >= _FEWEST_ABBREVIATIONS:
@@ -45,7 +48,9 @@ class TaxonHeadings:
     def nearest(self, heading: str) -> str | None:
         if self.role(heading) or _key(heading) in self._chosen:
             return None
-        return self._abbreviated(heading) or next(iter(self._taxa.nearest(heading, 1)), None)
+        first_word = self._taxa.find(spelling_key(heading).partition(" ")[0])
+        guesses = [self._abbreviated(heading), first_word, *self._taxa.nearest(heading, 1)]
+        return next((guess for guess in guesses if guess in self._taxa), None)
 
     def note_present(self, headings: Iterable[str]) -> None:
         for heading in headings:
@@ -67,6 +72,15 @@ class TaxonHeadings:
         found = self._taxa.find(re.sub(r"(?<=\w)\.(?=\w)", " ", name)) or self._named_twice(name)
         found = found or self._stored.get(name.casefold())
         return None if found == NOT_POLLEN else found
+
+    def _with_measures(self, names: list[str], taken: set[str | None]) -> dict[str, str]:
+        """Betula for `birch_conc`, but only as its one column: a mean beside it is no species."""
+        bare = {
+            it: _MEASURE.sub("", spelling_key(it)) for it in names if _key(it) not in self._chosen
+        }
+        found = {it: self.taxon(own) for it, own in bare.items() if own != spelling_key(it)}
+        times = Counter([*found.values(), *taken])
+        return {name: taxon for name, taxon in found.items() if taxon and times[taxon] == 1}
 
     def _named_twice(self, name: str) -> str | None:
         """Betula for `Birke (Betula)` or `Betula / birch`."""

@@ -56,6 +56,7 @@ def hours(day, numbers):
         "Station,Date\nSampled on,Birke (Betula),Poaceae grains/m3,2m_temp\n"
         "2026-04-12,1234.5,-9999.0,-3\n2026-04-13,0,7,1\n",
         "date,year,day,BETU,POAC,URTI\n2026-04-12,2026,Sun,1234.5,n.a.,\n2026-04-13,2026,Mon,0,7,\n",
+        "Data  birch_conc  Poaceae  Poaceae_mean\n12-apr-2026 1234.5 NA 9\n13-abr-26  0  7  9\n",
         "fecha,taxon,valor\n2026-04-12,Betula,1234.5\n2026-04-12,t_min,-2.5\n2026-04-13,Betula,0\n"
         "2026-04-13,Gramineae,7\n",
     ],
@@ -120,6 +121,9 @@ def test_a_workbook_with_real_dates(site_store):
         ("date,Betula\n,grains/cm2\n2026-04-12,2\n", "is not per m3"),
         ("date,Total,Summe\n2026-04-12,2,2\n", "are totals"),
         ("first,last,Betula\n2026-04-12,2026-04-19,2\n", "'first' and 'last' all hold dates"),
+        ("date Betula Olea\n2026-04-12   2\n", "Line 2 has fewer cells"),
+        ("year,month,day,Betula\n2026,1,30,5\n2026,,2,5\n", "Line 3.*month \\?"),
+        ("date,Betula,Birke\n" + "".join(f"2026-04-1{n},{n},{n}\n" for n in range(5)), "the same"),
         ("", "is a header"),
         (b"PK\x03\x04 cut short", "damaged"),
         (bytes(range(256)), "is a header"),

@@ -105,6 +105,12 @@ def test_a_gap_in_one_species_is_a_gap_in_their_sum(run, importing):
     assert columns(run)["Quercus"] == "3 NA 11"
 
 
+@pytest.mark.parametrize(("genus", "expected"), [(8, "8"), (2, "9")])
+def test_a_genus_beside_its_species_counts_them_once(run, importing, genus, expected):
+    run(importing(f"date,Quercus,Quercus ilex,Quercus robur\n2024-04-14,{genus},3,4\n"))
+    assert columns(run)["Quercus"] == expected
+
+
 def test_a_workbook_with_a_sheet_for_each_year(run, tmp_path):
     with xlsxwriter.Workbook(tmp_path / "b.xlsx", {"default_date_format": "dd/mm/yy"}) as book:
         book.add_worksheet("names").write_row(0, 0, ["Betula", "birch"])
