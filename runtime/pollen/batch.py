@@ -3,32 +3,58 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from natsort import natsorted, ns
 
 from exine.core.arrays import Picture
 from exine.core.errors import InputError
-from exine.runtime.pollen.counter import Grain, GrainCounter
+from exine.runtime.pollen.counter import FieldCount, GrainCounter
 from exine.runtime.pollen.drawing import draw_grains
-from exine.runtime.pollen.reading import picture_files, read_ahead, read_stack
+from exine.runtime.pollen.formats.ome_sets import one_of_each_set
+from exine.runtime.pollen.reading import SUFFIXES, picture_files, read_ahead, read_stack
+from exine.runtime.pollen.slide_counting import count_slide, draw_slide, is_slide
+from exine.runtime.pollen.slide_files import whole_slide
+from exine.runtime.pollen.slide_files.scale import scale_of
+from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
+
+_SCALE_SLIPS = (2, 4)
+"""The next objectives, or a camera that bins its pixels."""
+_WIDEST_VIEW_MM2 = 0.7
+"""Another scale is tried only if the picture then shows less, which bounds the cost."""
+_COARSEST_TRIED_UM_PER_PX = 0.6
+"""In coarser pixels, other round things pass for pollen too."""
+_MOST_GRAINS_AT_A_WRONG_SCALE, _LEAST_GRAINS_AT_THE_RIGHT_ONE = 1, 6
+
+
+class GivenScale(NamedTuple):
+    um_per_px: float | None
+    """None takes each file's own."""
+    insist: bool = False
+    """Whether it holds against a file's own scale, and against the sizes of what the file shows."""
 
 
 @dataclass(frozen=True)
 class CountedField:
     source: Path
     planes: int
-    grains: list[Grain]
-    is_crowded: bool
+    um_per_px: float
+    found: FieldCount
 
     def record(self) -> dict[str, Any]:
         grains = [
             vars(grain) | {"box": [round(x, 2) for x in grain.box], "score": round(grain.score, 4)}
-            for grain in self.grains
+            for grain in self.found.grains
         ]
         return {
             "source": str(self.source),
             "planes": self.planes,
-            "crowded": self.is_crowded,
+            "um_per_px": self.um_per_px,
+            "read_share": round(self.found.read_share, 3),
+            "fault": self.found.fault,
+            "crowded": self.found.is_crowded,
             "grains": grains,
         }
 
@@ -36,51 +62,127 @@ class CountedField:
 @dataclass(frozen=True)
 class Failure:
     source: Path
-    error: str
+    error: InputError
+
+
+class _Opened(NamedTuple):
+    pictures: list[Picture] | WholeSlide
+    um_per_px: float
 
 
 def field_sources(paths: Sequence[Path], *, folder_is_stack: bool) -> list[Path]:
     """One path for each field. A folder without pictures stays, to fail in its turn."""
     sources = []
     for path in paths:
-        pictures = picture_files(path) if path.is_dir() and not folder_is_stack else []
-        sources += pictures or [path]
-    return sources
+        sources += (_fields_in(path, folder_is_stack, set()) if path.is_dir() else []) or [path]
+    return one_of_each_set(sources)
+
+
+def _fields_in(folder: Path, is_stack: bool, visited: set[Path]) -> list[Path]:
+    """A folder's own pictures or, if it has none, those of the folders in it."""
+    if folder.resolve() in visited:
+        return []
+    visited.add(folder.resolve())
+    if files := picture_files(folder, SUFFIXES if is_stack else SUFFIXES | whole_slide.SUFFIXES):
+        return [folder] if is_stack else files
+    inside = [it for it in folder.iterdir() if it.is_dir() and not it.name.startswith((".", "__"))]
+    return [
+        source
+        for each in natsorted(sorted(inside), key=lambda it: it.name, alg=ns.IGNORECASE)
+        for source in _fields_in(each, is_stack, visited)
+    ]
 
 
 def count_sources(
-    counter: GrainCounter, sources: Sequence[Path], draw_dir: Path | None = None
+    counter: GrainCounter,
+    sources: Sequence[Path],
+    draw_dir: Path | None = None,
+    scale: GivenScale | None = None,
 ) -> Iterator[CountedField | Failure]:
-    """Counts each source in order. A file that cannot be read does not stop the rest."""
+    """Counts each source in order. A file that cannot be read does not stop the rest.
+
+    Without `scale`, the counter's is the given one.
+    """
     drawings = None if draw_dir is None else _drawing_paths(sources, draw_dir)
-    return _count(counter, sources, drawings)
+    return _count(counter, sources, drawings, scale or GivenScale(counter.um_per_px))
 
 
 def _count(
-    counter: GrainCounter, sources: Sequence[Path], drawings: list[Path] | None
+    counter: GrainCounter, sources: Sequence[Path], drawings: list[Path] | None, scale: GivenScale
 ) -> Iterator[CountedField | Failure]:
-    for index, (source, planes) in enumerate(read_ahead(_read, sources)):
-        if isinstance(planes, Failure):
-            yield planes
+    for index, (source, opened) in enumerate(read_ahead(partial(_open, scale), sources)):
+        if isinstance(opened, Failure):
+            yield opened
             continue
         try:
-            found = counter.count_field(planes)
+            counted = _counted(counter, source, opened, scale.insist)
+            yield counted
+            if drawings is not None:
+                _draw(opened.pictures, counted.found, drawings[index])
         except InputError as error:
-            yield Failure(source, f"Cannot count {source}: {error}")
-            continue
-        yield CountedField(source, len(planes), found.grains, found.is_crowded)
-        if drawings is not None:
-            try:
-                draw_grains(planes, found.grains).save(drawings[index], quality=90)
-            except OSError as error:
-                yield Failure(source, f"Cannot write {drawings[index]}: {error.strerror or error}.")
+            yield Failure(source, error)
 
 
-def _read(source: Path) -> list[Picture] | Failure:
+def _open(scale: GivenScale, source: Path) -> _Opened | Failure:
     try:
-        return read_stack(source)
-    except (InputError, OSError) as error:
-        return Failure(source, str(error))
+        if is_slide(source):
+            slide = WholeSlide(source, scale.um_per_px, insist=scale.insist)
+            return _Opened(slide, slide.um_per_px)
+        planes = read_stack(source)
+        first = one_of_each_set(picture_files(source))[0] if source.is_dir() else source
+        return _Opened(planes, scale_of(first, scale.um_per_px, insist=scale.insist))
+    except InputError as error:
+        return Failure(source, error)
+    except OSError as error:
+        return Failure(source, InputError(str(error)))
+
+
+def _counted(counter: GrainCounter, source: Path, opened: _Opened, insist: bool) -> CountedField:
+    pictures, um_per_px = opened
+    try:
+        if isinstance(pictures, WholeSlide):
+            planes, found = pictures.planes, count_slide(counter, pictures)
+        else:
+            planes, found = len(pictures), counter.count_field(pictures, um_per_px)
+        if not found.is_readable:
+            or_scale = f", or its pixels are under {um_per_px:g} um" * (
+                found.fault == "out of focus"
+            )
+            raise InputError(f"it is unreadable: {found.fault}{or_scale}.")
+        is_empty = len(found.grains) <= _MOST_GRAINS_AT_A_WRONG_SCALE
+        if is_empty and isinstance(pictures, list) and not insist:
+            _check_sizes(counter, pictures[planes // 2], um_per_px)
+    except InputError as error:
+        raise InputError(
+            f"Cannot count {source}: {error}", command_hint=error.command_hint
+        ) from error
+    return CountedField(source, planes, um_per_px, found)
+
+
+def _check_sizes(counter: GrainCounter, picture: Picture, um_per_px: float) -> None:
+    """Refuses a picture without grains that would be full of them at a coarser scale."""
+    for other in (um_per_px * slip for slip in _SCALE_SLIPS):
+        view_mm2 = picture[..., 0].size * (other / 1000) ** 2
+        if view_mm2 > _WIDEST_VIEW_MM2 or other > _COARSEST_TRIED_UM_PER_PX:
+            return
+        if (count := counter.count_at(picture, other)) >= _LEAST_GRAINS_AT_THE_RIGHT_ONE:
+            raise InputError(
+                f"the sizes of its objects do not fit a scale of {um_per_px:g} um/px. They are too "
+                f"small for pollen, but at {other:g} um/px {count} of them would be grains.",
+                command_hint="Check the objective and the camera's binning. If the scale is "
+                "right, add --insist.",
+            )
+
+
+def _draw(pictures: list[Picture] | WholeSlide, found: FieldCount, path: Path) -> None:
+    if isinstance(pictures, WholeSlide):
+        drawing = draw_slide(pictures, found.grains)
+    else:
+        drawing = draw_grains(pictures, found.grains)
+    try:
+        drawing.save(path, quality=90)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
 def _drawing_paths(sources: Sequence[Path], folder: Path) -> list[Path]:

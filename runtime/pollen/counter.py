@@ -11,12 +11,17 @@ from exine.core.arrays import Box, Picture
 from exine.core.errors import InputError
 from exine.runtime.inference.device import Device
 from exine.runtime.inference.threads import limit_threads
-from exine.runtime.pollen.analysis import Method, StackAnalyser
+from exine.runtime.pollen.analysis import Method, StackAnalyser, StackCandidate
 from exine.runtime.pollen.crowding import is_crowded
 from exine.runtime.pollen.fusion import Stack
+from exine.runtime.pollen.legibility import REASONS, Mask, legibility
 from exine.runtime.pollen.model import PollenModel
 from exine.runtime.pollen.preprocessing import check_scale
 from exine.runtime.taxa.files import read_taxa
+
+_LEAST_LIT_SHARE, _LEAST_READ_SHARE_OF_LIT = 0.1, 0.5
+_TIGHT_CROP_UM = 80.0
+"""A narrower picture shows too little glass beside its grain for its focus to be judged."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,14 @@ class FieldCount:
     grains: list[Grain]
     is_crowded: bool
     """The grains lie too thickly to separate, so there are more than these."""
+    read_share: float = 1.0
+    """How much of the picture could have shown a grain. At 0, `grains` is no count."""
+    fault: str | None = None
+    """What is wrong with the rest: dark, overexposed, out of focus or skipped."""
+
+    @property
+    def is_readable(self) -> bool:
+        return self.read_share > 0
 
 
 class GrainCounter:
@@ -63,21 +76,56 @@ class GrainCounter:
 
     def count(self, planes: Picture | Sequence[Picture]) -> list[Grain]:
         """The pollen in a uint8 RGB stack of planes x height x width x 3, each grain once."""
-        return self.count_field(planes).grains
-
-    def count_field(self, planes: Picture | Sequence[Picture]) -> FieldCount:
-        """The grains that `count` gives, and whether they are only a lower bound."""
-        stack = Stack(self.um_per_px)
         with limit_threads(self._threads):
-            for plane in _checked(planes):
-                stack.add(plane)
+            return _grains(self._analyser.analyse(_stack(planes, self.um_per_px)))
+
+    def count_field(
+        self,
+        planes: Picture | Sequence[Picture],
+        um_per_px: float | None = None,
+        is_scanned: Mask | None = None,
+    ) -> FieldCount:
+        """The grains that `count` gives, and how far their number can be trusted."""
+        with limit_threads(self._threads):
+            stack = _stack(planes, self.um_per_px if um_per_px is None else um_per_px)
+            share, fault = _readable_share(stack, is_scanned)
             candidates = self._analyser.analyse(stack)
-        grains = [
-            Grain(each.box, each.score, each.label, each.plane, each.at_edge)
-            for each in candidates
-            if each.is_pollen and not read_taxa().is_spore(each.label)
-        ]
-        return FieldCount(grains, is_crowded(candidates))
+        return FieldCount(_grains(candidates), is_crowded(candidates), share, fault)
+
+    def count_at(self, picture: Picture, um_per_px: float) -> int:
+        """How many grains one picture would hold, if this were its scale."""
+        with limit_threads(self._threads):
+            return len(_grains(self._analyser.analyse(_stack([picture], um_per_px))))
+
+
+def _stack(planes: Picture | Sequence[Picture], um_per_px: float) -> Stack:
+    check_scale(um_per_px)
+    stack = Stack(um_per_px)
+    for plane in _checked(planes):
+        stack.add(plane)
+    return stack
+
+
+def _grains(candidates: Sequence[StackCandidate]) -> list[Grain]:
+    return [
+        Grain(each.box, each.score, each.label, each.plane, each.at_edge)
+        for each in candidates
+        if each.is_pollen and not read_taxa().is_spore(each.label)
+    ]
+
+
+def _readable_share(stack: Stack, is_scanned: Mask | None) -> tuple[float, str | None]:
+    """A round field of view leaves much dark, but most of what is lit must be readable."""
+    legible = legibility(stack.fused(), stack.um_per_px, is_scanned)
+    is_tight = min(stack.planes[0].shape[:2]) * stack.um_per_px < _TIGHT_CROP_UM
+    if is_tight and legible.reason() == "out of focus":
+        return 1.0, None
+    is_lit = ~np.isin(legible.faults, [REASONS.index("skipped"), REASONS.index("dark")])
+    if is_lit.mean() < _LEAST_LIT_SHARE:
+        return 0.0, legible.reason()
+    if legible.share(is_lit) < _LEAST_READ_SHARE_OF_LIT:
+        return 0.0, legible.reason(is_lit)
+    return legible.share(), legible.reason(is_lit) or legible.reason()
 
 
 def _checked(planes: Picture | Sequence[Picture]) -> list[Picture]:

@@ -1,6 +1,6 @@
 """Reads microscopes' picture files. Each is read whole, or refused with its name and the cause."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
@@ -13,24 +13,26 @@ from exine.core.arrays import Picture
 from exine.core.errors import InputError
 from exine.runtime.pollen.formats import tiff, video
 from exine.runtime.pollen.formats.limits import MAX_STACK_BYTES, RawPlane, check_size
+from exine.runtime.pollen.formats.ome_sets import one_of_each_set
 from exine.runtime.pollen.formats.still import decode_still
 
 STILL_SUFFIXES = {".bmp", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 SUFFIXES = video.SUFFIXES | STILL_SUFFIXES
 _CAMERA_BITS = (8, 10, 12, 14, 16)
+_MOST_DRAWN = 0.25
 
 Job = TypeVar("Job")
 Loaded = TypeVar("Loaded")
 
 
-def picture_files(folder: Path) -> list[Path]:
+def picture_files(folder: Path, suffixes: Container[str] = SUFFIXES) -> list[Path]:
     """The pictures and videos directly in a folder, `2z` before `10z`."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
     found = sorted(
         path
         for path in folder.iterdir()
-        if path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and not path.is_dir()
+        if path.suffix.lower() in suffixes and not path.name.startswith(".") and not path.is_dir()
     )
     return natsorted(found, key=lambda path: path.stem, alg=ns.IGNORECASE)
 
@@ -44,7 +46,7 @@ def read_picture(path: Path) -> Picture:
 
 def read_stack(path: Path) -> list[Picture]:
     """The planes of a picture, a multi-page TIFF, a video or a folder, all of one size."""
-    files = picture_files(path) if path.is_dir() else [path]
+    files = one_of_each_set(picture_files(path)) if path.is_dir() else [path]
     planes: list[RawPlane] = []
     for file in files:
         try:
@@ -95,14 +97,20 @@ def _check_newest(planes: list[RawPlane]) -> None:
 
 def _as_pictures(planes: list[RawPlane], path: Path) -> list[Picture]:
     colours = [without_alpha(plane) for plane in planes]
-    # A high quantile, so that a few hot pixels do not darken the stack.
-    peaks = [np.quantile(it[::4, ::4] * 1.0, 0.99) for it in colours if it.dtype != np.uint8]
+    peaks = [_peak(plane) for plane in colours if plane.dtype != np.uint8]
     peak = float(np.max(peaks, initial=0))
     if not peak < 2 ** _CAMERA_BITS[-1]:
         raise InputError(
             f"Cannot read {path}: its values reach {peak:g}, which is no 16-bit number."
         )
     return [as_rgb(as_8_bits(plane, peak)) for plane in colours]
+
+
+def _peak(plane: RawPlane) -> float:
+    """How bright the picture is, without hot pixels, or a scale bar drawn in 16-bit white."""
+    values = plane[::4, ::4] * 1.0
+    is_drawn = values == 2 ** _CAMERA_BITS[-1] - 1
+    return float(np.quantile(values[~is_drawn] if is_drawn.mean() < _MOST_DRAWN else values, 0.99))
 
 
 def without_alpha(plane: RawPlane) -> RawPlane:

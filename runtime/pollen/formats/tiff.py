@@ -11,6 +11,7 @@ import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
 
 from exine.runtime.pollen.formats.limits import MAX_PLANES, RawPlane, check_size
+from exine.runtime.pollen.formats.ome_sets import ome_set
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _THUMBNAIL_PX = 256
@@ -26,7 +27,8 @@ def is_tiff(path: Path) -> bool:
 
 
 def decode_tiff(path: Path) -> list[RawPlane]:
-    with TiffFile(path) as tiff:
+    whole = ome_set(path)
+    with TiffFile(path, omexml=whole.xml if whole else None) as tiff:
         pages = _full_size_pages(tiff)
         if tiff.is_imagej or tiff.is_ome:
             return _hyperstack_planes(tiff)

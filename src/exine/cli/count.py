@@ -9,18 +9,24 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from exine.cli.options import AsJson, DeviceChoice, ModelDir, UmPerPx
+from exine.cli.options import AsJson, DeviceChoice, FileScale, Insist, ModelDir
 from exine.cli.printing import print_table
 
 if TYPE_CHECKING:
     from exine.runtime.pollen.batch import CountedField
 
+_ANY_UM_PER_PX = 0.25
+"""A counter is made with a scale, but counts each file at its own."""
+
 StackMethod = Literal["fused", "every-plane"]
 
 
 def count(
-    paths: Annotated[list[Path], typer.Argument(help="Pictures, stacks, videos or folders.")],
-    um_per_px: UmPerPx,
+    paths: Annotated[
+        list[Path], typer.Argument(help="Pictures, stacks, videos, slides or folders.")
+    ],
+    um_per_px: FileScale = None,
+    insist: Insist = False,
     stack: Annotated[
         bool, typer.Option("--stack", help="Take each folder as the planes of one field.")
     ] = False,
@@ -37,11 +43,12 @@ def count(
     as_json: AsJson = False,
 ) -> None:
     """Count the pollen in pictures and focus stacks."""
-    from exine.runtime.pollen.batch import Failure, count_sources, field_sources
+    from exine.cli.main import error_text
+    from exine.runtime.pollen.batch import Failure, GivenScale, count_sources, field_sources
     from exine.runtime.pollen.counter import GrainCounter
 
     counter = GrainCounter(
-        um_per_px,
+        _ANY_UM_PER_PX if um_per_px is None else um_per_px,
         threads=threads,
         device=device,
         model=model,
@@ -49,7 +56,7 @@ def count(
         nested_nms=nested_nms,
     )
     sources = field_sources(paths, folder_is_stack=stack)
-    results = count_sources(counter, sources, draw)
+    results = count_sources(counter, sources, draw, GivenScale(um_per_px, insist))
     errors: list[dict[str, str]] = []
 
     def counted() -> Iterator["CountedField"]:
@@ -57,7 +64,7 @@ def count(
         with typer.progressbar(results, len(sources), file=sys.stderr, hidden=hidden) as progress:
             for result in progress:
                 if isinstance(result, Failure):
-                    errors.append({"source": str(result.source), "error": result.error})
+                    errors.append({"source": str(result.source), "error": error_text(result.error)})
                 else:
                     yield result
 
@@ -84,15 +91,18 @@ def _print_table(fields: Iterable["CountedField"], errors: list[dict[str, str]])
     total: Counter[str] = Counter()
     crowded = 0
     for field in fields:
-        taxa = Counter(grain.taxon for grain in field.grains)
+        found = field.found
+        taxa = Counter(grain.taxon for grain in found.grains)
         total += taxa
-        crowded += field.is_crowded
+        crowded += found.is_crowded
+        share = f"{found.read_share:.0%}, the rest {found.fault}"
         lines.append(
             {
                 "source": typer.format_filename(field.source),
                 "planes": field.planes,
-                "grains": _grains_text(len(field.grains), field.is_crowded),
-                "at edge": sum(grain.at_edge for grain in field.grains),
+                "grains": _grains_text(len(found.grains), found.is_crowded),
+                "at edge": sum(grain.at_edge for grain in found.grains),
+                "readable": share if found.fault else "all",
                 "taxa": _taxa_text(taxa),
             }
         )

@@ -24,6 +24,17 @@ FileScale = Annotated[
 Insist = Annotated[
     bool, typer.Option("--insist", help="Use --um-per-px although a file states another scale.")
 ]
+
+
+def _bundle_folder(given: Path | None) -> Path | None:
+    if given is None:
+        return None
+    from exine.runtime.pollen.model import bundle_folder
+
+    return bundle_folder(given)
+
+
 ModelDir = Annotated[
-    Path | None, typer.Option("--model", help="A model bundle, in place of the shipped one.")
+    Path | None,
+    typer.Option("--model", callback=_bundle_folder, help="A model bundle, or `shipped`."),
 ]
