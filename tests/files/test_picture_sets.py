@@ -84,14 +84,24 @@ def test_no_two_fields_share_a_point_however_the_stage_wavers(slide, folder):
     assert ((high[..., 2:] > low[..., :2]).all(axis=2) == np.eye(30, dtype=bool)).all()
 
 
-def photograph(path, grains):
+def test_fields_whose_description_is_cut_are_not_taken_for_planes(slide, folder):
+    path = as_ome(folder, [(np.full((80, 80, 3), GLASS, np.uint8), x, 0) for x in (0, 200)])
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(InputError, match="cut short"):
+        open_source(path, slide, 2)
+
+
+def photograph(path, grains, is_dusty=False):
     """A round field of view, 400 um across."""
     picture = np.zeros((220, 280, 3), np.uint8)
     cv2.circle(picture, (140, 110), 100, GLASS, -1)
     for number in range(4):
         cv2.circle(picture, (90 + 30 * number, 130), 3, DUST, -1)
+    x, y = np.random.default_rng(list(path.name.encode())).integers((70, 60), (120, 105)).tolist()
     for number in range(grains):
-        cv2.circle(picture, (90 + 30 * number, 90), 7, GRAIN, -1)
+        cv2.circle(picture, (x + 30 * number, y), 7, GRAIN, -1)
+    if is_dusty:
+        cv2.circle(picture, (140, 170), 7, GRAIN, -1)
     path.parent.mkdir(exist_ok=True)
     Image.fromarray(picture).save(path)
 
@@ -122,6 +132,13 @@ def test_a_sweep_is_placed_by_its_step_and_never_by_a_guess(store, slide, folder
     assert "0.5 mm apart" in refusal.value.command_hint
     prepare(store, slide, folder, um_per_px=2, step_mm=0.5).run()
     assert counts(store) == [4, 8, 12]
+
+
+def test_dust_on_the_camera_is_no_grain(store, slide, folder):
+    for number in range(9):
+        photograph(folder / f"0{number % 3}/{number}.png", number % 3, is_dusty=True)
+    prepare(store, slide, folder, um_per_px=2).run()
+    assert counts(store) == [0, 3, 6]
 
 
 def test_a_timed_samples_photographs_need_no_place(store, slide, folder):

@@ -1,5 +1,6 @@
 """Opens a whole-slide image or a plain picture, and knows its scale and its focal planes."""
 
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,7 +29,7 @@ MAX_AREA_MM2 = 10_000
 
 # One for all, or each open slide of a training set would keep 32 MB.
 _TILE_CACHE = openslide.OpenSlideCache(64 << 20)
-_NDPI_MAGNIFICATION, _NDPI_HEIGHT_NM = 65421, 65424
+_DESCRIPTION, _NDPI_MAGNIFICATION, _NDPI_HEIGHT_NM = 270, 65421, 65424
 
 
 def slide_files(folder: Path) -> list[Path]:
@@ -159,6 +160,20 @@ def check_whole(tiff: TiffFile) -> None:
     ends = (np.add(page.dataoffsets, page.databytecounts).max(initial=0) for page in tiff.pages)
     if not len(tiff.pages) or max(ends) > tiff.filehandle.size or lacks_pages(tiff):
         raise ValueError(CUT_SHORT)
+    if _description_end(tiff) > tiff.filehandle.size:
+        raise ValueError(CUT_SHORT)
+
+
+def _description_end(tiff: TiffFile) -> int:
+    """OME-XML is written last. tifffile drops a cut one, and takes the fields for planes."""
+    file, form = tiff.filehandle, tiff.tiff
+    file.seek(tiff.pages.first.offset)
+    [count] = struct.unpack(form.tagnoformat, file.read(form.tagnosize))
+    layout = form.byteorder + ("HHQQ" if tiff.is_bigtiff else "HHII")
+    entries = struct.iter_unpack(layout, file.read(count * struct.calcsize(layout)))
+    # A value of a few bytes stands in the place of its offset.
+    ends = (at + size for code, _, size, at in entries if code == _DESCRIPTION and size > 8)
+    return int(max(ends, default=0))
 
 
 def _pixels(series: TiffPageSeries) -> int:

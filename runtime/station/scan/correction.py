@@ -56,9 +56,8 @@ class DustWatch:
         lowest, highest = (_Seen(stack.planes[end], centre_mm, z_um[end]) for end in (0, -1))
 
         def is_dust(sighting: StackCandidate) -> bool:
-            here = _patch(stack.planes[sighting.plane], sighting.box)
             return any(
-                _trimmed_correlation(here, _patch(other.picture, sighting.box)) > _SAME_MARK
+                looks_alike(stack.planes[sighting.plane], other.picture, sighting.box)
                 for other in (*self._earlier, lowest, highest)
                 if other.centre_mm != centre_mm
                 or abs(other.z_um - z_um[sighting.plane]) > _BLURRED_AWAY_UM
@@ -67,6 +66,11 @@ class DustWatch:
         kept = [each for each in sightings if not is_dust(each)]
         self._earlier.append(highest)
         return kept
+
+
+def looks_alike(first: Picture, second: Picture, box: Box) -> bool:
+    """Whether two pictures of one size show the same mark in a box."""
+    return _trimmed_correlation(_patch(first, box), _patch(second, box)) > _SAME_MARK
 
 
 def _trimmed_correlation(first: Floats, second: Floats) -> float:

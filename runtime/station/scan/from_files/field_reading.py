@@ -18,6 +18,7 @@ from exine.runtime.pollen.preprocessing import background_colour
 from exine.runtime.scan_files.placement import SlideFrame
 from exine.runtime.scan_files.source import Source, heights_um
 from exine.runtime.station.scan.field_analysis import locate_candidates
+from exine.runtime.station.scan.from_files.camera_dust import CameraDust
 from exine.runtime.station.scan.plan import ScanPlan
 
 _LEAST_READ_SHARE = 0.02
@@ -32,6 +33,7 @@ class FieldReader:
     plan: ScanPlan
     frame: SlideFrame
     deposit: Rect
+    dust: CameraDust
 
     def read(self, index: int, analyser: StackAnalyser) -> FieldResult:
         """The result is in the source's millimetres."""
@@ -50,7 +52,7 @@ class FieldReader:
         share, middle_um = legible.share(owned), float(z_um.mean())
         if share < _LEAST_READ_SHARE:
             return FieldResult(index, middle_um, None, legible.reason(owned))
-        sightings = analyser.analyse(stack)
+        sightings = self.dust.on_the_slide(analyser.analyse(stack), stack)
         optics = Optics(width_px, height_px, um_per_px)
         found = locate_candidates(sightings, stack, z_um, optics, seen.centre_mm)
         places_mm = np.array([(each.x_mm, each.y_mm) for each in found]).reshape(-1, 2)

@@ -31,6 +31,7 @@ from exine.runtime.scan_files.stored import (
 )
 from exine.runtime.station.control.ownership import owning_slide
 from exine.runtime.station.scan.deduplication import GrainDeduplicator
+from exine.runtime.station.scan.from_files.camera_dust import CameraDust
 from exine.runtime.station.scan.from_files.field_reading import FieldReader
 from exine.runtime.station.scan.from_files.planning import check_direction, plan_source
 from exine.runtime.station.scan.plan import ScanPlan
@@ -149,6 +150,9 @@ class FileScan:
         with owning_slide(store.data_dir, self.slide.name):
             scan_id = self._row.id if self._row else self._start()
             self._row = scans.latest_scan(store, self.slide.id)
+            if not (store.data_dir / overview_path(scan_id)).exists():
+                jpeg = pictures.encode([self.source.overview().picture])
+                pictures.write_durably(store, overview_path(scan_id), jpeg)
             self._record_unread(scan_id, on_progress, cancel or threading.Event())
         self._row = scans.latest_scan(store, self.slide.id)
 
@@ -175,7 +179,8 @@ class FileScan:
             recorder.finish()
 
     def _read(self, indices: Sequence[int]) -> Generator[FieldResult, None, None]:
-        reader = FieldReader(self.source, self.plan, self._frame, self.slide.deposit)
+        dust = CameraDust(self.source)
+        reader = FieldReader(self.source, self.plan, self._frame, self.slide.deposit, dust)
         idle: SimpleQueue[StackAnalyser] = SimpleQueue()
         for model in self._models:
             idle.put(StackAnalyser(model))
@@ -208,7 +213,7 @@ class FileScan:
             is_movable=source.placement is None,
             is_confirmed=self.is_confirmed,
         )
-        scan_id = scans.start_scan(
+        return scans.start_scan(
             self._store,
             self.slide.id,
             pattern=self.plan.settings.pattern,
@@ -218,9 +223,6 @@ class FileScan:
             model_identity=self._models[0].identity,
             taxa=self._models[0].taxa,
         )
-        jpeg = pictures.encode([overview.picture])
-        pictures.write_durably(self._store, overview_path(scan_id), jpeg)
-        return scan_id
 
     def _placed(self, given: GivenPlacement, stored: StoredFileScan | None) -> Proposal:
         source, slide = self.source, self.slide
