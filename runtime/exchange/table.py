@@ -50,13 +50,12 @@ class Table:
     def of_rows(self, rows: Sequence[int]) -> "Table":
         if len(rows) == len(self.lines):
             return self
-        roles: dict[str, Column]
-        taxa: dict[str, Column]
-        roles, taxa = (
-            {name: [column[row] for row in rows] for name, column in columns.items()}
-            for columns in (self.roles, self.taxa)
-        )
-        return replace(self, lines=[self.lines[row] for row in rows], roles=roles, taxa=taxa)
+
+        def chosen(columns: dict[str, Column]) -> dict[str, Column]:
+            return {name: [column[row] for row in rows] for name, column in columns.items()}
+
+        lines = [self.lines[row] for row in rows]
+        return replace(self, lines=lines, roles=chosen(self.roles), taxa=chosen(self.taxa))
 
     @contextmanager
     def naming_lines(self, *columns: Column) -> Iterator[None]:
