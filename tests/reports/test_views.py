@@ -30,7 +30,8 @@ NAN = np.nan
 def load_days(site_store, first, means, taxon="Betula", basis="automatic"):
     days = (date.fromisoformat(first) + timedelta(days=n) for n in range(len(means)))
     text = f"date,{taxon}\n" + "".join(f"{d},{m}\n" for d, m in zip(days, means, strict=True))
-    import_table(site_store, text.encode(), "roof", hints=Hints(basis=basis))
+    added = {} if site_store.taxa.find(taxon) else {taxon: "tree"}
+    import_table(site_store, text.encode(), "roof", hints=Hints(basis=basis, added=added))
 
 
 def test_a_season_begins_on_reaching_its_tail_and_ends_on_passing_the_other():
