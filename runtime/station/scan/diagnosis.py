@@ -65,7 +65,7 @@ def likely_cause(anchor: StackView, look: Look, optics: Optics) -> str:
     fits = (each.fit_near(np.zeros(2), _IN_PLACE_MM) for each in _overlays(anchor, here, optics))
     if any(fit.score >= _SAME for fit in fits):
         if not (len(here.spots) or z_moved(here)):
-            return _STALLED.format(axis="z")
+            return _STALLED.format(axis="z") + " If both are sound, look for fog on the optics."
         return BLURRED if here.clarity < _BLURRED_SHARE * anchor.clarity else MISFIT
     return _DISPLACED if step.score >= _SAME and len(here.spots) else _UNKNOWN
 
