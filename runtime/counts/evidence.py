@@ -55,6 +55,8 @@ class SlideEvidence:
     """Of a count by eye: for each label, the grains in each of the rects."""
     is_reviewed: bool = False
     """A person has labelled all that the model took for pollen, which vouches for the gaps too."""
+    has_unchecked_edges: bool = False
+    """It was read from a file, where nobody has confirmed the proposed place of the deposit."""
     crowded_fields: Sequence[int] = ()
     """The rows of `rects` in which grains lay too thickly to separate."""
     read_shares: Floats | float = 1.0

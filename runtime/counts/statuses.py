@@ -37,6 +37,7 @@ class Flag(str, Enum):
     OTHER_EDGES = "other-edges"
     IMPORTED = "imported"
     LOWER_BOUND = "lower-bound"
+    EDGES_UNCHECKED = "edges-unchecked"
 
 
 class Meter(str, Enum):

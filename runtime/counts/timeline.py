@@ -204,6 +204,7 @@ class Timeline:
         size = here.stop - here.start
         inner_edges_s = self.edges_s[here][1:] if piece else np.empty(0)
         self.notes[here, NOTES.index(Flag.SIMULATED)] = slide.is_simulated
+        self.notes[here, NOTES.index(Flag.EDGES_UNCHECKED)] = slide.has_unchecked_edges
 
         def by_segment(points: Floats, kinds: int = 1) -> Floats:
             """Counts points by segment, and by kind (a point's third number) if there are any."""

@@ -15,6 +15,7 @@ _SENTENCES = {
     Flag.OTHER_EDGES: "Some values were counted over times that do not line up with the intervals.",
     Flag.UNDER_10_PERCENT: "Of some slides, under 10 % of the deposit was read.",
     Flag.LOWER_BOUND: "Some values are lower bounds, as grains lay too thickly to separate.",
+    Flag.EDGES_UNCHECKED: "In some slides' files, nobody has checked where the tape lies.",
     Flag.MISSES_UNCHECKED: "Not every audit checked whole fields for grains that were missed.",
 }
 _BASES = {

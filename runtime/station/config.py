@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field, field_validator, model_validator
 
-from exine.core.errors import InputError
+from exine.core.errors import InputError, NoConfigurationError
 from exine.core.geometry import DEPOSIT_WIDTH_MM, PIECE_LENGTH_MM, Rect
 from exine.core.motion import Xyz
 from exine.core.settings import Settings, read_settings
@@ -119,7 +119,7 @@ class StationConfig(Settings):
 
 def read_config(path: Path) -> StationConfig:
     if not path.exists():
-        raise InputError(
+        raise NoConfigurationError(
             f"There is no configuration at {path}. Run `exine init`.",
             command_hint="If it is elsewhere, give --config.",
         )

@@ -11,9 +11,11 @@ import requests
 from exine.core.findings import Candidate, FieldResult
 from exine.core.geometry import Rect
 from exine.core.systemd import Notifier
+from exine.runtime.station.scan.from_files.in_background import scan_source
 from exine.runtime.store.scans import scans
 from exine.runtime.web.kit.serving import Listening
 from exine.runtime.web.pages.app import web_service
+from exine.runtime.web.pages.file_scans.reader import FileSetup
 from support.drawn_crops import crop
 
 SCRIPT = {"Accept": "application/json"}
@@ -70,8 +72,14 @@ def running(service):
 
 
 @contextmanager
-def serving(data_dir, count_slots=lambda: 2, **listening):
-    opened = web_service(data_dir, count_slots, Listening(0, **listening), Notifier({}))
+def serving(data_dir, count_slots=lambda: 2, files=None, **listening):
+    opened = web_service(
+        data_dir,
+        count_slots,
+        Listening(0, **listening),
+        Notifier({}),
+        files or FileSetup(scan_source),
+    )
     with opened as service, running(service) as client:
         yield client
 

@@ -151,7 +151,7 @@ def test_what_a_released_server_cannot_read_needs_a_new_format(site_store):
         return set(record), set(block), fixed_series, len(block["series"]["total"][0])
 
     remedy = "Raise the format's version in runtime/network/sync/versions.py, and note it here"
-    new_words = {1: RELEASED_WORDS, 2: "lower-bound"}
+    new_words = {1: RELEASED_WORDS, 2: "edges-unchecked lower-bound"}
     assert max(new_words) == versions.FORMAT, remedy
     assert shape(record) == shape(FIRST_BATCH["records"][0]), remedy
     assert words == set(" ".join(new_words.values()).split()), remedy

@@ -14,6 +14,7 @@ from exine.runtime.station.config import VIRTUAL_STATION, StationConfig
 from exine.runtime.station.control.ownership import owning_station
 from exine.runtime.station.demo.station import log_slide, site_name
 from exine.runtime.station.instrument import open_instrument
+from exine.runtime.station.scan.from_files.in_background import scan_source
 from exine.runtime.station.service.settings import ServiceSettings
 from exine.runtime.station.service.supervisor import Supervisor
 from exine.runtime.store import tables
@@ -22,6 +23,7 @@ from exine.runtime.store.drums import mounting
 from exine.runtime.store.scans import scans
 from exine.runtime.web.kit.serving import Listening, Service
 from exine.runtime.web.pages.app import web_service
+from exine.runtime.web.pages.file_scans.reader import FileSetup
 
 _START_DELAY_S = 1.0
 
@@ -52,7 +54,13 @@ def virtual_station(data_dir: Path, config: StationConfig, port: int) -> Iterato
     stop = threading.Event()
     with (
         owning_station(data_dir),
-        web_service(data_dir, lambda: len(config.slots), Listening(port), Notifier({})) as pages,
+        web_service(
+            data_dir,
+            lambda: len(config.slots),
+            Listening(port),
+            Notifier({}),
+            FileSetup(scan_source),
+        ) as pages,
         ThreadPoolExecutor(1, thread_name_prefix="station") as thread,
     ):
         running = thread.submit(station.run, stop)

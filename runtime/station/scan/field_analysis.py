@@ -15,11 +15,10 @@ from exine.core.optics import Optics
 from exine.runtime.pollen.analysis import EDGE_UM, StackAnalyser, StackCandidate
 from exine.runtime.pollen.crowding import is_crowded
 from exine.runtime.pollen.fusion import Stack
+from exine.runtime.pollen.legibility import DARK_LEVEL, SATURATED_LEVEL
 from exine.runtime.station.scan.correction import CameraStack, DustWatch
 from exine.runtime.station.scan.views import StackView, view_of
 
-_DARK_LEVEL = 30
-_SATURATED_LEVEL = 254
 _UNREADABLE_SHARE = 0.5
 _FROZEN_PLANES = 4
 _CROP_SIDES_PER_BOX = 1.5
@@ -112,9 +111,9 @@ def _is_frozen(stack: CameraStack) -> bool:
 def _obstruction(sample: Picture) -> str | None:
     colours = np.ascontiguousarray(sample.transpose(2, 0, 1))  # Far quicker to reduce.
     # Fuchsin passes red, so even a heap of grains is not dark in every colour.
-    if (colours.max(axis=0) < _DARK_LEVEL).mean() > _UNREADABLE_SHARE:
+    if (colours.max(axis=0) < DARK_LEVEL).mean() > _UNREADABLE_SHARE:
         return "dark"
-    if (colours.min(axis=0) >= _SATURATED_LEVEL).mean() > _UNREADABLE_SHARE:
+    if (colours.min(axis=0) >= SATURATED_LEVEL).mean() > _UNREADABLE_SHARE:
         return "overexposed"
     return None
 

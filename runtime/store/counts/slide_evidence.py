@@ -23,8 +23,10 @@ from exine.runtime.store.tables import LABEL, candidates, fields, scans
 _OF_SCAN = fields.c.scan_id == scans.c.id
 _NUMBERS = select(func.json_group_array(fields.c.number)).where(_OF_SCAN)
 _RECORDED_BYTES = select(func.count() * 4 * RECT_TYPE.itemsize).where(_OF_SCAN).scalar_subquery()
+HAS_UNCHECKED_EDGES = func.json_extract(scans.c.settings_json, "$.is_confirmed").is_(False)
 _ANY_SCAN = select(
     *scans.c["id", "pattern", "taxa", "field_rects", "is_simulated", "finished"],
+    HAS_UNCHECKED_EDGES.label("has_unchecked_edges"),
     # NULL stands for every field.
     case((func.length(scans.c.field_rects) > _RECORDED_BYTES, _NUMBERS.scalar_subquery())).label(
         "recorded"
@@ -115,6 +117,7 @@ class ScannedArea(NamedTuple):
             {it: centres_mm.compress(labels == it, axis=0) for it in sorted(set(labels.tolist()))},
             centres_mm.compress(~grains.is_labelled, axis=0),
             is_simulated=self.scan.is_simulated,
+            has_unchecked_edges=self.scan.has_unchecked_edges,
             crowded_fields=self.crowded_fields,
             read_shares=read_shares,
             lit_shares=lit_shares,

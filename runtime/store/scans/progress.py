@@ -12,7 +12,7 @@ from exine.core.optics import Optics
 from exine.runtime.counts.tape import TURN_S, Span
 from exine.runtime.store.audit.answers import AuditAnswersCache
 from exine.runtime.store.audit.draw import FieldId
-from exine.runtime.store.counts.slide_evidence import ScannedArea, scanned_area
+from exine.runtime.store.counts.slide_evidence import HAS_UNCHECKED_EDGES, ScannedArea, scanned_area
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.drums import Drum, drums_where
 from exine.runtime.store.drums.slides import Slide, slides_where
@@ -34,6 +34,7 @@ from exine.runtime.store.tables import (
 _IS_SCANNED = exists().where(scans.c.slide_id == slides.c.id, scans.c.finished)
 _IS_BY_EYE = exists().where(manual_counts.c.slide_id == slides.c.id, manual_counts.c.is_in_force)
 _SLIDES_TO_CHOOSE_FROM = 60
+_RECENT_SCANS = 200
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,23 @@ def slides_to_load(store: Store) -> list[SlideProgress]:
     unscanned = newest.where(~_IS_SCANNED)
     is_offered = slides.c.id.in_(newest) | slides.c.id.in_(unscanned) | slides.c.slot.is_not(None)
     return _progress(store, is_offered)
+
+
+def unread_slides(store: Store) -> list[Slide]:
+    """Those that hold a deposit, and have neither a scan nor a count by eye."""
+    has_scan = exists().where(scans.c.slide_id == slides.c.id)
+    with store.reading() as connection:
+        found = slides_where(connection, ~has_scan, ~_IS_BY_EYE)
+    return [slide for slide in found if slide.deposit.area_mm2]
+
+
+def with_unchecked_edges(store: Store) -> list[int]:
+    """The ids of the recently scanned slides whose figures rest on a proposed placement."""
+    recent = select(scans.c.id).order_by(scans.c.id.desc()).limit(_RECENT_SCANS)
+    query = select(slides.c.id).join_from(slides, scans).where(scans.c.id.in_(recent))
+    with store.reading() as connection:
+        is_in_force = scans.c.id == scan_in_force()
+        return list(connection.scalars(query.where(HAS_UNCHECKED_EDGES, is_in_force)))
 
 
 def recent_samples(store: Store, site: Site, count: int) -> list[SlideProgress]:

@@ -2,8 +2,8 @@
 
 import asyncio
 import zlib
-from collections.abc import Container
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Container, Mapping
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -32,6 +32,7 @@ class RequestGuard:
     host_names: Container[str] | None
     """The allowed host names besides loopback's, in lower case. None allows any."""
     max_body_bytes: int
+    max_bytes_by_path: Mapping[str, int] = field(default_factory=dict)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -48,33 +49,36 @@ class RequestGuard:
             await send(message)
 
         try:
-            self._check(scope["method"], Headers(scope=scope))
+            self._check(scope["method"], scope["path"], Headers(scope=scope))
         except HTTPException as refusal:
             response = JSONResponse({"detail": refusal.detail}, refusal.status_code)
             return await response(scope, receive, send_with_headers)
         return await self.app(scope, receive, send_with_headers)
 
-    def _check(self, method: str, headers: Headers) -> None:
+    def _check(self, method: str, path: str, headers: Headers) -> None:
         host = _host_name(headers.get("host", ""))
         if not (self.host_names is None or host in self.host_names or is_loopback(host)):
             raise HTTPException(400, f"{host[:100]} is not among this server's host names.")
         if method not in ("GET", "HEAD", "OPTIONS") and _is_cross_site(headers):
             raise HTTPException(403, "Another site may not send requests here.")
-        _check_length(headers, self.max_body_bytes)
+        _check_length(headers, self.max_bytes_by_path.get(path, self.max_body_bytes))
 
 
 async def read_body(request: Request, max_bytes: int) -> bytes:
+    return b"".join([chunk async for chunk in body_chunks(request, max_bytes)])
+
+
+async def body_chunks(request: Request, max_bytes: int) -> AsyncIterator[bytes]:
     """Reads a body up to a limit. Every route uses it, since a chunked body states no length."""
     _check_length(request.headers, max_bytes)
-    body, chunks = bytearray(), request.stream()
+    size, chunks = 0, request.stream()
     try:
         while chunk := await asyncio.wait_for(anext(chunks, b""), BODY_SILENCE_S):
-            body += chunk
-            if len(body) > max_bytes:
+            if (size := size + len(chunk)) > max_bytes:
                 raise _too_large(max_bytes)
+            yield chunk
     except (ClientDisconnect, asyncio.TimeoutError):
         raise HTTPException(408, "The body stopped before its end.") from None
-    return bytes(body)
 
 
 def decompressed(body: bytes, encoding: str, max_bytes: int) -> bytes:

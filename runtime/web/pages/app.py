@@ -20,6 +20,8 @@ from exine.runtime.web.kit.pages import mount_kit
 from exine.runtime.web.kit.serving import Listening, Service
 from exine.runtime.web.pages import access
 from exine.runtime.web.pages.context import AppContext
+from exine.runtime.web.pages.file_scans.folder import MAX_UPLOAD_BYTES
+from exine.runtime.web.pages.file_scans.reader import FileSetup
 from exine.runtime.web.pages.precompute import precomputing
 from exine.runtime.web.pages.responses import refusal
 from exine.runtime.web.pages.routes import (
@@ -33,6 +35,7 @@ from exine.runtime.web.pages.routes import (
     reports,
     review,
     sites,
+    slide_files,
     slides,
     station,
     taxa,
@@ -47,6 +50,7 @@ _ROUTES = (
     drums,
     holder,
     slides,
+    slide_files,
     counts_by_eye,
     review,
     naming,
@@ -75,18 +79,29 @@ def create_app(context: AppContext, hosts: access.AllowedHosts) -> FastAPI:
     for kind in (HTTPException, RequestValidationError, ExineError, OSError):
         app.add_exception_handler(kind, _error_response)
     app.add_middleware(GZipMiddleware, compresslevel=1)
-    app.add_middleware(RequestGuard, host_names=hosts, max_body_bytes=importing.MAX_UPLOAD_BYTES)
+    uploads = {slide_files.UPLOAD_PATH: MAX_UPLOAD_BYTES}
+    app.add_middleware(
+        RequestGuard,
+        host_names=hosts,
+        max_body_bytes=importing.MAX_UPLOAD_BYTES,
+        max_bytes_by_path=uploads,
+    )
     return app
 
 
 @contextmanager
 def web_service(
-    data_dir: Path, count_slots: Callable[[], int], listening: Listening, notifier: Notifier
+    data_dir: Path,
+    count_slots: Callable[[], int],
+    listening: Listening,
+    notifier: Notifier,
+    files: FileSetup,
 ) -> Iterator[Service]:
     hosts = access.allowed_hosts(listening, data_dir)
     if hosts.is_open and not listening.certificate and not listening.names:
         log.warning("Without --certificate, passwords cross the network unencrypted.")
-    with closing(AppContext(data_dir, count_slots)) as context, precomputing(data_dir):
+    context = AppContext(data_dir, count_slots, files)
+    with closing(context), precomputing(data_dir), context.files.watching():
         yield Service(create_app(context, hosts), listening, notifier)
 
 

@@ -10,12 +10,14 @@ from fastapi import Depends, Request
 from pydantic import Field
 from starlette.exceptions import HTTPException
 
+from exine.core.errors import ExineError, NoConfigurationError
 from exine.runtime.store.database import DATABASE_NAME, Store
 from exine.runtime.store.journal import Signature
 from exine.runtime.store.scans.progress import latest_site
 from exine.runtime.store.sites import Site, get_site
+from exine.runtime.web.pages.file_scans.reader import FileReader, FileSetup
 from exine.runtime.web.teaching.naming import LikenessOrder, Suggestions
-from exine.runtime.web.teaching.worker import TeachingWorker
+from exine.runtime.web.teaching.worker import BackgroundWorker
 
 NAME_COOKIE = "exine_name"
 
@@ -29,17 +31,29 @@ class AppContext:
     still start and report a broken database or configuration.
     """
 
-    def __init__(self, data_dir: Path, count_slots: Callable[[], int]) -> None:
+    def __init__(self, data_dir: Path, count_slots: Callable[[], int], files: FileSetup) -> None:
         """`count_slots` reads the station's configuration, and raises if that is broken."""
         self.data_dir, self.count_slots = data_dir.expanduser().absolute(), count_slots
-        self.teaching_worker, self.describing_worker = TeachingWorker(), TeachingWorker()
+        self.teaching_worker, self.describing_worker = BackgroundWorker(), BackgroundWorker()
         self.suggestions, self.likeness_order = Suggestions(), LikenessOrder()
+        self.files = FileReader(self.data_dir, self.store, files)
         self._store: Store | None = None
         self._opening = threading.Lock()
 
     @property
     def is_new(self) -> bool:
         return not (self.data_dir / DATABASE_NAME).exists()
+
+    @property
+    def why_no_microscope(self) -> str | None:
+        """None where one is set up, even with a broken configuration."""
+        try:
+            self.count_slots()
+        except NoConfigurationError as absence:
+            return str(absence)
+        except (ExineError, OSError):
+            return None
+        return None
 
     def store(self, *, create: bool = False) -> Store:
         with self._opening:

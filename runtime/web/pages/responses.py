@@ -94,7 +94,13 @@ def _duration(seconds: float) -> str:
     return f"{minutes} min" if seconds >= 60 else f"{seconds:.0f} s"
 
 
-_templates.env.globals.update(url=url, stopping_faults=STOPPING_FAULTS)
+def _has_microscope(request: Request) -> bool:
+    return request.app.state.context.why_no_microscope is None
+
+
+_templates.env.globals.update(
+    url=url, has_microscope=_has_microscope, stopping_faults=STOPPING_FAULTS
+)
 _templates.env.filters.update(
     amount=amount,
     duration=_duration,

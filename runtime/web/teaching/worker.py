@@ -26,13 +26,14 @@ class JobStatus:
     has_failed: bool = False
 
 
-class TeachingWorker:
-    """Runs one teaching job at a time, on a thread of its own that yields to the scan.
+class BackgroundWorker:
+    """Runs one job at a time, on a thread of its own that by default yields to the scan.
 
     Request threads call `start` and `stop`, and read `status`, which is only ever replaced whole.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, niceness: int = _NICENESS) -> None:
+        self._niceness = niceness
         self.status = JobStatus()
         self._starting = threading.Lock()
         self._cancel = threading.Event()
@@ -44,7 +45,7 @@ class TeachingWorker:
                 raise InputError("The model is being worked on. Wait for that, or stop it.")
             self._cancel.clear()
             self.status = JobStatus(True, "Starting")
-            self._thread = threading.Thread(target=self._run, args=(job,), name="teaching")
+            self._thread = threading.Thread(target=self._run, args=(job,), name="job")
             self._thread.start()
 
     def stop(self) -> None:
@@ -55,14 +56,14 @@ class TeachingWorker:
 
     def _run(self, job: Job) -> None:
         try:
-            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _NICENESS)
+            os.nice(self._niceness)  # On Linux, of this thread and those that it starts.
             self.status = JobStatus(text=job(self._advance))
         except StoppedError as stop:
             self.status = JobStatus(text=str(stop))
         except (ExineError, OSError) as error:
             self.status = JobStatus(text=str(error), has_failed=True)
         except Exception as error:
-            log.exception("Teaching failed")
+            log.exception("A background job failed")
             self.status = JobStatus(text=f"That failed: {error!r}. See the log.", has_failed=True)
 
     def _advance(self, activity: str, done: int, total: int) -> None:

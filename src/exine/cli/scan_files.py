@@ -1,6 +1,5 @@
 """`exine scan --from` and `exine slide place`: slides that another instrument has pictured."""
 
-import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from exine.runtime.store.drums.slides import Slide
     from exine.runtime.store.journal import Signature
 
-_MOST_THREADS = 4
 _NUMBER = r"\s*([+-]?\d+(?:\.\d*)?)\s*"
 
 CornerPx = Annotated[
@@ -62,19 +60,18 @@ def scan_files(
     again: bool,
     dry_run: bool,
 ) -> None:
-    from exine.runtime.pollen.model import bundle_folder, load_model, model_in_use
+    from exine.runtime.pollen.model import model_in_use
     from exine.runtime.scan_files.drawing import save_placement
     from exine.runtime.scan_files.opening import open_source
     from exine.runtime.scan_files.placement import NOTHING_GIVEN, GivenPlacement
     from exine.runtime.station.scan.from_files.file_scan import FileScan
+    from exine.runtime.station.scan.from_files.in_background import model_copies
     from exine.runtime.store.drums.slides import get_slide
 
     with open_store(data_dir) as store:
         slide = get_slide(store, name)
         source = open_source(path, slide, um_per_px, insist=insist, step_mm=step_mm)
-        folder = bundle_folder(model) if model else model_in_use(data_dir)
-        count = threads or min(len(os.sched_getaffinity(0)), _MOST_THREADS)
-        models = [load_model(folder) for _ in range(count)]
+        models = model_copies(model or model_in_use(data_dir), threads)
         scan = FileScan(store, slide, source, models, given, again=again)
         typer.echo(scan.describe_source())
         if draw:

@@ -35,6 +35,13 @@ def web(
     key: Annotated[
         Path | None, typer.Option(envvar="EXINE_WEB_KEY", exists=True, help="Its private key.")
     ] = None,
+    watch: Annotated[
+        Path | None,
+        typer.Option(
+            envvar="EXINE_WEB_WATCH",
+            help="The folder of slide scanners' files. By default, inbox in the data folder.",
+        ),
+    ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
@@ -43,12 +50,17 @@ def web(
         return
     from exine.core.systemd import Notifier
     from exine.runtime.station.config import read_config
+    from exine.runtime.station.scan.from_files.in_background import scan_source
     from exine.runtime.web.kit.serving import Listening
     from exine.runtime.web.pages.app import web_service
+    from exine.runtime.web.pages.file_scans.reader import FileSetup
 
     log_to_stderr()
     listening = Listening(port, host, names or (), certificate, key)
-    pages = web_service(data_dir, lambda: len(read_config(config).slots), listening, Notifier())
+    files = FileSetup(scan_source, watch)
+    pages = web_service(
+        data_dir, lambda: len(read_config(config).slots), listening, Notifier(), files
+    )
     with pages as service:
         service.run_until_signalled()
 

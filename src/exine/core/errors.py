@@ -23,6 +23,10 @@ class OddValueError(InputError):
     """A value that is possible but unusual. It is accepted once the user confirms it."""
 
 
+class NoConfigurationError(InputError):
+    """No microscope is set up on this computer."""
+
+
 class ClockChangeError(InputError):
     """A local time that happened twice, or never. `before` and `after` are its two readings."""
 

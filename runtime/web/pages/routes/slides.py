@@ -10,20 +10,23 @@ from exine.runtime.store.counts import manual
 from exine.runtime.store.drums import mounting, samples
 from exine.runtime.store.drums.slides import get_slide
 from exine.runtime.store.scans import progress
-from exine.runtime.web.pages.context import ChosenSite, OpenStore
+from exine.runtime.web.pages.context import ChosenSite, Context, OpenStore
 from exine.runtime.web.pages.drawings import draw_map
 from exine.runtime.web.pages.forms import Form, PostedForm
 from exine.runtime.web.pages.responses import page, redirect, url
+from exine.runtime.web.pages.routes.slide_files import file_panel
 
 router = APIRouter()
 
 
 @router.get("/slide")
-def slide_page(request: Request, store: OpenStore, name: str) -> Response:
+def slide_page(request: Request, context: Context, store: OpenStore, name: str) -> Response:
     slide = get_slide(store, name)
     return page(
         request,
         "slide.html",
+        # First, so that no page shows finished work without its result.
+        file=file_panel(context, store, slide),
         slide=slide,
         site=slide.site,
         progress=progress.slide_progress(store, slide),

@@ -8,13 +8,16 @@ from fastapi.responses import JSONResponse, Response
 from exine.core.errors import ExineError
 from exine.runtime.station.control.commands import Action, Command, send
 from exine.runtime.station.control.status import Fault, StationStatus, read_picture, read_state
+from exine.runtime.store import tables
 from exine.runtime.store.database import Store
-from exine.runtime.store.drums.slides import get_slide
-from exine.runtime.store.scans.progress import slides_in_holder
+from exine.runtime.store.drums.slides import Slide, get_slide, slides_where
+from exine.runtime.store.scans.progress import slides_in_holder, unread_slides, with_unchecked_edges
 from exine.runtime.web.pages.context import AppContext, Context
 from exine.runtime.web.pages.drawings import draw_map
 from exine.runtime.web.pages.forms import PostedForm
 from exine.runtime.web.pages.responses import jpeg, page, page_part
+
+_UNREAD_SHOWN = 24
 
 router = APIRouter()
 
@@ -22,7 +25,9 @@ router = APIRouter()
 @router.get("/")
 def station(request: Request, context: Context) -> Response:
     state = _state(context)
-    return page(request, "station.html", state=state, **_holder_and_faults(context, state))
+    values = _holder_and_faults(context, state)
+    template = "station_without_microscope.html" if values["why_no_microscope"] else "station.html"
+    return page(request, template, state=state, **values)
 
 
 @router.get("/station/state")
@@ -69,15 +74,20 @@ def _state(context: AppContext) -> StationStatus:
 def _holder_and_faults(context: AppContext, state: StationStatus) -> dict[str, Any]:
     """Template values: the holder, the slide map, and the faults that this process finds."""
     values: dict[str, Any] = {"holder": [], "slide": None, "map": None, "is_new": context.is_new}
+    values["file_slides"] = []
     faults = []
+    # A service that runs has a microscope, wherever its configuration is.
+    absence = values["why_no_microscope"] = None if state.is_running else context.why_no_microscope
     try:
-        context.count_slots()
+        if not absence:
+            context.count_slots()
     except (ExineError, OSError) as error:
         remedy = "Mend the station's file, or write a first one with `exine init`."
         faults.append(Fault("configuration", str(error), remedy))
     try:
         if not context.is_new:
             values |= _holder(context.store(), state)
+            values["file_slides"] = _file_slides(context, with_unread=bool(absence))
     except (ExineError, OSError) as error:
         faults.append(Fault("store", str(error), "Check the disk, or restore a backup."))
     published = {fault.kind for fault in state.faults}
@@ -89,3 +99,16 @@ def _holder(store: Store, state: StationStatus) -> dict[str, Any]:
     begun = [each.slide for each in holder if each.is_begun]
     slide = get_slide(store, state.slide) if state.slide else begun[-1] if begun else None
     return {"holder": holder, "slide": slide, "map": slide and draw_map(store, slide, newest=True)}
+
+
+def _file_slides(context: AppContext, *, with_unread: bool) -> list[tuple[Slide, str]]:
+    """The slides that wait for a file, for its reading or for a person, each with that step."""
+    store = context.store()
+    unread = unread_slides(store)[-_UNREAD_SHOWN:] if with_unread else []
+    steps = {slide.id: "unread" for slide in unread}
+    steps |= dict.fromkeys(with_unchecked_edges(store), "proposed")
+    steps |= {order.slide_id: order.step for order in context.files.orders.all()}
+    with store.reading() as connection:
+        return [
+            (it, steps[it.id]) for it in slides_where(connection, tables.slides.c.id.in_(steps))
+        ]

@@ -22,7 +22,7 @@ document.addEventListener("submit", async (event) => {
   if (submitter) submitter.disabled = false;
 });
 
-function showRefusal(form, { message, reveal, addUrl }) {
+export function showRefusal(form, { message, reveal, addUrl }) {
   if (!form.matches(".fields, .stack")) return toast(message, { isBad: true });
   const notice = Object.assign(document.createElement("p"), { className: "notice bad" });
   notice.setAttribute("role", "alert");

@@ -1,0 +1,1 @@
+"""Reads slides from the files of a watched folder, in the background of the pages."""
