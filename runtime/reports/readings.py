@@ -108,7 +108,7 @@ def _scan(store: Store, slide: Slide, is_in_force: bool) -> list[Reading]:
     with store.reading() as connection:
         started_s = connection.scalar(select(scans.c.started_s).filter_by(id=found.area.scan.id))
     day, area_mm2 = slide.site.clock.local(started_s).date(), round(found.area.read_mm2, 1)
-    return [Reading(None, MACHINE, day, area_mm2, len(found.grains_mm), is_in_force)]
+    return [Reading(None, MACHINE, day, area_mm2, len(found.grains), is_in_force)]
 
 
 def _by_eye(store: Store, connection: Connection, slide: Slide, count: ManualCount) -> Reading:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exine.core.labels import TOTAL_SPORES
+from exine.runtime.counts.evidence import Evidence
 from exine.runtime.counts.intervals import series_table
 from exine.runtime.counts.statuses import ANY_OTHER_TAXON, BASES, NOTES, STATUSES, TOTAL, Step
 from exine.runtime.counts.tape import Span
@@ -68,9 +69,14 @@ def load_weeks(
     last_day: date,
     *,
     choice: ReaderChoice | None = None,
+    beside: Sequence[Step] = (),
 ) -> list[Week]:
-    """The weeks that hold these days. Those that are not cached are computed and stored."""
-    kind = json.dumps([step.value, *choice]) if choice else step.value
+    """The weeks that hold these days. Those that are not cached are computed and stored.
+
+    The steps `beside` are cached from the same evidence, which is the slowest part to load.
+    """
+    kinds = {it: json.dumps([it.value, *choice]) if choice else it.value for it in (step, *beside)}
+    kind = kinds[step]
     first = monday_of(first_day)
     mondays = [first + timedelta(weeks=n) for n in range((last_day - first).days // 7 + 2)]
     starts_s = map(round, map(site.clock.day_start_s, mondays))
@@ -81,9 +87,7 @@ def load_weeks(
         with _LOCKS.setdefault((site.id, kind, weeks[-1]), threading.Lock()):
             made = _cached(store, site, kind, weeks)
             if len(made) < len(weeks):
-                claim = derived.claim_weeks(store, site, kind, weeks)
-                made = _compute_weeks(store, site, step, mondays[run[0]], weeks, choice)
-                derived.fill_weeks(store, site, claim, made)
+                made = _make_weeks(store, site, kinds, mondays[run[0]], weeks, choice)[step]
         packed |= made
     return [_unpacked(packed[int(span.start_s)]) for span in spans]
 
@@ -100,17 +104,27 @@ def _runs(indices: list[int]) -> Iterator[list[int]]:
         yield [index for _, index in run]
 
 
-def _compute_weeks(
+def _make_weeks(
     store: Store,
     site: Site,
-    step: Step,
+    kinds: dict[Step, str],
     monday: date,
     weeks: list[Span],
     choice: ReaderChoice | None,
-) -> dict[int, bytes]:
-    days = monday, monday + timedelta(weeks=len(weeks), days=-1)
+) -> dict[Step, dict[int, bytes]]:
+    claims = {step: derived.claim_weeks(store, site, kind, weeks) for step, kind in kinds.items()}
     with store.reading() as connection:
         evidence = load_evidence(connection, site, Span(weeks[0].start_s, weeks[-1].end_s), choice)
+    made = {step: _compute_weeks(evidence, site, step, monday, weeks) for step in kinds}
+    for step, claim in claims.items():
+        derived.fill_weeks(store, site, claim, made[step])
+    return made
+
+
+def _compute_weeks(
+    evidence: Evidence, site: Site, step: Step, monday: date, weeks: list[Span]
+) -> dict[int, bytes]:
+    days = monday, monday + timedelta(weeks=len(weeks), days=-1)
     names = [TOTAL, *sorted(evidence.series_names), ANY_OTHER_TAXON]
     table = series_table(evidence, names, site.clock, days, step)
     packed = {}

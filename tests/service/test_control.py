@@ -1,6 +1,7 @@
 import json
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
 import cv2
@@ -22,6 +23,7 @@ from exine.runtime.station.control.status_file import read_status_file, write_st
 from exine.runtime.store.drums import mounting
 from exine.runtime.store.scans import scans
 from support.service import until
+from support.site_store import BY
 from support.wound_clock import wind_clock
 
 
@@ -45,6 +47,30 @@ def test_a_hold_lasts_over_a_restart_and_costs_no_grain(station, microscope, act
         station.wait_until_finished()
     counted, planted = station.counted_and_planted(microscope, "S1")
     assert counted == planted
+
+
+def test_paused_is_said_once_the_stage_is_still_and_the_progress_stays(station, microscope):
+    answers = []
+
+    def rename_and_pause():
+        with station.store() as store:
+            mounting.correct_slide(store, "S1", new_name="Monday", by=BY)
+        answers.append(caller.submit(pause))
+        until(lambda: station.state.is_coming_to_rest)
+        time.sleep(0.2)
+        answers.append(answers[0].done())
+
+    def pause():
+        return commands.carry_out(station.data_dir, Command("pause")), true_mm(microscope)
+
+    microscope.at_frame[85] = rename_and_pause
+    with ThreadPoolExecutor(1) as caller, station.running(microscope):
+        state = station.wait_for("paused")
+        assert (answers[0].result(), answers[1]) == (("Paused.", true_mm(microscope)), False)
+        assert 0 < state.fields_done < state.fields_total
+        station.send("start")
+        station.wait_until_finished()
+        assert not station.state.faults
 
 
 def test_nothing_moves_after_a_pause_during_an_engine_build(station, microscope):

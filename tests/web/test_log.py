@@ -36,17 +36,17 @@ def test_a_drum_change_is_kept_wholly_or_not_at_all(web, site_store):
     change = {"running": "W1", "stop": "2026-04-13T11:50", "start": "2026-04-13T11:58", "flow": 14}
     change |= {"incident_start": "2026-04-08T02:00", "incident_end": "2026-04-08T04:00"}
     refused = web.post("/drums/change", data=change, headers=SCRIPT).json()
-    assert (refused["reveal"], "tick the box" in refused["detail"]) == ("odd", True)
+    assert "14 L/min is odd" in refused["detail"]
     assert [drum.stop_s for drum in drums.list_drums(site_store)] == [None]
 
-    assert web.submit("/drums/change", **change, odd="true") == {"to": "/drum?name=W1"}
+    assert web.submit("/drums/change", **change, **refused["doubts"]) == {"to": "/drum?name=W1"}
     log = get_drum_log(site_store, "W1")
     assert ([it.flow_l_min for it in log.flows], len(log.incidents)) == ([10.1], 1)
     assert [drum.name for drum in drums.list_drums(site_store)] == ["W1", "roof-2026-04-13"]
     web.submit("/drum/cut?name=W1")
     last_piece = "Sun 12 Apr 2026, 12:05 to Mon 13 Apr, 11:50 47.5 mm"
     assert last_piece in web.text("/drum", name="W1")
-    assert "W1-6 roof, piece 6 12 Apr 26 12:05 13 Apr 26 11:50" in web.text(
+    assert "Piece 6 W1-6 roof 12 Apr 26 12:05 13 Apr 26 11:50" in web.text(
         "/drum/labels", name="W1"
     )
     web.submit("/drums/change", running="roof-2026-04-13", stop="2026-04-14T00:00", last="true")
@@ -104,8 +104,9 @@ def test_corrections_move_the_figures_and_keep_who_and_why(web, site_store):
     web.submit("/hours", **hours, decision="restore")
     assert len(site_store.found()) == 1
     assert {entry.who for entry in journal.history(site_store, 1)[-6:]} == {"Åsa"}
-    assert "Åsa correct drum W start: 2026-04-06T00:00+00:00 → 2026-04-06T01:00" in web.text(
-        "/history"
+    assert (
+        "Åsa Corrected drum W Start changed from 6 Apr 2026, 00:00 to 6 Apr 2026, 01:00."
+        in web.text("/history")
     )
 
 

@@ -60,7 +60,7 @@ def log_and_load(page):
     press(page, "Take it off")
     fill(page, "#change", stop="2026-04-06T14:00", stop_flow="12", start="2026-04-06T14:05")
     press(page, "Log the change")
-    expect(page.get_by_role("alert")).to_contain_text("12 L/min is odd")
+    expect(page.get_by_label("12 L/min is odd")).to_be_visible()
     assert fits_the_screen(page)
     fill(page, "#change", stop_flow="9.9")
     press(page, "Log the change")

@@ -20,6 +20,7 @@ LONGEST_FOCUS_UM = 500.0
 _POLL_S = 0.01
 _MOST_BYTES = 2000
 _ABANDONED_AFTER_S = 60
+_LONGEST_WAIT_FOR_REST_S = 30
 
 Action = Literal["start", "pause", "stop", "retry", "jog", "focus", "show-grain"]
 
@@ -81,6 +82,19 @@ def send(data_dir: Path, command: Command) -> str:
     if reply["is_refused"]:
         raise RefusedError(reply["text"])
     return str(reply["text"])
+
+
+def carry_out(data_dir: Path, command: Command) -> str:
+    """Like `send`, but a pause or a stop is answered only once the stage is still."""
+    answer = send(data_dir, command)
+    if command.action not in ("pause", "stop"):
+        return answer
+    by_s = time.monotonic() + _LONGEST_WAIT_FOR_REST_S
+    while (state := read_state(data_dir)).is_coming_to_rest and time.monotonic() < by_s:
+        time.sleep(_POLL_S)
+    if state.phase in ("paused", "stopped"):
+        return f"{state.phase.capitalize()}."
+    raise ExineError(f"The station is not at rest. {state.detail}")
 
 
 def clear_commands(data_dir: Path) -> None:

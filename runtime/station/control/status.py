@@ -58,6 +58,8 @@ class StationStatus:
     position_mm: list[float] | None = None
     """x, y and z, while the stage is moved by hand."""
     is_simulated: bool = False
+    is_coming_to_rest: bool = False
+    """A pause or a stop was taken up, but the stage may still move."""
     picture_number: int = 0
     """Rises with each live picture. 0 while this run has none."""
     picture_age_s: float | None = None

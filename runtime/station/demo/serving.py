@@ -12,7 +12,7 @@ from exine.core.errors import InputError
 from exine.core.systemd import Notifier
 from exine.runtime.station.config import VIRTUAL_STATION, StationConfig
 from exine.runtime.station.control.ownership import owning_station
-from exine.runtime.station.demo.station import log_slide, site_name
+from exine.runtime.station.demo.station import demo_site, first_slide, log_slide, site_name
 from exine.runtime.station.instrument import open_instrument
 from exine.runtime.station.scan.from_files.in_background import scan_source
 from exine.runtime.station.service.settings import ServiceSettings
@@ -31,16 +31,19 @@ _START_DELAY_S = 1.0
 def check_is_for_demos(data_dir: Path) -> None:
     """The virtual microscope would fill a real station's slides with grains that never flew."""
     with Store(data_dir) as store, store.reading() as connection:
-        first_site = connection.scalar(select(tables.sites.c.name).order_by(tables.sites.c.id))
+        # The journal begins with the first site, by the name that it had then.
+        first = connection.scalar(select(tables.journal.c.subject).order_by(tables.journal.c.id))
         real = connection.scalar(select(tables.scans.c.id).where(~tables.scans.c.is_simulated))
-    if real or not (first_site or "demo-").startswith("demo-"):
+    if real or (first and not first.startswith("site demo-")):
         raise InputError(f"{data_dir} holds a station's own data. Give the demo another folder.")
 
 
 def load_drawn_slide(data_dir: Path, seed: int) -> None:
+    """Loads the demo's slide unless it is scanned. What a person made of the log stays as it is."""
     with Store(data_dir) as store:
-        slide = log_slide(store, site_name(seed))
-        if not scans.is_scanned(store, slide.id):
+        site = demo_site(store, site_name(seed)) or log_slide(store, site_name(seed)).site
+        slide = first_slide(store, site)
+        if slide and slide.slot is None and not scans.is_scanned(store, slide.id):
             mounting.load_slide(store, slide.name, 1)
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
+from sqlalchemy import select
+
 from exine.core.coco import read_coco
 from exine.firmware_bridge.virtual.photo_slide import PhotoSlide
 from exine.firmware_bridge.virtual.slide import Particle, VirtualSlide
@@ -21,7 +23,7 @@ from exine.runtime.station.instrument import open_instrument
 from exine.runtime.station.scan.plan import ScanPlan, plan_areas
 from exine.runtime.station.scan.recorder import OnProgress
 from exine.runtime.station.scan.slide_scan import SlideScan
-from exine.runtime.store import sites
+from exine.runtime.store import sites, tables
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums import drums, mounting, slides
 from exine.runtime.store.scans import scans
@@ -104,7 +106,8 @@ def run_demo(
         assert truth
         assert finished
         planted = _planted(store, finished.id, scan.plan, truth)
-        return DemoResult(name, finished.id, _hours(store, name, planted), planted)
+        site = slide.site.name
+        return DemoResult(site, finished.id, _hours(store, site, planted), planted)
 
 
 def _fingerprint(specimen: Specimen) -> str:
@@ -113,14 +116,29 @@ def _fingerprint(specimen: Specimen) -> str:
 
 
 def log_slide(store: Store, name: str) -> slides.Slide:
-    if name not in {site.name for site in sites.list_sites(store)}:
-        sites.add_site(store, name, "UTC")
-    if not drums.list_drums(store, site=name):
+    """The demo's slide, which is logged at the first call. It may have been renamed since."""
+    site = demo_site(store, name) or sites.add_site(store, name, "UTC")
+    if not (slide := first_slide(store, site)):
+        logged = (it for it in drums.list_drums(store, site.name) if it.stop_s is not None)
         stop = _START + timedelta(days=1)
-        drums.add_drum(store, name, _START, stop, name=name, flows_l_min=[_FLOW_L_MIN])
-    [slide] = slides.list_slides(store, drum=name) or mounting.cut_drum(store, name)
+        drum = next(logged, None) or drums.add_drum(
+            store, site.name, _START, stop, name=name, flows_l_min=[_FLOW_L_MIN]
+        )
+        slide = mounting.cut_drum(store, drum.name)[0]
     # Not stored, so that no real slide is ever put out of its slot.
     return replace(slide, slot=1)
+
+
+def demo_site(store: Store, name: str) -> sites.Site | None:
+    """The site that has this name, or was added under it."""
+    added = select(tables.journal.c.site_id).filter_by(action="add", subject=f"site {name}")
+    with store.reading() as connection:
+        site_id = connection.scalar(added)
+    return next((it for it in sites.list_sites(store) if it.id == site_id or it.name == name), None)
+
+
+def first_slide(store: Store, site: sites.Site) -> slides.Slide | None:
+    return min(slides.list_slides(store, site=site.name), key=lambda it: it.id, default=None)
 
 
 def _planted(store: Store, scan_id: int, plan: ScanPlan, truth: VirtualSlide) -> list[Particle]:

@@ -51,6 +51,10 @@ class ServiceSnapshot:
     is_ending: bool = False
     lacks_room: bool = False
     is_simulated: bool = False
+    is_jogging: bool = False
+    is_coming_to_rest: bool = False
+    last_task: ScanTask | None = None
+    """How far the last scan had come when it ended."""
 
 
 class ServiceState:
@@ -119,7 +123,12 @@ class ServiceState:
 
     def set_task(self, task: ScanTask | None) -> None:
         """Reports the progress of the scan that `next_work` gave out, or with None its end."""
-        self._update(task=task)
+        with self._lock:
+            if task is None:
+                ended = self._now.task
+                last = ended if ended and ended.total else self._now.last_task
+                self._update(last_task=last, is_coming_to_rest=False)
+            self._update(task=task)
 
     def sleep(self, longest_s: float) -> None:
         """Waits on the hardware thread. A command or the service's end cuts the wait short."""
@@ -140,6 +149,7 @@ class ServiceState:
                 return None
             self.clear_interrupts()
             if move_mm := self.next_move():
+                self._update(is_jogging=True)
                 return move_mm
             if not (self._is_scan_due and self.holder.is_settled):
                 return None
@@ -157,6 +167,8 @@ class ServiceState:
         with self._lock:
             self._move = None
             self._update(position_mm=at_mm)
+            if at_mm is None:
+                self._update(is_jogging=False, is_coming_to_rest=False)
 
     @property
     def _is_scan_due(self) -> bool:
@@ -170,7 +182,7 @@ class ServiceState:
         with self.persistent.locked() as saved:
             saved.hold = None
         self.holder.settle_now()
-        self.set_retry(None)
+        self._update(retry_at_s=None, is_coming_to_rest=False)
         if not self._now.task:
             self._interrupt(at_once=False)
         if self._now.lacks_room:
@@ -181,7 +193,8 @@ class ServiceState:
         self._interrupt(at_once=phase == "stopped")
         with self.persistent.locked() as saved:
             saved.hold = Hold(phase=phase, why=f"A person has {phase} the station.")
-        return f"{phase.capitalize()}."
+        self._update(is_coming_to_rest=bool(self._now.task) or self._now.is_jogging)
+        return "Coming to rest." if self._now.is_coming_to_rest else f"{phase.capitalize()}."
 
     def _interrupt(self, *, at_once: bool) -> None:
         self._move = None

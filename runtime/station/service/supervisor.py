@@ -209,13 +209,15 @@ def _station_status(state: ServiceState) -> StationStatus:
         slide_left_s = task.field_s * (task.total - task.done)
         holder_left_s = slide_left_s + task.field_s * task.total * len(waiting)
     phase, detail = _phase(state, now, faults)
+    last, next_ids = now.last_task, [each.id for each in state.holder.waiting[:1]]
+    begun = task or (last if last and last.slide.id in next_ids else None)
     return StationStatus(
         phase=phase,
         detail=detail,
         slide=task.slide.name if task else None,
         slot=task.slide.slot if task else None,
-        fields_done=task.done if task else None,
-        fields_total=task.total if task else None,
+        fields_done=begun.done if begun else None,
+        fields_total=begun.total if begun else None,
         slide_left_s=slide_left_s,
         holder_left_s=holder_left_s,
         waiting=waiting,
@@ -224,6 +226,7 @@ def _station_status(state: ServiceState) -> StationStatus:
         retry_in_s=None if retry_at_s is None else max(0, retry_at_s - time.monotonic()),
         position_mm=list(now.position_mm) if now.position_mm else None,
         is_simulated=now.is_simulated,
+        is_coming_to_rest=now.is_coming_to_rest,
     )
 
 
@@ -246,6 +249,8 @@ def _holder_finished_news(state: ServiceState, status: StationStatus) -> dict[st
 
 def _phase(state: ServiceState, now: ServiceSnapshot, faults: list[Fault]) -> tuple[Phase, str]:
     # A station is called paused only once it has come to rest, since hands go in next.
+    if now.is_coming_to_rest:
+        return "scanning" if now.task else "idle", "Coming to rest. Keep your hands off the holder."
     if (hold := state.hold) and not now.task:
         return hold.phase, f"{hold.why} The station waits for the Start command."
     if now.lacks_room and not now.task:

@@ -58,8 +58,8 @@ def scan_slide(
 
 def jog_stage(state: ServiceState, station: OpenStation, target_mm: Xyz | None) -> None:
     """Shows the camera's picture, and takes further moves until none has come for a while."""
-    rig, moved_s = station.instrument.rig(), time.monotonic()
     try:
+        rig, moved_s = station.instrument.rig(), time.monotonic()
         with _homed(state, station):
             while not state.wind_down.is_set() and time.monotonic() < moved_s + _LAMP_STAYS_ON_S:
                 if target_mm:
@@ -109,8 +109,11 @@ class _Progress:
         if now_s > self._checked_s + _CHECK_SLOT_EVERY_S:
             self._checked_s = now_s
             with self._store.reading() as connection:
-                if slide_by_id(connection, task.slide.id).slot != task.slide.slot:
-                    self._state.wind_down.set()
+                slide = slide_by_id(connection, task.slide.id)
+            if slide.slot == task.slide.slot:
+                self._task = replace(self._task, slide=slide)  # It may have been renamed.
+            else:
+                self._state.wind_down.set()
 
     def _fields_read(self) -> int:
         scan = scans.latest_scan(self._store, self._task.slide.id)

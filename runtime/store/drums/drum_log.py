@@ -10,6 +10,7 @@ from exine.runtime.counts.clock import DAY_S
 from exine.runtime.counts.statuses import Meter
 from exine.runtime.store import journal
 from exine.runtime.store.database import Store
+from exine.runtime.store.drums.doubts import OddPolicy, gathering_doubts
 from exine.runtime.store.drums.drums import Drum, drum_by_name
 from exine.runtime.store.drums.flows import FlowReading, flows_of, insert_flow
 from exine.runtime.store.journal import UNEXPLAINED, Signature
@@ -40,15 +41,15 @@ def add_flow(
     *,
     meter: Meter = Meter.TRAP,
     at: datetime | None = None,
-    accept_odd: bool = False,
+    accept_odd: OddPolicy = False,
     by: Signature = UNEXPLAINED,
 ) -> FlowReading:
-    with store.writing() as connection:
+    with store.writing() as connection, gathering_doubts(accept_odd) as doubts:
         found = drum_by_name(connection, drum)
         at_s = None if at is None else found.site.clock.seconds(at)
         if at_s is not None:
             _check_during(found, at_s - DAY_S, at_s + DAY_S)
-        reading = insert_flow(connection, found.id, flow_l_min, Meter(meter), at_s, accept_odd)
+        reading = insert_flow(connection, found.id, flow_l_min, Meter(meter), at_s, doubts)
         subject = f"flow of drum {found.name}"
         journal.log(connection, found.site.id, by, "add", subject, asdict(reading))
     return reading

@@ -4,20 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
-from exine.core.errors import InputError, OddValueError
+from exine.core.errors import InputError
 from exine.core.geometry import PIECE_LENGTH_MM
-from exine.runtime.counts.clock import HOUR_S
+from exine.runtime.counts.clock import DAY_S, HOUR_S
 from exine.runtime.counts.statuses import Meter
 from exine.runtime.counts.tape import TURN_S, Tape
 from exine.runtime.store import journal
 from exine.runtime.store.database import Store
+from exine.runtime.store.drums.doubts import OddPolicy, future_doubts, gathering_doubts
 from exine.runtime.store.drums.flows import insert_flow
 from exine.runtime.store.journal import UNEXPLAINED, Signature
 from exine.runtime.store.names import free_name, id_of
 from exine.runtime.store.sites import Site, check_sole_exposure, site_by_name
 from exine.runtime.store.tables import drums, flow_readings, incidents, sites, slides
+
+# A script may log the weeks to come. A time further ahead has most likely a mistyped year.
+_PLANNED_AHEAD_S = 366 * DAY_S
 
 
 @dataclass(frozen=True)
@@ -49,11 +53,11 @@ def add_drum(
     name: str | None = None,
     flows_l_min: Sequence[float] = (),
     start_mark_mm: float = 0.0,
-    accept_odd: bool = False,
+    accept_odd: OddPolicy = False,
     by: Signature = UNEXPLAINED,
 ) -> Drum:
     """Logs a drum. The flows are from the trap's own meter. `accept_odd` allows odd values."""
-    with store.writing() as connection:
+    with store.writing() as connection, gathering_doubts(accept_odd) as doubts:
         place = site_by_name(connection, site)
         start_s = place.clock.seconds(start)
         if name is None:
@@ -66,9 +70,9 @@ def add_drum(
         name = free_name(connection, drums, name)
         connection.execute(insert(drums).values(name=name, site_id=place.id, **values))
         drum = drum_by_name(connection, name)
-        _check_times(connection, drum, accept_odd)
+        _check_times(connection, drum, doubts)
         for flow_l_min in flows_l_min:
-            insert_flow(connection, drum.id, flow_l_min, Meter.TRAP, None, accept_odd)
+            insert_flow(connection, drum.id, flow_l_min, Meter.TRAP, None, doubts)
         details = {**values, "flows_l_min": list(flows_l_min)}
         journal.log(connection, place.id, by, "add", f"drum {name}", details)
     return drum
@@ -80,10 +84,10 @@ def stop_drum(
     stop: datetime,
     *,
     flows_l_min: Sequence[float] = (),
-    accept_odd: bool = False,
+    accept_odd: OddPolicy = False,
     by: Signature = UNEXPLAINED,
 ) -> Drum:
-    with store.writing() as connection:
+    with store.writing() as connection, gathering_doubts(accept_odd) as doubts:
         drum = drum_by_name(connection, name)
         if drum.stop_s is not None:
             raise InputError(
@@ -93,9 +97,9 @@ def stop_drum(
         stop_s = drum.site.clock.seconds(stop)
         journal.apply_changes(connection, drums, drum.id, {"stop_s": stop_s})
         drum = drum_by_name(connection, name)
-        _check_times(connection, drum, accept_odd)
+        _check_times(connection, drum, doubts)
         for flow_l_min in flows_l_min:
-            insert_flow(connection, drum.id, flow_l_min, Meter.TRAP, stop_s, accept_odd)
+            insert_flow(connection, drum.id, flow_l_min, Meter.TRAP, stop_s, doubts)
         details = {"stop_s": stop_s, "flows_l_min": list(flows_l_min)}
         journal.log(connection, drum.site.id, by, "stop", f"drum {drum.name}", details)
     return drum
@@ -111,9 +115,9 @@ def correct_drum(
     start: datetime | None = None,
     stop: datetime | None = None,
     start_mark_mm: float | None = None,
-    accept_odd: bool = False,
+    accept_odd: OddPolicy = False,
 ) -> Drum:
-    with store.writing() as connection:
+    with store.writing() as connection, gathering_doubts(accept_odd) as doubts:
         old = drum_by_name(connection, name)
         place = old.site if site is None else site_by_name(connection, site)
         values = {
@@ -125,10 +129,24 @@ def correct_drum(
         }
         changes = journal.apply_changes(connection, drums, old.id, values)
         (drum,) = drums_where(connection, drums.c.id == old.id)
-        _check_times(connection, drum, accept_odd or (start is None and stop is None))
+        _check_times(connection, drum, doubts if start or stop else [])
         for site_id in sorted({old.site.id, place.id}):
             journal.log_correction(connection, site_id, by, f"drum {old.name}", changes)
     return drum
+
+
+def put_drum_back(store: Store, name: str, *, by: Signature) -> Drum:
+    """Takes away the stop time of a drum that was taken off by mistake and has no slides."""
+    with store.writing() as connection:
+        drum = drum_by_name(connection, name)
+        if drum.stop_s is None:
+            raise InputError(f"Drum {drum.name} is on the trap.")
+        _check_uncut(connection, drum)
+        connection.execute(update(drums).where(drums.c.id == drum.id).values(stop_s=None))
+        check_sole_exposure(connection, drum.site, drum.start_s, None)
+        change = {"stop_s": [drum.stop_s, None]}
+        journal.log_correction(connection, drum.site.id, by, f"drum {drum.name}", change)
+        return drum_by_name(connection, name)
 
 
 def remove_drum(store: Store, name: str, *, by: Signature) -> None:
@@ -136,8 +154,7 @@ def remove_drum(store: Store, name: str, *, by: Signature) -> None:
     by.require_reason()
     with store.writing() as connection:
         drum = drum_by_name(connection, name)
-        if slide := connection.scalar(select(slides.c.name).where(slides.c.drum_id == drum.id)):
-            raise InputError(f"Drum {drum.name} still has slides, such as {slide}.")
+        _check_uncut(connection, drum)
         for table in (flow_readings, incidents):
             connection.execute(delete(table).where(table.c.drum_id == drum.id))
         connection.execute(delete(drums).where(drums.c.id == drum.id))
@@ -169,11 +186,17 @@ def drums_where(connection: Connection, *conditions: ColumnElement[bool]) -> lis
     ]
 
 
-def _check_times(connection: Connection, drum: Drum, accept_odd: bool) -> None:
+def _check_uncut(connection: Connection, drum: Drum) -> None:
+    if slide := connection.scalar(select(slides.c.name).where(slides.c.drum_id == drum.id)):
+        raise InputError(f"Drum {drum.name} still has slides, such as {slide}.")
+
+
+def _check_times(connection: Connection, drum: Drum, doubts: list[str]) -> None:
     check_sole_exposure(connection, drum.site, drum.start_s, drum.stop_s)
-    if drum.stop_s is not None and drum.tape.twice_exposed and not accept_odd:
+    doubts += future_doubts(drum.site, drum.stop_s or drum.start_s, _PLANNED_AHEAD_S)
+    if drum.stop_s is not None and drum.tape.twice_exposed:
         duration_s = drum.stop_s - drum.start_s
-        raise OddValueError(
+        doubts.append(
             f"Drum {drum.name} would have run for {duration_s / HOUR_S:.2f} h, and one turn takes "
             f"168 h. Its first and last {(duration_s - TURN_S) / HOUR_S:.2f} h then share the same "
             "tape and give no values. Check the times."

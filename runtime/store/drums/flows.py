@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, insert, select
 
-from exine.core.errors import InputError, OddValueError
+from exine.core.errors import InputError
 from exine.runtime.counts.statuses import Meter
 from exine.runtime.counts.tape import USUAL_FLOWS_L_MIN, is_usual_flow
 from exine.runtime.store.journal import inserted_id
@@ -28,16 +28,16 @@ def insert_flow(
     flow_l_min: float,
     meter: Meter,
     at_s: int | None,
-    accept_odd: bool,
+    doubts: list[str],
 ) -> FlowReading:
     if not _POSSIBLE_L_MIN[0] <= flow_l_min <= _POSSIBLE_L_MIN[1]:
         raise InputError(
             f"{flow_l_min:g} L/min is not a trap's flow. If the pump stopped, log an incident.",
             command_hint="Use `exine drum incident --pump-off`.",
         )
-    if not (accept_odd or is_usual_flow(flow_l_min, meter)):
+    if not is_usual_flow(flow_l_min, meter):
         low, high = USUAL_FLOWS_L_MIN[meter]
-        raise OddValueError(
+        doubts.append(
             f"{flow_l_min:g} L/min is odd: the {meter.value} meter usually reads {low:g} to "
             f"{high:g}. Check the reading and its meter."
         )

@@ -47,7 +47,8 @@ class SlideProgress:
 
 class SlideMap(NamedTuple):
     area: ScannedArea
-    grains_mm: list[Row[Any]]
+    grains: list[Row[Any]]
+    """Each one's id, label, x_mm and y_mm."""
 
 
 def latest_site(store: Store) -> Site | None:
@@ -140,7 +141,8 @@ def slide_map(store: Store, slide: Slide, *, newest: bool) -> SlideMap | None:
         area = scanned_area(connection, slide, newest=newest)
         if area is None:
             return None
-        query = select(*candidates.c["x_mm", "y_mm"]).where(candidates.c.scan_id == area.scan.id)
+        query = select(*candidates.c["id", "x_mm", "y_mm"], LABEL.label("label"))
+        query = query.where(candidates.c.scan_id == area.scan.id)
         labels = connection.scalars(query.with_only_columns(LABEL).distinct())
         pollen = [it for it in labels if store.taxa.pollen_label(it) != NOT_POLLEN]
         grains = connection.execute(query.where(LABEL.in_(pollen), ~candidates.c.replaced))

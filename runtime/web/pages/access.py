@@ -1,13 +1,15 @@
 """Who may use the pages: anybody on this computer while there is no user, else only a user."""
 
+import re
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import Response
 from starlette.exceptions import HTTPException
 
@@ -19,10 +21,12 @@ from exine.runtime.web.kit.serving import Listening
 from exine.runtime.web.pages import users
 from exine.runtime.web.pages.context import NAME_COOKIE, Context
 from exine.runtime.web.pages.forms import PostedForm
-from exine.runtime.web.pages.responses import is_script, page, redirect
+from exine.runtime.web.pages.responses import is_script, page, redirect, url
 
 _YEAR_S = 365 * 24 * 3600
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
+
+_AskedFor = Annotated[str, Query(alias="next")]
 
 router = APIRouter()
 
@@ -65,20 +69,22 @@ async def require_login(request: Request, context: Context) -> None:
     request.state.user = request.app.state.logins.user_of(request)
     if request.state.user is None and _needs_login(request, context.data_dir):
         if request.method == "GET" and not is_script(request):
-            raise HTTPException(303, headers={"Location": "/login"})
+            asked = f"{quote(request.url.path)}?{request.url.query}".removesuffix("?")
+            login = "/login" if asked == "/" else url("/login", next=asked)
+            raise HTTPException(303, headers={"Location": login})
         raise HTTPException(401, "You are not logged in. Load the page again.")
 
 
 @router.get("/login")
-def login_form(request: Request, context: Context) -> Response:
+def login_form(request: Request, context: Context, asked: _AskedFor = "") -> Response:
     if not _needs_login(request, context.data_dir):
-        return redirect(request, "/")
-    return page(request, "login.html")
+        return redirect(request, _local_path(asked))
+    return page(request, "login.html", asked=_local_path(asked))
 
 
 @router.post("/login")
 def log_in(request: Request, context: Context, form: PostedForm) -> Response:
-    name, response = form.text("name"), redirect(request, "/")
+    name, response = form.text("name"), redirect(request, _local_path(form.text("next")))
     name = users.spelling_of(context.data_dir, name) or name
     request.app.state.logins.log_in(request, response, name, form.fields.get("password", ""))
     return response
@@ -99,6 +105,11 @@ def give_name(request: Request, form: PostedForm) -> Response:
     )
     response.set_cookie(NAME_COOKIE, quote(name), _YEAR_S, httponly=True)
     return response
+
+
+def _local_path(asked: str) -> str:
+    """Browsers drop tabs and newlines, and take two slashes or a backslash for another host."""
+    return asked if re.fullmatch(r"/(?!/)[!-~]*", asked) and "\\" not in asked else "/"
 
 
 def _needs_login(request: Request, data_dir: Path) -> bool:

@@ -22,6 +22,7 @@ from exine.runtime.web.pages import access
 from exine.runtime.web.pages.context import AppContext
 from exine.runtime.web.pages.file_scans.folder import MAX_UPLOAD_BYTES
 from exine.runtime.web.pages.file_scans.reader import FileSetup
+from exine.runtime.web.pages.forms import plain_fault
 from exine.runtime.web.pages.precompute import precomputing
 from exine.runtime.web.pages.responses import refusal
 from exine.runtime.web.pages.routes import (
@@ -114,8 +115,7 @@ async def _error_response(request: Request, error: Exception) -> Response:
         response.headers.update(headers)
         return response
     if isinstance(error, RequestValidationError):
-        fault = error.errors()[0]
-        return refusal(request, 422, f"{fault['loc'][-1]}: {fault['msg']}.")
+        return refusal(request, 422, plain_fault(error.errors()[0]))
     if isinstance(error, InputError | RefusedError):
         return refusal(request, 400 if isinstance(error, InputError) else 409, error)
     log.error("%s", error)

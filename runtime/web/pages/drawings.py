@@ -11,7 +11,7 @@ from exine.core.optics import Optics
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.slides import Slide
 from exine.runtime.store.review.whole_fields import Mark, WholeField
-from exine.runtime.store.scans.progress import slide_map
+from exine.runtime.store.scans.progress import SlideMap, slide_map
 from exine.runtime.web.kit.chart import Tick
 
 _MAX_DOTS = 3000
@@ -43,10 +43,14 @@ class Ring(NamedTuple):
     radius_px: float
 
 
-def draw_map(store: Store, slide: Slide, *, newest: bool = False) -> MapDrawing:
+def draw_map(store: Store, slide: Slide) -> MapDrawing:
+    return drawn_map(slide, slide_map(store, slide, newest=False))
+
+
+def drawn_map(slide: Slide, found: SlideMap | None) -> MapDrawing:
     size_mm = (PIECE_LENGTH_MM, DEPOSIT_WIDTH_MM) if slide.piece else slide.deposit[2:]
     empty = MapDrawing(*size_mm, slide.deposit, _hour_ticks(slide))
-    if (found := slide_map(store, slide, newest=newest)) is None:
+    if found is None:
         return empty
     (_, rects, is_read, is_unreadable), grains_mm = found
     crowded = found.area.crowded_fields

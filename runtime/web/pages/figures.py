@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exine.runtime.counts.statuses import BASES, Flag
+from exine.runtime.counts.statuses import BASES, Flag, Step
 from exine.runtime.counts.tape import Span
+from exine.runtime.printouts.html import curve_chart
 from exine.runtime.reports.curves import Curves, load_curves
 from exine.runtime.reports.methods import provenance
+from exine.runtime.reports.weeks import load_weeks
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.drums import Drum
 
@@ -64,6 +66,16 @@ def wide_days(store: Store, drum: Drum, among_starts_s: Container[float]) -> lis
 
 def drum_curves(store: Store, drum: Drum, step: str) -> Curves:
     """All pollen on the days that the drum touches."""
-    start_s, end_s = drum.tape.first_turn
-    first_day, last_day = map(drum.site.clock.day_of, (start_s, end_s - 1))
+    first_day, last_day = _days_of(drum)
     return load_curves(store, drum.site.name, step, first_day=first_day, last_day=last_day)
+
+
+def drum_figures(store: Store, drum: Drum) -> dict[str, object]:
+    """Template values: `drum_days`, and a chart in steps of two hours."""
+    load_weeks(store, drum.site, Step("2h"), *_days_of(drum), beside=[Step.DAY])
+    return {"chart": curve_chart(drum_curves(store, drum, "2h")), **drum_days(store, drum)}
+
+
+def _days_of(drum: Drum) -> tuple[date, date]:
+    start_s, end_s = drum.tape.first_turn
+    return drum.site.clock.day_of(start_s), drum.site.clock.day_of(end_s - 1)

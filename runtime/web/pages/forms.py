@@ -1,19 +1,43 @@
 """Reads what a person typed into a form."""
 
+import hashlib
 import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import date, datetime
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 from fastapi import Depends, Request
 
 from exine.core.errors import InputError
+from exine.runtime.counts.clock import HOUR_S
+from exine.runtime.store.database import Store, transaction
+from exine.runtime.store.drums.doubts import future_doubts
 from exine.runtime.store.journal import Signature
 from exine.runtime.store.sites import Site
 from exine.runtime.web.kit.guards import read_body
 from exine.runtime.web.pages.context import user_name
 
 MAX_FORM_BYTES = 300_000
+# By the first word of pydantic's type of error.
+_EXPECTED = {
+    "date": "a day like 2026-03-23",
+    "enum": "one of {expected}",
+    "finite": "a number",
+    "float": "a number",
+    "int": "a whole number",
+    "literal": "one of {expected}",
+}
+_LIMITS = {"ge": "at least", "gt": "more than", "le": "at most", "lt": "less than"}
+
+
+class DoubtsError(InputError):
+    """Doubts that await a tick. `ticks` gives each one's sentence by the name of its tick."""
+
+    def __init__(self, ticks: dict[str, str]) -> None:
+        super().__init__(" ".join(ticks.values()))
+        self.ticks = ticks
 
 
 class Form:
@@ -22,6 +46,32 @@ class Form:
     def __init__(self, fields: dict[str, str], who: str) -> None:
         self.fields = fields
         self.by = Signature(self.text("why"), who, self.text("browser_id")[:40])
+        self.doubts: list[str] = []
+        """What the person must accept before `changing` keeps the change."""
+
+    @contextmanager
+    def changing(self, store: Store) -> Iterator[Store]:
+        """A transaction that is kept only if each of its doubts is ticked."""
+        with transaction(store) as atomic:
+            yield atomic
+            self._confirm(self.doubts)
+
+    @property
+    def shown(self) -> dict[str, str]:
+        """What was stored when the form's page was made, if the form says so."""
+        return dict(parse_qsl(self.text("shown"), keep_blank_values=True))
+
+    def merge(self, stored: Mapping[str, str]) -> None:
+        """Gives each unedited field its stored value, which another browser may have changed."""
+        for name, shown in self.shown.items():
+            typed, now = self.text(name), stored.get(name, shown)
+            if typed == shown:
+                self.fields[name] = now
+            elif now not in (shown, typed):
+                self.doubts.append(
+                    f"Since this page was opened, somebody changed the {name.replace('_', ' ')} "
+                    f"from {shown} to {now}. This replaces it by {typed}."
+                )
 
     def text(self, name: str) -> str:
         return self.fields.get(name, "").strip()
@@ -54,13 +104,20 @@ class Form:
         except ValueError:
             raise InputError(f"{text[:40]!r} is not a time like 2026-03-23 12:05.") from None
         if self.text("fold") and moment.tzinfo is None:
-            return moment.replace(tzinfo=site.clock.zone, fold=int(self.text("fold") == "after"))
+            moment = moment.replace(tzinfo=site.clock.zone, fold=int(self.text("fold") == "after"))
+        self._confirm(future_doubts(site, site.clock.seconds(moment), HOUR_S))
         return moment
 
     def new_time(self, name: str, site: Site, old_s: float | None) -> datetime | None:
         """A field's time, or None if it is unedited: the form shows no seconds and no offset."""
         shown = "" if old_s is None else field_time(old_s, site)
         return None if self.text(name) in ("", shown) else self.time(name, site)
+
+    def _confirm(self, doubts: Sequence[str]) -> None:
+        # A tick is named after its sentence, so it does not hold for a value typed later.
+        ticks = {f"doubt_{hashlib.sha256(it.encode()).hexdigest()[:12]}": it for it in doubts}
+        if not all(map(self.is_ticked, ticks)):
+            raise DoubtsError(ticks)
 
     def _required(self, name: str) -> str:
         if not self.text(name):
@@ -87,6 +144,19 @@ def parse_integer(text: str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) <= 15):
         raise InputError(f"{text[:40]!r} is not a whole number.")
     return int(text)
+
+
+def plain_fault(fault: Mapping[str, Any]) -> str:
+    """Words for a part of an address that FastAPI has refused."""
+    name = [part for part in fault["loc"] if isinstance(part, str)][-1].replace("_", " ")
+    if fault["type"] == "missing" or fault["input"] == "":
+        return f"Fill in: {name}."
+    context, typed = fault.get("ctx", {}), str(fault["input"])[:40]
+    limits = [f"{words} {context[key]}" for key, words in _LIMITS.items() if key in context]
+    expected = _EXPECTED.get(fault["type"].split("_")[0], "").format(**context)
+    if needed := expected or " and ".join(limits):
+        return f"{name.capitalize()} must be {needed}, not {typed!r}."
+    return f"{name.capitalize()} cannot be {typed!r}."
 
 
 async def _form(request: Request) -> Form:

@@ -14,8 +14,9 @@ from exine.runtime.station.control.status import STOPPING_FAULTS
 from exine.runtime.store.sites import Site
 from exine.runtime.taxa.taxon_list import UnknownTaxonError
 from exine.runtime.web.kit.pages import templates_of
+from exine.runtime.web.pages import shown
 from exine.runtime.web.pages.context import user_name
-from exine.runtime.web.pages.forms import field_time
+from exine.runtime.web.pages.forms import DoubtsError, field_time
 
 _NOTICE_COOKIE = "exine_said"
 _LABELS_IN_WORDS = {TOTAL: "All pollen", TOTAL_SPORES: "All spores", NOT_POLLEN: "Not pollen"}
@@ -64,9 +65,11 @@ def refusal(request: Request, status: int, reason: str | Exception) -> Response:
     if not is_script(request):
         return page(request, "refusal.html", status, detail=str(reason))
     reveal, remedy = _REMEDIES.get(type(reason), (None, ""))
-    answer = {"detail": f"{reason} {remedy}".rstrip(), "reveal": reveal}
+    answer: dict[str, object] = {"detail": f"{reason} {remedy}".rstrip(), "reveal": reveal}
     if isinstance(reason, UnknownTaxonError):
         answer["add_url"] = url("/taxa", add=reason.name)
+    if isinstance(reason, DoubtsError):
+        answer["doubts"] = reason.ticks
     return JSONResponse(answer, status)
 
 
@@ -99,7 +102,7 @@ def _has_microscope(request: Request) -> bool:
 
 
 _templates.env.globals.update(
-    url=url, has_microscope=_has_microscope, stopping_faults=STOPPING_FAULTS
+    url=url, shown=shown, has_microscope=_has_microscope, stopping_faults=STOPPING_FAULTS
 )
 _templates.env.filters.update(
     amount=amount,

@@ -172,6 +172,16 @@ def correct(
     print_record(drum_record(drum), as_json)
 
 
+@app.command("put-back")
+def put_back(name: str, why: Why, who: Who = None, data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
+    """Take away the stop time of a drum that was taken off by mistake and has no slides."""
+    from exine.runtime.store.drums.drums import put_drum_back
+
+    with open_store(data_dir) as store:
+        drum = put_drum_back(store, name, by=signed(who, why))
+    print(f"Drum {drum.name} is on the trap again.")
+
+
 @app.command()
 def remove(name: str, why: Why, who: Who = None, data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
     """Remove a drum that was logged by mistake and has no slides."""

@@ -78,9 +78,11 @@ def correct(
 ) -> None:
     """Correct a site. A new zone moves the days' edges, not the instants that were logged."""
     from exine.runtime.reports.listings import site_record
-    from exine.runtime.store.sites import correct_site
+    from exine.runtime.store.scans.consequences import times_read_anew
+    from exine.runtime.store.sites import correct_site, get_site
 
     with open_store(data_dir) as store:
+        old = get_site(store, name)
         site = correct_site(
             store,
             name,
@@ -92,6 +94,8 @@ def correct(
                 latitude=latitude, longitude=longitude, height_m=height_m, description=description
             ),
         )
+        for sentence in times_read_anew(store, old, site):
+            typer.echo(sentence, err=True)
     print_record(site_record(site), as_json)
 
 

@@ -134,8 +134,11 @@ def correct(
     """Correct a slide. If another is recorded as that piece, the two change places."""
     from exine.runtime.reports.listings import slide_record
     from exine.runtime.store.drums.mounting import correct_slide
+    from exine.runtime.store.drums.slides import get_slide
+    from exine.runtime.store.scans.consequences import slides_in_reach, tape_left_unread
 
     with open_store(data_dir) as store:
+        before = slides_in_reach(store, get_slide(store, name), drum)
         slide = correct_slide(
             store,
             name,
@@ -146,6 +149,8 @@ def correct(
             is_reversed=_is_reversed(direction),
         )
         print_record(slide_record(store, slide), as_json)
+        for sentence in tape_left_unread(store, before):
+            typer.echo(sentence, err=True)
 
 
 app.command()(place)

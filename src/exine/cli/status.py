@@ -54,9 +54,9 @@ def retry(
 
 
 def _send(data_dir: Path, action: Any, **details: Any) -> None:
-    from exine.runtime.station.control.commands import Command, send
+    from exine.runtime.station.control.commands import Command, carry_out
 
-    print(send(data_dir, Command(action, **details)))
+    print(carry_out(data_dir, Command(action, **details)))
 
 
 def _lines(state: "StationStatus") -> list[str]:

@@ -1,6 +1,5 @@
 """Sites, the hours that are withdrawn at one, and its history."""
 
-from dataclasses import asdict
 from functools import cache
 from typing import Any
 from zoneinfo import available_timezones
@@ -8,11 +7,13 @@ from zoneinfo import available_timezones
 from fastapi import APIRouter, Request
 from fastapi.responses import Response
 
-from exine.runtime.reports.listings import with_local_times
 from exine.runtime.store import journal, sites
 from exine.runtime.store.review import decisions
+from exine.runtime.store.scans.consequences import times_read_anew
+from exine.runtime.web.pages import shown
 from exine.runtime.web.pages.context import ChosenSite, Context, Id, OpenStore
 from exine.runtime.web.pages.forms import Form, PostedForm
+from exine.runtime.web.pages.history import in_words
 from exine.runtime.web.pages.responses import page, redirect, url
 
 _ENTRIES_PER_PAGE = 100
@@ -41,15 +42,19 @@ def add(request: Request, context: Context, form: PostedForm) -> Response:
 
 @router.post("/sites/correct")
 def correct(request: Request, store: OpenStore, site: ChosenSite, form: PostedForm) -> Response:
-    sites.correct_site(
-        store,
-        site.name,
-        new_name=form.text("name"),
-        timezone=form.text("timezone"),
-        day_start_hour=form.integer("day_start_hour"),
-        details=_details(form),
-        by=form.by,
-    )
+    with form.changing(store) as atomic:
+        old = sites.get_site(atomic, site.name)
+        form.merge(shown.site_fields(old))
+        new = sites.correct_site(
+            atomic,
+            site.name,
+            new_name=form.text("name"),
+            timezone=form.text("timezone"),
+            day_start_hour=form.integer("day_start_hour"),
+            details=_details(form),
+            by=form.by,
+        )
+        form.doubts += times_read_anew(atomic, old, new)
     return redirect(request, "/sites", "Corrected. Every figure follows.")
 
 
@@ -76,7 +81,7 @@ def history(
         "history.html",
         site=site,
         sites=sites.list_sites(store),
-        entries=[(entry, with_local_times(site, asdict(entry))["details"]) for entry in entries],
+        entries=[(entry, in_words(entry, site)) for entry in entries],
         has_more=len(entries) == _ENTRIES_PER_PAGE,
     )
 

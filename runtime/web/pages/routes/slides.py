@@ -10,6 +10,8 @@ from exine.runtime.store.counts import manual
 from exine.runtime.store.drums import mounting, samples
 from exine.runtime.store.drums.slides import get_slide
 from exine.runtime.store.scans import progress
+from exine.runtime.store.scans.consequences import slides_in_reach, tape_left_unread
+from exine.runtime.web.pages import shown
 from exine.runtime.web.pages.context import ChosenSite, Context, OpenStore
 from exine.runtime.web.pages.drawings import draw_map
 from exine.runtime.web.pages.forms import Form, PostedForm
@@ -39,21 +41,25 @@ def slide_page(request: Request, context: Context, store: OpenStore, name: str) 
 
 @router.post("/slide/correct")
 def correct(request: Request, store: OpenStore, name: str, form: PostedForm) -> Response:
-    slide = get_slide(store, name)
-    if slide.piece:
-        slide = mounting.correct_slide(
-            store,
-            name,
-            new_name=form.text("name"),
-            drum=form.text("drum"),
-            piece=form.integer("piece"),
-            is_reversed=form.text("direction") == "reversed",
-            by=form.by,
-        )
-    else:
-        start = form.new_time("start", slide.site, slide.span.start_s)
-        end = form.new_time("end", slide.site, slide.span.end_s)
-        samples.correct_sample(store, name, start=start, end=end, by=form.by, **_sizes(form))
+    with form.changing(store) as atomic:
+        slide = get_slide(atomic, name)
+        form.merge(shown.slide_fields(slide))
+        if slide.piece:
+            before = slides_in_reach(atomic, slide, form.text("drum"))
+            slide = mounting.correct_slide(
+                atomic,
+                name,
+                new_name=form.text("name"),
+                drum=form.text("drum"),
+                piece=form.integer("piece"),
+                is_reversed=form.text("direction") == "reversed",
+                by=form.by,
+            )
+            form.doubts += tape_left_unread(atomic, before)
+        else:
+            start = form.new_time("start", slide.site, slide.span.start_s)
+            end = form.new_time("end", slide.site, slide.span.end_s)
+            samples.correct_sample(atomic, name, start=start, end=end, by=form.by, **_sizes(form))
     return redirect(request, url("/slide", name=slide.name), "Corrected. Every figure follows.")
 
 

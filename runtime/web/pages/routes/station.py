@@ -1,23 +1,31 @@
 """The station's page: what the service publishes, and the commands that it takes."""
 
+from collections import Counter
 from typing import Any, cast
 
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, Response
 
 from exine.core.errors import ExineError
-from exine.runtime.station.control.commands import Action, Command, send
+from exine.runtime.station.control.commands import Action, Command, carry_out
 from exine.runtime.station.control.status import Fault, StationStatus, read_picture, read_state
 from exine.runtime.store import tables
 from exine.runtime.store.database import Store
-from exine.runtime.store.drums.slides import Slide, get_slide, slides_where
-from exine.runtime.store.scans.progress import slides_in_holder, unread_slides, with_unchecked_edges
+from exine.runtime.store.drums.slides import Slide, slides_where
+from exine.runtime.store.review.gallery import tiles_of
+from exine.runtime.store.scans.progress import (
+    slide_map,
+    slides_in_holder,
+    unread_slides,
+    with_unchecked_edges,
+)
 from exine.runtime.web.pages.context import AppContext, Context
-from exine.runtime.web.pages.drawings import draw_map
+from exine.runtime.web.pages.drawings import drawn_map
 from exine.runtime.web.pages.forms import PostedForm
 from exine.runtime.web.pages.responses import jpeg, page, page_part
 
 _UNREAD_SHOWN = 24
+_NEWEST_GRAINS = 12
 
 router = APIRouter()
 
@@ -61,7 +69,7 @@ def command(context: Context, form: PostedForm) -> Response:
         grain_id=form.integer("grain") if form.text("grain") else 0,
         **distances,
     )
-    return JSONResponse({"said": send(context.data_dir, requested)})
+    return JSONResponse({"said": carry_out(context.data_dir, requested)})
 
 
 def _state(context: AppContext) -> StationStatus:
@@ -96,9 +104,21 @@ def _holder_and_faults(context: AppContext, state: StationStatus) -> dict[str, A
 
 def _holder(store: Store, state: StationStatus) -> dict[str, Any]:
     holder = slides_in_holder(store)
-    begun = [each.slide for each in holder if each.is_begun]
-    slide = get_slide(store, state.slide) if state.slide else begun[-1] if begun else None
-    return {"holder": holder, "slide": slide, "map": slide and draw_map(store, slide, newest=True)}
+    # By its slot, since the slide in hand may have been renamed.
+    in_hand = [each for each in holder if state.slot and each.slide.slot == state.slot]
+    begun = [each for each in reversed(holder) if each.is_begun]
+    if not (of_interest := in_hand or sorted(begun, key=lambda each: each.is_scanned)):
+        return {"holder": holder}
+    slide = of_interest[0].slide
+    found = slide_map(store, slide, newest=True)
+    grains = found.grains if found else []
+    return {
+        "holder": holder,
+        "slide": slide,
+        "map": drawn_map(slide, found),
+        "counts": Counter(store.taxa.label(each.label) for each in grains).most_common(),
+        "newest": tiles_of(store, sorted((it.id for it in grains), reverse=True)[:_NEWEST_GRAINS]),
+    }
 
 
 def _file_slides(context: AppContext, *, with_unread: bool) -> list[tuple[Slide, str]]:

@@ -10,12 +10,17 @@ export async function post(url, fields = {}) {
 }
 
 export async function postFile(url, body) {
-  const response = await fetch(url, { method: "POST", headers: { accept: "application/json" }, body }).catch(() => {
-    throw new Refusal("The station's computer does not answer, so this may not have been saved.");
+  return ask(url, { method: "POST", body });
+}
+
+// The station's response, unless that is a refusal.
+export async function ask(url, options = {}) {
+  const response = await fetch(url, { headers: { accept: "application/json" }, ...options }).catch(() => {
+    throw new Refusal(`The station's computer does not answer${options.body ? ", so this may not have been saved" : ""}.`);
   });
   if (response.ok) return response;
   const answer = await answerOf(response);
-  throw Object.assign(new Refusal(answer.detail), { reveal: answer.reveal, addUrl: answer.add_url, status: response.status });
+  throw Object.assign(new Refusal(answer.detail), { reveal: answer.reveal, doubts: answer.doubts, addUrl: answer.add_url, status: response.status });
 }
 
 function answerOf(response) {

@@ -1,4 +1,5 @@
 // Keeps the station's page current, and moves the stage by hand.
+import { focusCrop } from "./crops.js";
 import { complain, get, post, repeat } from "./requests.js";
 
 const $ = (selector) => document.querySelector(selector);
@@ -30,6 +31,10 @@ function follow() {
   }
 }
 
+function focusCrops() {
+  for (const crop of document.querySelectorAll(".crop")) focusCrop(crop, 0);
+}
+
 function move({ dataset: { axis, sign } }) {
   const [stepMm, stepUm] = jogPad.elements.step.value.split(" ");
   const [action, step] = axis === "z_um" ? ["focus", stepUm] : ["jog", stepMm];
@@ -48,4 +53,4 @@ jogPad.addEventListener("keydown", (event) => {
 
 follow();
 repeat(1000, () => refresh("state").then(follow));
-repeat(3000, () => refresh("holder"));
+repeat(3000, () => refresh("holder").then(focusCrops));
