@@ -28,6 +28,10 @@ class GrainModel(Protocol):
         """Changes whenever the model's answers could."""
 
     @property
+    def embedding_network(self) -> str:
+        """Models with the same one give embeddings that can be compared. Teaching keeps it."""
+
+    @property
     def taxa(self) -> tuple[str, ...]:
         """The taxa that the model can name; none until it is taught."""
 

@@ -62,6 +62,11 @@ class PollenModel:
         return self.bundle.identity
 
     @property
+    def embedding_network(self) -> str:
+        graph = self.bundle.manifest.graphs.get("judge")
+        return graph.sha256 if graph else ""
+
+    @property
     def taxa(self) -> tuple[str, ...]:
         return self.settings.taxa
 

@@ -125,6 +125,7 @@ scans = _table(
     _required("field_rects", LargeBinary),
     _required("settings_json", String),
     _required("plan_json", String),
+    _required("embedding_network", String, server_default=""),
 )
 
 fields = Table(

@@ -55,7 +55,10 @@ class Dirty:
 
     named_right: float | None = None
     """None for a model that names nothing."""
+    singles: int = 300
     sheets: int = 30
+    checks_fields: bool = False
+    """100 whole fields are checked too. The model has missed no grain."""
     overlooks: float = 0
     """The share of the exceptions on sheets that the reviewer does not tap."""
     times: int = 1
@@ -104,7 +107,18 @@ def audited(hours, truth, label, scores, random, *, known=None, chosen=False, lo
 
 
 def estimated(
-    plan, groups, hours, truth, label, random, *, chosen=False, lost=None, slips=None, steps=STEPS_H
+    plan,
+    groups,
+    hours,
+    truth,
+    label,
+    random,
+    *,
+    chosen=False,
+    lost=None,
+    fields=200,
+    slips=None,
+    steps=STEPS_H,
 ):
     """For each step and taxon, the estimates in grains with their limits; and hours x taxa, the
     grains on the tape. `lost` gives the hours and taxa of missed grains. `slips` says which
@@ -131,10 +145,10 @@ def estimated(
     misses = None
     if lost is not None:
         (hour, taxon), field = lost, random.integers(0, FIELDS, len(lost[0]))
-        found = table((200, len(TAXA)), field[field < 200], taxon[field < 200])
-        seen += table(seen.shape, hour[field < 200], taxon[field < 200])
+        found = table((fields, len(TAXA)), field[field < fields], taxon[field < fields])
+        seen += table(seen.shape, hour[field < fields], taxon[field < fields])
         on_tape += table(seen.shape, hour, taxon)
-        misses = Misses(found, found.sum(axis=0), 200, FIELDS)
+        misses = Misses(found, found.sum(axis=0), fields, FIELDS)
     by_day = seen.reshape(7, 24, -1).sum(axis=1)
     audit = correction(TAXA, np.arange(7) * 86400.0, answers, by_day, misses)
     unlabelled = table((168, size), hours[~is_seen], strata[~is_seen])
@@ -225,21 +239,20 @@ def dirty_week(case, seed):
     groups = LABELS[label].astype("U14")
     if case.looks:
         features = [case.looks[it][random.integers(len(case.looks[it]))] for it in truth[label > 0]]
-        groups[label > 0] = likeness_groups(np.array(features), 300, random)
-    plan = design(groups, scores, crowds, hours, 300, random, case.sheets)
+        groups[label > 0] = likeness_groups(np.array(features), case.singles, random)
+    plan = design(groups, scores, crowds, hours, case.singles, random, case.sheets)
     steps = {name: STEPS_H[name] for name in ("week", "day")}
     slips = tuple(random.random((2, len(hours))) < case.overlooks)
-    estimates, on_tape = estimated(
-        plan, groups, hours, truth, label, random, slips=slips, steps=steps
-    )
+    answered = partial(estimated, slips=slips, steps=steps)
+    if case.checks_fields:
+        answered = partial(answered, lost=np.zeros((2, 0), int), fields=100)
+    estimates, on_tape = answered(plan, groups, hours, truth, label, random)
     mean, low, high = estimates["day", "total"]
     widest = np.argmax((high - low) / mean)
     if case.asks_more:
         is_of_day = hours // 24 == widest
         plan = more_of_a_day(plan, groups, scores, is_of_day, *MORE_OF_A_DAY, random)
-        estimates, on_tape = estimated(
-            plan, groups, hours, truth, label, random, slips=slips, steps=steps
-        )
+        estimates, on_tape = answered(plan, groups, hours, truth, label, random)
     tape = np.column_stack([on_tape.sum(axis=1), on_tape[:, :6]]).reshape(7, 24, 7).sum(axis=1).T
     days = np.stack([estimates["day", taxon] for taxon in ["total", *TAXA[:6]]], axis=1)
     return np.array([*days, tape]), np.append(estimates["week", "total"], tape[0].sum()), widest

@@ -43,7 +43,7 @@ class Oracle:
     In fog it sees none.
     """
 
-    identity = "oracle"
+    identity = embedding_network = "oracle"
     taxa = ()
     sight_um = 12
 

@@ -26,10 +26,10 @@ def clustered(labels, spread=0.25, length=16):
     return np.eye(length)[kinds] + scatter
 
 
-def scan_embedded(store, slide, embeddings, sizes_um=None, crops=None, um_per_px=0.5):
+def scan_embedded(store, slide, embeddings, sizes_um=None, crops=None, um_per_px=0.5, network=""):
     """Stores an unidentified grain for each embedding. Returns their ids, in that order."""
     fields = sweeps(count=1)
-    scan_id = begin(store, slide, fields, taxa=())
+    scan_id = begin(store, slide, fields, taxa=(), embedding_network=network)
     for owner, rows in enumerate(np.array_split(range(len(embeddings)), len(fields))):
         found = []
         for row in rows:

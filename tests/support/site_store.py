@@ -36,7 +36,7 @@ def candidate(owner, x_mm, y_mm, label="Betula", crops=()):
     return Candidate(owner, x_mm, y_mm, 0, 25, 25, label, 0.9, np.ones(4), crops, 0, 0.5, 2)
 
 
-def begin(store, slide, fields, pattern="sweeps", taxa=("Betula",)):
+def begin(store, slide, fields, pattern="sweeps", taxa=("Betula",), **more):
     return scans.start_scan(
         store,
         slide.id,
@@ -46,6 +46,7 @@ def begin(store, slide, fields, pattern="sweeps", taxa=("Betula",)):
         settings_json="{}",
         model_identity="model",
         taxa=taxa,
+        **more,
     )
 
 

@@ -11,7 +11,7 @@ LONE_GRAINS = {"grains_per_mm2": 40, "rhythm": 0, "clump_share": 0, "fibres_per_
 
 
 class StainFinder:
-    identity = "stain"
+    identity = embedding_network = "stain"
     taxa = ()
 
     def detect(self, picture, um_per_px):

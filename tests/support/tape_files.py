@@ -24,7 +24,7 @@ GRAIN_UM = 28
 class PerfectModel:
     """Finds every patch of a grain's colour."""
 
-    identity, taxa = "perfect", ()
+    identity, embedding_network, taxa = "perfect", "perfect", ()
 
     def detect(self, picture, um_per_px):
         is_red = cv2.subtract(picture[..., 0], picture[..., 1]) > 80

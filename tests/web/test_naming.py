@@ -103,7 +103,7 @@ def test_names_stored_before_the_taxon_list_are_joined_or_left_out(site_store, t
     with site_store.writing() as connection:
         for grain, name in ((2, "birch"), (3, "the odd ones")):
             connection.execute(update(candidates).filter_by(id=grain).values(person_label=name))
-    assert named_examples(site_store, 10) == {1: "Betula", 2: "Betula"}
+    assert named_examples(site_store, 10, "") == {1: "Betula", 2: "Betula"}
     assert review_counts(site_store) == {"Betula": 2, "the odd ones": 1}
 
 
@@ -122,6 +122,22 @@ def test_grains_without_a_comparable_embedding_come_last(web, site_store):
     tiles = web.tiles(like=first)
     assert (tiles[:2], tiles[-2:]) == ([first, first + 3], [odd, bare])
     assert "has not described" in web.get(f"/review?like={bare}").text
+
+
+def test_embeddings_of_different_networks_are_never_compared(web, site_store):
+    """As after an upgrade. Where the old network put birch, the new one puts grass."""
+    first, second = site_store.slides(name="W", stop="2026-04-08 00:00")
+    labels = ["Betula", "Poaceae"] * 60
+    old = scan_embedded(site_store, first, clustered(labels * 6))
+    label_grains(site_store, old[2::2], "Betula")
+    label_grains(site_store, old[3::2], "Poaceae")
+    new = scan_embedded(site_store, second, clustered(labels), network="new")
+    assert web.tiles(like=new[0], size=200)[-2:] == old[:2]
+    assert web.tiles(like=old[0], size=200)[:2] == old[:2]
+    truth = dict(zip([*old[:2], *new], labels[:2] + labels[::-1], strict=True))
+    effort = name_by_sheets(site_store, truth)
+    assert (effort.exceptions, effort.singles < 30) == (0, True)
+    assert not web.tiles("/naming")
 
 
 def test_grains_whose_pictures_were_purged_are_on_no_sheet(web, site_store, truth):

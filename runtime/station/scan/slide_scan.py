@@ -151,6 +151,7 @@ class SlideScan:
             plan_json=self.plan.model_dump_json(),
             settings_json=self._conditions.model_dump_json(),
             model_identity=self._model.identity,
+            embedding_network=self._model.embedding_network,
             taxa=self._model.taxa,
             is_simulated=self._conditions.is_simulated,
         )

@@ -17,7 +17,7 @@ from exine.runtime.store.audit.answers import MEMBER, AuditSheet
 from exine.runtime.store.counts.slide_evidence import CandidateColumns, ScannedArea
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.slides import Slide
-from exine.runtime.store.review.embeddings import read_embeddings
+from exine.runtime.store.review.embeddings import commonest_network, read_embeddings
 from exine.runtime.store.tables import added_grains, audit_sheets, candidates, fields
 
 
@@ -70,7 +70,8 @@ def _with_likeness_groups(
     random: np.random.Generator,
 ) -> NDArray[np.str_]:
     place_of = {rows[place].id: place for place in np.flatnonzero(labels == UNIDENTIFIED)}
-    ids, embeddings, sizes_um = read_embeddings(store, list(place_of))
+    unnamed = list(place_of)
+    ids, embeddings, sizes_um = read_embeddings(store, unnamed, commonest_network(store, unnamed))
     places = [place_of[grain_id] for grain_id in ids.tolist()]
     if not places:
         return labels

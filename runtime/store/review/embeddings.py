@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 
 from exine.core.arrays import Floats
 from exine.runtime.store.database import Store
 from exine.runtime.store.scans.pictures import EMBEDDING_TYPE
-from exine.runtime.store.tables import appearances, candidates
+from exine.runtime.store.tables import appearances, candidates, scans
 
 
 class Embeddings(NamedTuple):
@@ -21,16 +21,29 @@ class Embeddings(NamedTuple):
     sizes_um: Floats
 
 
-def read_embeddings(store: Store, grain_ids: Sequence[int]) -> Embeddings:
-    """The grains that have an embedding, by rising id.
+def commonest_network(store: Store, grain_ids: Sequence[int]) -> str:
+    """The network that made the embeddings of most of these grains."""
+    network = scans.c.embedding_network
+    query = select(network).join(candidates).where(_is_among(grain_ids)).group_by(network)
+    with store.reading() as connection:
+        return connection.scalar(query.order_by(func.count().desc(), network)) or ""
 
-    Embeddings of different lengths cannot be compared, so those of the commonest length are kept.
+
+def is_embedded_by(network: str) -> ColumnElement[bool]:
+    """For a query on candidates."""
+    # The sum keeps SQLite from going through all of those scans' candidates by their index.
+    return (candidates.c.scan_id + 0).in_(select(scans.c.id).filter_by(embedding_network=network))
+
+
+def read_embeddings(store: Store, grain_ids: Sequence[int], network: str) -> Embeddings:
+    """The grains that have an embedding by that network, by rising id.
+
+    Scans by exine 0.1.0 do not name their network, so only the commonest length is kept too.
     """
-    # One parameter, since SQLite takes fewer than a week has candidates.
-    wanted = select(func.json_each(json.dumps(list(grain_ids))).table_valued("value"))
     size_um = func.max(candidates.c.width_um, candidates.c.height_um)
     query = select(candidates.c.id, appearances.c.embedding, size_um).join(appearances)
-    query = query.where(candidates.c.id.in_(wanted), func.length(appearances.c.embedding) > 0)
+    query = query.where(_is_among(grain_ids), is_embedded_by(network))
+    query = query.where(func.length(appearances.c.embedding) > 0)
     with store.reading() as connection:
         rows = connection.execute(query.order_by(candidates.c.id)).all()
     if not rows:
@@ -42,3 +55,9 @@ def read_embeddings(store: Store, grain_ids: Sequence[int]) -> Embeddings:
     return Embeddings(
         np.array(ids)[is_usual], vectors.reshape(is_usual.sum(), -1), np.array(sizes_um)[is_usual]
     )
+
+
+def _is_among(grain_ids: Sequence[int]) -> ColumnElement[bool]:
+    # One parameter, since SQLite takes fewer than a week has candidates.
+    wanted = select(func.json_each(json.dumps(list(grain_ids))).table_valued("value"))
+    return candidates.c.id.in_(wanted)

@@ -12,6 +12,7 @@ from exine.core.labels import UNIDENTIFIED
 from exine.runtime.store.database import Store
 from exine.runtime.store.journal import Signature
 from exine.runtime.store.review.decisions import write_labels
+from exine.runtime.store.review.embeddings import is_embedded_by
 from exine.runtime.store.review.gallery import SHUFFLED
 from exine.runtime.store.tables import candidates, label_decisions
 from exine.runtime.store.typed_taxa import typed_label
@@ -20,8 +21,8 @@ MOST_CONFIRMED_AT_ONCE = 500
 _RECENT_DECISIONS = 20_000
 
 
-def named_examples(store: Store, most: int) -> dict[int, str]:
-    """People's recent labels by grain: one of each label in turn, until there are enough."""
+def named_examples(store: Store, most: int, network: str) -> dict[int, str]:
+    """People's recent labels of that network's grains: each label in turn, up to `most`."""
     recent = select(label_decisions.c.candidate_id).order_by(label_decisions.c.id.desc())
     label = candidates.c.person_label
     turn = func.row_number().over(partition_by=label, order_by=SHUFFLED)
@@ -30,6 +31,7 @@ def named_examples(store: Store, most: int) -> dict[int, str]:
         # Unidentified grains are of any taxon, and so are no example of anything.
         label != UNIDENTIFIED,
         ~candidates.c.replaced,
+        is_embedded_by(network),
     )
     with store.reading() as connection:
         rows = connection.execute(query.order_by(turn).limit(most)).all()

@@ -84,6 +84,7 @@ def start_scan(
     settings_json: str,
     model_identity: str,
     taxa: Sequence[str],
+    embedding_network: str = "",
     is_simulated: bool = False,
 ) -> int:
     """Adds a scan and returns its id. `fields[i]` is the area that field i owns; none overlap."""
@@ -100,6 +101,7 @@ def start_scan(
             started_s=int(time.time()),
             pattern=pattern,
             model_identity=model_identity,
+            embedding_network=embedding_network,
             taxa=list(taxa),
             field_rects=rects.tobytes(),
             settings_json=settings_json,

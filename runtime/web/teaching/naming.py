@@ -19,7 +19,7 @@ from exine.runtime.pollen.likeness import (
 from exine.runtime.pollen.model import PollenModel
 from exine.runtime.store.database import Store, StoreError
 from exine.runtime.store.review import gallery
-from exine.runtime.store.review.embeddings import read_embeddings
+from exine.runtime.store.review.embeddings import commonest_network, read_embeddings
 from exine.runtime.store.review.gallery import Scope, Showing
 from exine.runtime.store.review.suggestions import named_examples
 from exine.runtime.store.scans.pictures import sharpest_crop
@@ -55,7 +55,8 @@ class Suggestions:
         It uses the shipped one, so that the features stay comparable whatever model is in use.
         """
         open_ids = gallery.open_with_pictures(store, scope, GRAINS_CONSIDERED + DESCRIBED_AHEAD)
-        wanted = [*named_examples(store, MOST_EXAMPLES), *open_ids]
+        examples = named_examples(store, MOST_EXAMPLES, commonest_network(store, open_ids))
+        wanted = [*examples, *open_ids]
         if len(self._described) > 5 * (GRAINS_CONSIDERED + MOST_EXAMPLES):
             self._described = {it: self._described[it] for it in self._described.keys() & wanted}
         missing = [it for it in wanted if it not in self._described]
@@ -76,8 +77,9 @@ class Suggestions:
         """Groups of the ids of unreviewed grains; none when no grain is left. It stores nothing."""
         refused = self._refused
         open_ids = gallery.open_with_pictures(store, scope, GRAINS_CONSIDERED)
-        examples = named_examples(store, MOST_EXAMPLES)
-        ids, features = self._best(_features(store, [*open_ids, *examples]), open_ids)
+        network = commonest_network(store, open_ids)
+        examples = named_examples(store, MOST_EXAMPLES, network)
+        ids, features = self._best(_features(store, [*open_ids, *examples], network), open_ids)
         is_example = np.isin(ids, list(examples))
         grains = ids[~is_example].tolist()
         if not grains:
@@ -109,7 +111,8 @@ class LikenessOrder:
     """
 
     def __init__(self) -> None:
-        self._last = set[int](), _Features(np.zeros(0, np.int64), np.zeros((0, 0), np.float32))
+        nothing = _Features(np.zeros(0, np.int64), np.zeros((0, 0), np.float32))
+        self._last = set[int](), "", nothing
 
     def ids(
         self, store: Store, scope: Scope, showing: Showing, *, like: int | None, after: int | None
@@ -121,7 +124,8 @@ class LikenessOrder:
         landmarks = gallery.sample_as_scanned(store, scope, LANDMARKS) if like is None else [like]
         shown = gallery.ids_by_doubt(store, scope, showing, most=None)
         shown_ids = np.unique(np.array([*shown, *([] if after is None else [after])], np.int64))
-        ids, features = self._features_of({*shown_ids.tolist(), *landmarks}, store)
+        network = commonest_network(store, landmarks)
+        ids, features = self._features_of({*shown_ids.tolist(), *landmarks}, network, store)
         places = np.full(len(shown_ids), np.inf)
         if (is_landmark := np.isin(ids, landmarks)).any():
             known = places_among(features, features[is_landmark])
@@ -131,15 +135,15 @@ class LikenessOrder:
         ordered: list[int] = shown_ids[np.argsort(places, kind="stable")].tolist()
         return ordered if after is None else ordered[ordered.index(after) + 1 :]
 
-    def _features_of(self, wanted: set[int], store: Store) -> _Features:
+    def _features_of(self, wanted: set[int], network: str, store: Store) -> _Features:
         """They may include other grains'."""
-        asked, features = self._last
-        if not wanted <= asked:
-            features = _features(store, list(wanted))
-            self._last = wanted, features
+        asked, asked_network, features = self._last
+        if network != asked_network or not wanted <= asked:
+            features = _features(store, list(wanted), network)
+            self._last = wanted, network, features
         return features
 
 
-def _features(store: Store, grain_ids: Sequence[int]) -> _Features:
-    ids, vectors, sizes_um = read_embeddings(store, grain_ids)
+def _features(store: Store, grain_ids: Sequence[int], network: str) -> _Features:
+    ids, vectors, sizes_um = read_embeddings(store, grain_ids, network)
     return _Features(ids, likeness_features(vectors, sizes_um))

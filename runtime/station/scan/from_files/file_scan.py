@@ -221,6 +221,7 @@ class FileScan:
             plan_json=self.plan.model_dump_json(),
             settings_json=conditions.model_dump_json(),
             model_identity=self._models[0].identity,
+            embedding_network=self._models[0].embedding_network,
             taxa=self._models[0].taxa,
         )
 
