@@ -25,7 +25,7 @@ class SampleBlock:
     is_glomerulus: bool
 
     def picture(self) -> Picture:
-        picture = self.section.view.read(self.x, self.y, self.side_px, self.side_px)
+        picture = self.section.read(self.x, self.y, self.side_px, self.side_px)
         return cv2.resize(picture, (WINDOW_PX, WINDOW_PX), interpolation=cv2.INTER_AREA)
 
 

@@ -1,7 +1,8 @@
 """Random crops for the segmenter, with the maps that it should output."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -9,8 +10,8 @@ import shapely
 
 from exine.core.arrays import Floats, Picture
 from exine.export.glomeruli.collage import TissueCrop, alone_on_glass, with_neighbour
+from exine.export.glomeruli.drawn_sections import DrawnSection
 from exine.export.glomeruli.sections import Section
-from exine.export.glomeruli.stains import restained
 from exine.runtime.glomeruli.segmenter import CELL_PX
 
 ON_GLOMERULUS = 0.4
@@ -18,22 +19,24 @@ WITH_NEIGHBOUR = 0.25
 """Glomeruli that touch are too rare to learn from, so this share gets one pasted beside it."""
 LOOSE_GLOMERULUS, LOOSE_FRAGMENT = 0.08, 0.15
 """The shares of crops, with a glomerulus and without, that are cut out and put on bare glass."""
-RESTAINED = 0.5
 CORE_DEPTH = 0.35
 """A core begins at this share of the depth of its glomerulus's deepest point."""
 
 _SHIFT = 4
 
+Colouring: TypeAlias = Callable[[TissueCrop, np.random.Generator], Picture]
+AnySection: TypeAlias = Section | DrawnSection
+
 
 class CropSource:
-    def __init__(self, sections: Sequence[Section], side_px: int, *, vary_colour: bool) -> None:
-        self._sections, self._side_px, self._vary_colour = sections, side_px, vary_colour
+    def __init__(self, sections: Sequence[AnySection], side_px: int, colouring: Colouring) -> None:
+        self._sections, self._side_px, self._colouring = sections, side_px, colouring
         # By the square root, so that one large section does not drown the other patients.
         self._by_tissue = _shares([each.area_mm2**0.5 for each in sections])
         self._by_glomeruli = _shares([len(each.glomeruli) ** 0.75 for each in sections])
 
     def sample(self, rng: np.random.Generator) -> tuple[Picture, Floats]:
-        if rng.random() < ON_GLOMERULUS:
+        if self._by_glomeruli.any() and rng.random() < ON_GLOMERULUS:
             section = self._sections[rng.choice(len(self._sections), p=self._by_glomeruli)]
             crop = self._on_glomerulus(section, rng, 0.4)
             if crop.masks and rng.random() < WITH_NEIGHBOUR:
@@ -43,18 +46,16 @@ class CropSource:
             crop = self._cut(section, section.tissue_place(rng), rng)
         if rng.random() < (LOOSE_GLOMERULUS if crop.masks else LOOSE_FRAGMENT):
             crop = alone_on_glass(crop, section.glass, rng)
-        is_restained = self._vary_colour and rng.random() < RESTAINED
-        picture = restained(crop.picture, rng) if is_restained else crop.picture
-        return _refocused(picture, rng), target_maps(crop.masks, self._side_px)
+        return _refocused(self._colouring(crop, rng), rng), target_maps(crop.masks, self._side_px)
 
     def _on_glomerulus(
-        self, section: Section, rng: np.random.Generator, stray: float
+        self, section: AnySection, rng: np.random.Generator, stray: float
     ) -> TissueCrop:
         centre = section.glomeruli[rng.integers(len(section.glomeruli))].centroid
         offset = rng.uniform(-stray, stray, 2) * self._side_px
         return self._cut(section, np.array([centre.x, centre.y]) + offset, rng)
 
-    def _cut(self, section: Section, centre: Floats, rng: np.random.Generator) -> TissueCrop:
+    def _cut(self, section: AnySection, centre: Floats, rng: np.random.Generator) -> TissueCrop:
         """A crop around a centre: turned, mirrored, and a little zoomed and stretched."""
         side, angle = self._side_px, rng.uniform(0, 2 * math.pi)
         zoom = np.exp(rng.uniform(-0.25, 0.25) + rng.uniform(-0.1, 0.1, 2))
@@ -62,7 +63,7 @@ class CropSource:
         linear = turn * zoom * (1, rng.choice((-1, 1)))
         reach = math.ceil(np.abs(np.linalg.inv(linear)).sum(axis=1).max() * side / 2) + 2
         x, y = corner = np.rint(centre).astype(int) - reach
-        source = section.view.read(int(x), int(y), 2 * reach, 2 * reach)
+        source = section.read(int(x), int(y), 2 * reach, 2 * reach)
         # OpenCV counts from the first pixel's centre, and polygons from its corner.
         shift = (side - 1) / 2 - linear @ np.full(2, reach - 0.5)
         picture = cv2.warpAffine(source, np.column_stack([linear, shift]), (side, side))
@@ -76,7 +77,7 @@ class CropSource:
 
 
 def _shares(weights: Sequence[float]) -> Floats:
-    return np.asarray(np.divide(weights, sum(weights)))
+    return np.asarray(np.divide(weights, sum(weights) or 1))
 
 
 def _refocused(picture: Picture, rng: np.random.Generator) -> Picture:

@@ -2,30 +2,19 @@
 
 import hashlib
 import tempfile
-import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from exine.export.training.loop import Progress, Solver, train
 from exine.export.training.onnx_graphs import export_graph
 from exine.runtime.glomeruli.annotations import AnnotatedSlide
 from exine.runtime.glomeruli.settings import GRAPH, INPUT, TASK, GlomerulusSettings
 from exine.runtime.inference.bundle import Bundle, write_bundle
 from exine.runtime.inference.manifest import ShapeRange
 from exine.runtime.inference.tensorrt.probe import probe_input
-
-_GRACE = 0.1
-"""The first share of the time, partly spent on reading, in which the schedule is not hurried."""
-
-
-class _OutOfTimeError(Exception):
-    pass
 
 
 def on_device(network: nn.Module) -> None:
@@ -47,36 +36,6 @@ def checkpoint_beside(out: Path, slides: Sequence[AnnotatedSlide], recipe: objec
     out = out.resolve()
     out.parent.mkdir(parents=True, exist_ok=True)
     return out.with_name(f"{out.name}-{digest.hexdigest()[:8]}.checkpoint")
-
-
-def train_within(
-    limit_s: float,
-    network: nn.Module,
-    batch_loss: Callable[[np.random.Generator], Tensor],
-    solver: Solver,
-    checkpoint: Path,
-    progress: Progress,
-    seed: int,
-) -> int:
-    """Trains, and returns the steps taken. On a slow machine the schedule follows the clock."""
-    began_at, taken = time.monotonic(), solver.steps
-
-    def due_step() -> int:
-        return int(solver.steps * ((time.monotonic() - began_at) / limit_s - _GRACE) / (1 - _GRACE))
-
-    def rate_at(step: int) -> float:
-        return solver.rate_at(min(max(step, due_step()), solver.steps))
-
-    def watch(done: int, total: int, loss: float) -> None:
-        nonlocal taken
-        taken, due = done, due_step()
-        progress(min(max(done, due), total), total, loss)
-        if due >= total:
-            raise _OutOfTimeError
-
-    with suppress(_OutOfTimeError):
-        train(network, batch_loss, replace(solver, rate_at=rate_at), checkpoint, watch, seed)
-    return taken
 
 
 def pack(

@@ -21,6 +21,7 @@ class Section:
     def __init__(self, annotated: AnnotatedSlide, um_per_px: float, cache_bytes: int) -> None:
         tissue = Tissue(annotated.slide)
         self.view = tissue.view(um_per_px, cache_bytes)
+        self.read = self.view.read
         self.area_mm2, self.glass = tissue.area_mm2, tissue.glass
         zoom = annotated.slide.um_per_px / um_per_px
         self.glomeruli = [

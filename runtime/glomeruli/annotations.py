@@ -9,6 +9,7 @@ from pathlib import Path
 import shapely
 
 from exine.core.errors import InputError
+from exine.runtime.glomeruli.checksum_mark import is_untouched
 from exine.runtime.glomeruli.classes import listing, names_under, of_classes
 from exine.runtime.glomeruli.geojson import parse_geojson
 from exine.runtime.glomeruli.imagescope import parse_imagescope
@@ -93,6 +94,8 @@ def read_annotated_slides(
     for slide, file, outlines in zip(slides, files, of_classes(drawn, classes), strict=True):
         glomeruli = list(_on_slide(outlines, slide, file))
         _check_sizes(glomeruli, slide, file)
+        if glomeruli and is_untouched(file):
+            log.warning("%s is just as exine wrote it. Were its corrections saved elsewhere?", file)
         annotated.append(AnnotatedSlide(slide, glomeruli))
     return annotated
 

@@ -42,6 +42,8 @@ class SlideBatch:
     detector: GlomerulusDetector
     um_per_px: float | None
     progress_of: Callable[[str], AbstractContextManager[OnProgress]]
+    count_anyway: bool = False
+    """Whether to report a slide on which the model is lost."""
 
     def run(self, source: Path, outs: Sequence[Path]) -> Iterator[Row]:
         """Yields each slide's summary. A file's ending picks its format; a folder gets all."""
@@ -65,7 +67,15 @@ class SlideBatch:
             check_destination(file, path)
         tissue = Tissue(WholeSlide(path, self.um_per_px))
         with self.progress_of(title) as on_progress:
-            found = self.detector.detect(tissue, on_progress)
+            has_page = any(file.suffix.lower() == ".html" for file in files)
+            found = self.detector.detect(tissue, on_progress, near_misses=has_page)
+        if found.is_lost and not self.count_anyway:
+            raise InputError(
+                f"{path.name} gets no count: only {found.familiar_share:.0%} of its tissue looks "
+                "like kidney in a stain that the model knows. If it is kidney, check its scale. "
+                "To teach the model this stain, get outlines with --count-anyway, correct them in "
+                "QuPath on a few slides, and run `exine glomeruli train` on those."
+            )
         # Again, since somebody may have saved a correction meanwhile.
         for file in files:
             check_destination(file, path)
@@ -118,7 +128,9 @@ class SlideBatch:
         stored = read_record(path)
         if not (stored and slide.exists() and stored.basis == self._fingerprint(slide)):
             return None
-        if not all(file.exists() for file in result_files(out, stored.name)):
+        share = (stored.summary or {}).get("familiar_share")
+        is_refused = isinstance(share, float) and self.detector.is_lost(share)
+        if not stored.has_files_in(out) or (is_refused and not self.count_anyway):
             return None
         if stored.error:
             stored = replace(stored, error=None)
@@ -137,15 +149,18 @@ class SlideBatch:
         try:
             basis, stat = self._fingerprint(slide), slide.stat()
             result = self._analyse(slide, title, files)
+            # First, as only the page reads the slide again, which may be damaged.
+            WRITERS[".html"](files[-1], result)
         except InputError as error:
             reason = f"{error} {error.command_hint}".rstrip()
             record = replace(stored if stored.summary else record, error=reason)
         else:
             # So that a kill leaves no record of results that are partly replaced.
             path.unlink(missing_ok=True)
-            for file in files:
+            for file in files[:-1]:
                 write = write_glomeruli_csv if file.suffix == ".csv" else WRITERS[file.suffix]
                 write(file, result)
+            for file in files:
                 flush(file)
             stamp = stat.st_size, stat.st_mtime_ns
             record = Record(record.name, record.path, *stamp, basis, result.summary())

@@ -11,7 +11,7 @@ from exine.runtime.glomeruli.results import SUMMARY_COLUMNS, Row
 
 RECORDS = ".done"
 WAITING = "Not analysed yet."
-_ENDINGS = (".geojson", ".xml", "-overview.jpg", "-glomeruli.csv")
+_ENDINGS = (".geojson", ".xml", "-overview.jpg", "-glomeruli.csv", ".html")
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,16 @@ class Record:
         are_two = Path(self.path).exists() and stat.st_mtime_ns != self.changed_ns
         return are_two or stat.st_size != self.size_bytes
 
+    def has_files_in(self, out: Path) -> bool:
+        files = result_files(out, self.name)
+        # A version that gave no familiar share wrote no page either.
+        is_older = "familiar_share" not in (self.summary or {})
+        return all(file.exists() or (is_older and file.suffix == ".html") for file in files)
+
     def row(self, slide_name: str) -> Row:
         if self.error or not self.summary:
             return without_result(slide_name, self.error or WAITING)
-        return self.summary | {"error": None}
+        return dict.fromkeys(SUMMARY_COLUMNS) | self.summary | {"error": None}
 
 
 def result_files(out: Path, name: str) -> list[Path]:

@@ -1,4 +1,4 @@
-"""What was found on one slide, as outlines, a table and a picture."""
+"""What was found on one slide, as outlines, a table, a picture and a page."""
 
 import csv
 import io
@@ -8,18 +8,18 @@ from pathlib import Path
 from statistics import fmean
 from typing import TypeAlias
 
-import cv2
-import numpy as np
 from PIL import Image
 
 from exine.core.errors import InputError
 from exine.core.spreadsheets import as_text
+from exine.runtime.glomeruli.check_page import check_page
 from exine.runtime.glomeruli.checksum_mark import is_untouched, write_marked
+from exine.runtime.glomeruli.detector import FoundGlomeruli
 from exine.runtime.glomeruli.geojson import as_geojson
 from exine.runtime.glomeruli.imagescope import as_imagescope
-from exine.runtime.glomeruli.outlines import COLOUR, INFORMATIVE_DIAMETER_UM, Outline
+from exine.runtime.glomeruli.outlines import INFORMATIVE_DIAMETER_UM, Outline
+from exine.runtime.glomeruli.pictures import overview
 from exine.runtime.glomeruli.settings import GlomerulusSettings
-from exine.runtime.glomeruli.tissue import UM_PER_PX as THUMBNAIL_UM_PER_PX
 from exine.runtime.glomeruli.tissue import Tissue
 
 Row: TypeAlias = dict[str, str | float | None]
@@ -36,17 +36,21 @@ SUMMARY_COLUMNS = (
     "model",
     "least_score",
     "least_diameter_um",
+    "familiar_share",
 )
 _GLOMERULUS_COLUMNS = ("slide", "number", "x_px", "y_px", "area_um2", "diameter_um", "score")
-_OVERVIEW_PX = 4096
 
 
 @dataclass(frozen=True)
 class SlideResult:
     tissue: Tissue
-    glomeruli: Sequence[Outline]
+    findings: FoundGlomeruli
     model: str
     settings: GlomerulusSettings
+
+    @property
+    def glomeruli(self) -> list[Outline]:
+        return self.findings.glomeruli
 
     def summary(self) -> Row:
         """Without tissue there is no density, and without glomeruli no mean."""
@@ -65,6 +69,7 @@ class SlideResult:
             self.model,
             self.settings.least_score,
             self.settings.least_diameter_um,
+            self.findings.familiar_share,
         )
         return dict(zip(SUMMARY_COLUMNS, values, strict=True))
 
@@ -113,22 +118,12 @@ def _write_xml(path: Path, result: SlideResult) -> None:
 
 
 def _write_overview(path: Path, result: SlideResult) -> None:
-    """The glomeruli, numbered as in the table, and the edge of what counted as tissue."""
-    tissue = result.tissue
-    zoom = min(4, _OVERVIEW_PX / max(tissue.mask.shape))
-    size = [max(1, round(px * zoom)) for px in tissue.mask.shape[::-1]]
-    method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
-    picture = cv2.resize(tissue.thumbnail, size, interpolation=method)
-    edges, _ = cv2.findContours(tissue.mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    scaled = [np.rint((each + 0.5) * zoom).astype(np.int32) for each in edges]
-    cv2.polylines(picture, scaled, True, (120, 120, 120), 1, cv2.LINE_AA)
-    zoom *= tissue.slide.um_per_px / THUMBNAIL_UM_PER_PX
-    for number, each in enumerate(result.glomeruli, 1):
-        line = np.rint(np.array(each.polygon.exterior.coords) * zoom).astype(np.int32)
-        cv2.polylines(picture, [line], True, COLOUR, 2, cv2.LINE_AA)
-        corner = int(line[:, 0].max()), int(line[:, 1].min())
-        cv2.putText(picture, str(number), corner, cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 70, 0), 1)
-    Image.fromarray(picture).save(path)
+    Image.fromarray(overview(result.tissue, result.glomeruli)).save(path)
+
+
+def _write_page(path: Path, result: SlideResult) -> None:
+    page = check_page(result.tissue, result.findings, result.summary())
+    path.write_text(page, encoding="utf-8", errors="replace")
 
 
 WRITERS: Mapping[str, Callable[[Path, SlideResult], None]] = {
@@ -138,6 +133,7 @@ WRITERS: Mapping[str, Callable[[Path, SlideResult], None]] = {
     ".csv": _write_summary,
     ".jpg": _write_overview,
     ".png": _write_overview,
+    ".html": _write_page,
 }
 
 

@@ -24,6 +24,8 @@ class Score:
     small_annotated: int
     small_unpaired: int
     """Small detections that match no annotation. Like small annotations, they are not scored."""
+    lost_slides: int
+    """Slides that `detect` would give no count for. They are scored all the same."""
 
 
 @dataclass
@@ -33,6 +35,7 @@ class ScoreAccumulator:
     outcomes: list[Outcome] = field(default_factory=list)
     shared_um2: float = 0.0
     summed_um2: float = 0.0
+    lost_slides: int = 0
 
     def add(self, truth: AnnotatedSlide, found: Sequence[Outline]) -> None:
         slide, sides = truth.slide, (truth.glomeruli, found)
@@ -50,6 +53,7 @@ class ScoreAccumulator:
             2 * self.shared_um2 / self.summed_um2 if self.summed_um2 else None,
             small_annotated,
             len(small) - small_annotated,
+            self.lost_slides,
         )
 
 
@@ -77,9 +81,12 @@ def score_model(
     """The model's score at each threshold. The network runs once on each slide."""
     totals = [ScoreAccumulator() for _ in least_scores]
     for done, truth in enumerate(slides, 1):
-        maps = detector.maps(Tissue(truth.slide))
+        tissue = Tissue(truth.slide)
+        maps = detector.maps(tissue)
+        is_lost = detector.is_lost(detector.familiar_share(maps, tissue))
         for total, least_score in zip(totals, least_scores, strict=True):
             total.add(truth, detector.outlines(maps, truth.slide, least_score))
+            total.lost_slides += is_lost
         on_progress(done, len(slides))
     return [total.score() for total in totals]
 

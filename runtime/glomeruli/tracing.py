@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from exine.runtime.glomeruli.outlines import Outline, enclosed, polygons
 
-_HALF_OF_255 = 127
+HALF_OF_255 = 127
 _ZOOM = 8
 """Outlines are traced on the maps enlarged this much."""
 _SMOOTHING_CELLS = 0.6
@@ -20,14 +20,16 @@ _MAX_CELLS = 100_000
 """A region of more is millimetres wide, so no cluster of glomeruli."""
 
 
-def trace(maps: NDArray[np.uint8], px_per_cell: float) -> Iterator[Outline]:
+def trace(
+    maps: NDArray[np.uint8], px_per_cell: float, level: int = HALF_OF_255
+) -> Iterator[Outline]:
     """Glomeruli that touch make one region with several cores. Each takes the cells nearest it."""
-    for box, region in regions(maps[0] > _HALF_OF_255):
+    for box, region in regions(maps[0] > level):
         if region.sum() > _MAX_CELLS:
             continue
-        inside, core = (np.pad(each[box], 1) for each in maps)
+        inside, core = (np.pad(each[box], 1) for each in maps[:2])
         region = np.pad(region, 1)
-        cores, _ = ndimage.label((core > _HALF_OF_255) & region, np.ones((3, 3)))
+        cores, _ = ndimage.label((core > level) & region, np.ones((3, 3)))
         cores[np.bincount(cores.ravel())[cores] < _LEAST_CORE_CELLS] = 0
         if not cores.any():
             continue
@@ -39,7 +41,7 @@ def trace(maps: NDArray[np.uint8], px_per_cell: float) -> Iterator[Outline]:
             own = owners[part] == number
             corner = np.array([box[1].start + part[1].start, box[0].start + part[0].start]) - 1
             score = float(inside[part][own & region[part]].mean()) / 255
-            if polygon := _contour(inside[part] * own, corner, px_per_cell):
+            if polygon := _contour(inside[part] * own, corner, px_per_cell, level):
                 yield Outline(polygon, score=score)
 
 
@@ -52,12 +54,12 @@ def regions(cells: NDArray[np.bool_]) -> Iterator[tuple[tuple[slice, slice], NDA
 
 
 def _contour(
-    chances: NDArray[Any], corner: NDArray[Any], px_per_cell: float
+    chances: NDArray[Any], corner: NDArray[Any], px_per_cell: float, level: int
 ) -> shapely.Polygon | None:
     smooth = cv2.GaussianBlur(np.pad(chances, 2), (0, 0), _SMOOTHING_CELLS)
     fine = cv2.resize(smooth, None, fx=_ZOOM, fy=_ZOOM, interpolation=cv2.INTER_CUBIC)
     lines, _ = cv2.findContours(
-        (fine > _HALF_OF_255).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
+        (fine > level).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
     )
     if not lines:
         return None

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from exine.runtime.glomeruli.annotations import read_outlines
-from exine.runtime.glomeruli.detector import GlomerulusDetector
+from exine.runtime.glomeruli.detector import FoundGlomeruli, GlomerulusDetector
 from support.kidney import DISCS_UM, annotate, disc, feature, write_annotated_slide, write_slide
 
 
@@ -22,12 +22,12 @@ def analysed(monkeypatch):
     """The names of the slides that the detector has been run on."""
     names, detect = [], GlomerulusDetector.detect
 
-    def noted(self, tissue, on_progress):
+    def noted(self, tissue, on_progress, **options):
         if tissue.slide.path.name == "interrupt.tif" and "interrupt.tif" not in names:
             names.append("interrupt.tif")
             raise KeyboardInterrupt
         names.append(tissue.slide.path.name)
-        return detect(self, tissue, on_progress)
+        return detect(self, tissue, on_progress, **options)
 
     monkeypatch.setattr(GlomerulusDetector, "detect", noted)
     return names
@@ -187,7 +187,7 @@ def test_eval_scores_a_model_or_its_files_alike(cli, model):
     assert written == pytest.approx(score | {"least_score": None})
     lines = cli(f"glomeruli eval in --model {model} --vote-share 0.5 --vote-share 1").splitlines()
     assert [line.split()[:2] for line in lines[2:]] == [["0.500", "3"], ["1.000", "0"]]
-    assert "either --model" in cli.refusal("glomeruli eval in")
+    assert "neither with --model" in cli.refusal(f"glomeruli eval in --found out --model {model}")
 
 
 def test_eval_takes_only_the_glomeruli_of_another_programs_files(cli):
@@ -239,9 +239,9 @@ def test_a_rerun_goes_on_past_a_slide_that_is_gone(cli, model):
 def test_a_correction_that_is_saved_during_the_analysis_stays(cli, model, monkeypatch):
     write_slide(Path("a.tif"))
 
-    def correct(*_):
+    def correct(*_, **__):
         Path("a.geojson").write_text("[]")
-        return []
+        return FoundGlomeruli([], [], None, is_lost=False)
 
     monkeypatch.setattr(GlomerulusDetector, "detect", correct)
     cli.refusal(f"glomeruli detect a.tif --model {model} --out a.geojson")

@@ -17,7 +17,7 @@ from support.kidney import DISCS_UM, colour_model, disc, drawn, write_slide
 
 
 def detected(model, slide, **options):
-    return GlomerulusDetector(model, device="cpu", **options).detect(Tissue(slide))
+    return GlomerulusDetector(model, device="cpu", **options).detect(Tissue(slide)).glomeruli
 
 
 def assert_outlines_fit(outlines, discs_um, um_per_px, least_iou):
@@ -91,7 +91,11 @@ def test_the_network_is_spared_the_glass_between_pieces_of_tissue(model, tmp_pat
     drawing = {"discs": [(200, 200, 90), (3000, 3000, 90)], "tissue": None, "size_um": (3300, 3300)}
     tissue = Tissue(WholeSlide(write_slide(tmp_path / "a.tif", 4.0, **drawing)))
     parts = []
-    found = GlomerulusDetector(model, device="cpu").detect(tissue, lambda *at: parts.append(at))
+    found = (
+        GlomerulusDetector(model, device="cpu")
+        .detect(tissue, lambda *at: parts.append(at))
+        .glomeruli
+    )
     assert (len(found), parts) == (2, [(1, 2), (2, 2)])
 
 

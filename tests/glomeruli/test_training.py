@@ -1,5 +1,6 @@
 import itertools
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from scipy import ndimage
 from exine.runtime.glomeruli.annotations import read_annotated_slides
 from exine.runtime.glomeruli.detector import no_progress
 from exine.runtime.glomeruli.segmenter import CELL_PX, slide_maps
-from exine.runtime.glomeruli.settings import GRAPH
+from exine.runtime.glomeruli.settings import GRAPH, SHIPPED
 from exine.runtime.glomeruli.tiles import GRID_PX, HALO_PX
 from exine.runtime.glomeruli.tissue import Tissue
 from exine.runtime.inference.bundle import read_bundle
@@ -26,7 +27,7 @@ from support.kidney import (
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.train
 
-from exine.export.glomeruli import collage, crops, fitting, segmenter  # noqa: E402
+from exine.export.glomeruli import collage, crop_mixes, crops, fitting, segmenter  # noqa: E402
 from exine.export.glomeruli.sections import sections  # noqa: E402
 from exine.export.training import loop  # noqa: E402
 
@@ -73,7 +74,7 @@ def test_a_crops_maps_lie_on_its_glomeruli_and_keep_their_cores_apart(tmp_path, 
     monkeypatch.setattr(crops, "WITH_NEIGHBOUR", 1)
     monkeypatch.setattr(crops, "LOOSE_GLOMERULUS", 0.5)
     source = crops.CropSource(
-        sections(read_annotated_slides(tmp_path), 3.0), 160, vary_colour=False
+        sections(read_annotated_slides(tmp_path), 3.0), 160, lambda crop, _: crop.picture
     )
     counts = []
     for seed in range(20):
@@ -96,7 +97,7 @@ def test_a_loose_fragment_lies_on_glass_and_is_no_glomerulus(seed):
 def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
     slides, steps = read_annotated_slides(write_annotated_slide(tmp_path / "in/a.tif").parent), []
-    recipe = segmenter.SegmenterRecipe(steps=4, pretrained=False)
+    recipe = segmenter.SegmenterRecipe(steps=4)
 
     def progress(done, _total, _loss):
         steps.append(done)
@@ -109,19 +110,56 @@ def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
     assert steps == [1, 2, 3, 4]
 
 
-def test_a_slow_machine_ends_the_whole_schedule_in_time(tmp_path, monkeypatch):
-    network, seconds, rates = torch.nn.Linear(1, 1), itertools.count(), []
-    solver, now = loop.adamw_cosine(network, 1000, 1.0), [0]
-    monkeypatch.setattr(fitting.time, "monotonic", lambda: now[0])
+@pytest.mark.usefixtures("small_batches")
+def test_a_slow_machine_teaches_the_shipped_model_just_as_a_quick_one(cli, monkeypatch):
+    write_annotated_slide(Path("in/a.tif"))
+    monkeypatch.setattr(segmenter, "LEAST_STEPS", 1)
+    monkeypatch.setattr(segmenter, "STEPS_PER_OUTLINE", 1)
+    card = cli("glomeruli train in --out quick")
+    assert f"Started from: the model {read_bundle(SHIPPED, None).identity}" in card
+    assert "Steps: 4" in card
+    hours_s = itertools.count(0, 3600)
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: next(hours_s)))
+    cli("glomeruli train in --out slow")
+    assert read_bundle(Path("slow"), None).identity == read_bundle(Path("quick"), None).identity
+    assert "stays as it is" in cli.refusal(f"glomeruli train in --out {SHIPPED}")
 
-    def batch_loss(_rng):
-        now[0] = next(seconds)
-        rates.append(solver.optimiser.param_groups[0]["lr"])
-        return network(torch.ones(1)).square().sum().float()
 
-    taken = fitting.train_within(100, network, batch_loss, solver, tmp_path / "c", print, 0)
-    assert taken == len(rates) == 101
-    assert rates[-1] < 0.01 * max(rates)
+class TwoMapSegmenter(segmenter.Segmenter):
+    """The network of version 0.1.0, which had no layer for what is familiar."""
+
+    def familiar(self, coarse):
+        return coarse[:, :1]
+
+    def forward(self, pictures):
+        return (self.log_odds(pictures)[:, :2].sigmoid(),)
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_a_released_model_still_detects_and_can_be_taught(cli):
+    write_annotated_slide(Path("in/a.tif"))
+    network = TwoMapSegmenter()
+    del network.familiar
+    settings = segmenter.SETTINGS.model_copy(update={"least_familiar_share": None})
+    fitting.pack(network, segmenter.SHAPES, "maps", settings, [], {}, Path("old"))
+    [row] = cli.json("glomeruli detect in --model old --out out")["slides"]
+    assert (row["error"], row["familiar_share"]) == (None, None)
+    cli("glomeruli train in --out new --start-from old --steps 1")
+    [row] = cli.json("glomeruli detect in --model new --out out --count-anyway")["slides"]
+    assert row["familiar_share"] is not None
+
+
+def test_the_shipped_recipe_makes_crops_of_every_part(tmp_path):
+    write_annotated_slide(tmp_path / "a.tif")
+    slides, rng = sections(read_annotated_slides(tmp_path), 2.0), np.random.default_rng(0)
+    mix = crop_mixes.mix_for_any_stain(slides, 300, rng)
+    assert sum(part.share for part in mix) == pytest.approx(1)
+    inside = []
+    for part in mix:
+        pictures, maps = zip(*(part.source.sample(rng) for _ in range(12)), strict=True)
+        assert {(each.shape, each.dtype.name) for each in pictures} == {((160, 160, 3), "uint8")}
+        inside.append(bool(np.any(maps)))
+    assert inside == [True, True, True, False]
 
 
 def test_slides_that_teach_nothing_or_the_wrong_thing_are_refused(cli):

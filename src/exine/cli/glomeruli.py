@@ -13,6 +13,7 @@ from exine.cli.glomeruli_options import (
     AnnotatedFolder,
     Classes,
     LeastDiameter,
+    Model,
     Scale,
     Threads,
 )
@@ -39,12 +40,15 @@ _THRESHOLD_HELP = "An outline's least score or, for the paper's method, a pixel'
 @app.command()
 def detect(
     slides: Annotated[Path, typer.Argument(help="A slide, or a folder of slides.")],
-    model: Annotated[Path, typer.Option(help="What `exine glomeruli train` made.")],
     out: Annotated[
         list[Path],
-        typer.Option(help="A .geojson, .xml, .csv, .jpg or .png file, or a folder for them all."),
+        typer.Option(help="A .geojson, .xml, .csv, .html, .jpg or .png file, or a folder for all."),
     ],
+    model: Model = None,
     um_per_px: Scale = None,
+    count_anyway: Annotated[
+        bool, typer.Option("--count-anyway", help="Also report a slide on which the model is lost.")
+    ] = False,
     least_score: Annotated[
         float | None, typer.Option(*_THRESHOLD_NAMES, help=_THRESHOLD_HELP)
     ] = None,
@@ -66,9 +70,8 @@ def detect(
         least_diameter_um=least_diameter_um,
     )
     rows = []
-    for row in SlideBatch(detector, um_per_px, partial(field_progress, unit="parts")).run(
-        slides, out
-    ):
+    batch = SlideBatch(detector, um_per_px, partial(field_progress, unit="parts"), count_anyway)
+    for row in batch.run(slides, out):
         rows.append(row)
         if slides.is_dir():
             print(row["error"] or f"{row['slide']}: {row['count']} glomeruli", file=sys.stderr)
@@ -84,7 +87,7 @@ def detect(
 @app.command("eval")
 def evaluate(
     folder: AnnotatedFolder,
-    model: Annotated[Path | None, typer.Option(help="The model to score.")] = None,
+    model: Model = None,
     found: Annotated[
         Path | None, typer.Option(help="Score the outlines in this folder, and run no model.")
     ] = None,
@@ -105,7 +108,7 @@ def evaluate(
         from exine.runtime.glomeruli.detector import GlomerulusDetector
         from exine.runtime.glomeruli.scoring import score_files, score_model
 
-    if model and not found:
+    if not found:
         detector = GlomerulusDetector(
             model, threads=threads, device=device, least_diameter_um=least_diameter_um
         )
@@ -114,11 +117,11 @@ def evaluate(
         with field_progress("Scoring", "slides") as show:
             scores = score_model(detector, slides, thresholds, show)
         rows = list(map(_figures, thresholds, scores))
-    elif found and not (model or least_scores or least_diameter_um):
+    elif not (model or least_scores or least_diameter_um):
         slides = read_annotated_slides(folder, um_per_px, classes or ())
         rows = [_figures(None, score_files(found, slides, classes or ()))]
     else:
-        raise InputError("Give either --model, or --found without thresholds.")
+        raise InputError("--found goes neither with --model nor with a threshold.")
     if as_json:
         print_json({"scores": rows})
     else:
@@ -138,6 +141,7 @@ def _figures(least_score: float | None, score: "Score") -> dict[str, Any]:
         "dice": score.dice,
         "small_annotated": score.small_annotated,
         "small_unpaired": score.small_unpaired,
+        "lost_slides": score.lost_slides,
     }
 
 

@@ -11,6 +11,10 @@ DEFAULT_THREADS = min(4, os.cpu_count() or 1)
 AnnotatedFolder = Annotated[
     Path, typer.Argument(help="Slides, each with a GeoJSON or XML file of the same name.")
 ]
+Model = Annotated[
+    Path | None,
+    typer.Option(help="What `exine glomeruli train` made, in place of the shipped model."),
+]
 Scale = Annotated[
     float | None,
     typer.Option(help="Micrometres per pixel at full resolution, in place of the files' own."),

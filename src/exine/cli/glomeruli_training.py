@@ -33,33 +33,51 @@ def train(
     architecture: Annotated[
         Architecture | None, typer.Option(help="Of the sliding window, in place of AlexNet.")
     ] = None,
-    pretrained: Pretrained = True,
-    start_from: Annotated[
-        Path | None, typer.Option(help="Go on from this segmenter's weights.")
+    pretrained: Annotated[
+        bool | None,
+        typer.Option(
+            "--pretrained/--from-scratch",
+            help="Start from ImageNet or random weights, and not from the shipped model.",
+        ),
     ] = None,
+    start_from: Annotated[
+        Path | None, typer.Option(help="Start from this segmenter, and not from the shipped one.")
+    ] = None,
+    any_stain: Annotated[
+        bool,
+        typer.Option(
+            "--any-stain", help="Make PAS slides stand for other stains, as for the shipped model."
+        ),
+    ] = False,
     colour_augmentation: Annotated[
         bool, typer.Option(help="Vary the stain, so that other laboratories' slides work.")
     ] = True,
     steps: Steps = None,
     seed: Seed = 0,
 ) -> None:
-    """Train a model on slides in which every glomerulus is outlined."""
+    """Teach the shipped model, or a new one, from slides in which every glomerulus is outlined."""
     with needs_extra("slides", "train"):
         from exine.export.glomeruli.classifiers import PaperRecipe
         from exine.export.glomeruli.segmenter import SegmenterRecipe, train_segmenter
         from exine.export.glomeruli.window_training import train_window
         from exine.runtime.glomeruli.annotations import read_annotated_slides
+        from exine.runtime.glomeruli.settings import SHIPPED
 
-    if start_from and (method != "segmenter" or not pretrained):
+    if start_from and (method != "segmenter" or pretrained is False):
         raise InputError("--start-from goes neither with --from-scratch nor with sliding-window.")
+    if any_stain and (method != "segmenter" or not colour_augmentation):
+        raise InputError("--any-stain needs the segmenter, with colour augmentation.")
     if architecture and method == "segmenter":
         raise InputError("--architecture needs --method sliding-window.")
     slides, progress = read_annotated_slides(folder, um_per_px, classes or ()), step_log("Training")
     if method == "segmenter":
-        recipe = SegmenterRecipe(steps, pretrained, start_from, colour_augmentation, seed)
+        start = start_from or (SHIPPED if pretrained is None else None)
+        recipe = SegmenterRecipe(
+            steps, start, pretrained is not False, colour_augmentation, any_stain, seed
+        )
         bundle = train_segmenter(slides, out, recipe, progress)
     else:
-        paper = PaperRecipe(architecture or "alexnet", pretrained, steps, seed)
+        paper = PaperRecipe(architecture or "alexnet", pretrained is not False, steps, seed)
         bundle = train_window(slides, out, paper, progress, vary_colour=colour_augmentation)
     print(f"{bundle.card}\nThe model is in {bundle.folder}.")
 
