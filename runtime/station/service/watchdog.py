@@ -64,6 +64,7 @@ class WatchedModel:
     def __init__(self, model: GrainModel, live_view: LiveView, width_px: int) -> None:
         self._model, self._live_view, self._width_px = model, live_view, width_px
         self.identity, self.taxa = model.identity, model.taxa
+        self.embedding_network = model.embedding_network
 
     def detect(self, picture: Picture, um_per_px: float) -> Detections:
         if picture.shape[1] == self._width_px:
