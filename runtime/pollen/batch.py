@@ -26,7 +26,7 @@ _WIDEST_VIEW_MM2 = 0.7
 """Another scale is tried only if the picture then shows less, which bounds the cost."""
 _COARSEST_TRIED_UM_PER_PX = 0.6
 """In coarser pixels, other round things pass for pollen too."""
-_MOST_GRAINS_AT_A_WRONG_SCALE, _LEAST_GRAINS_AT_THE_RIGHT_ONE = 1, 6
+_MOST_GRAINS_AT_A_WRONG_SCALE, _LEAST_GRAINS_AT_THE_RIGHT_ONE = 5, 6
 
 
 class GivenScale(NamedTuple):
@@ -149,9 +149,9 @@ def _counted(counter: GrainCounter, source: Path, opened: _Opened, insist: bool)
                 found.fault == "out of focus"
             )
             raise InputError(f"it is unreadable: {found.fault}{or_scale}.")
-        is_empty = len(found.grains) <= _MOST_GRAINS_AT_A_WRONG_SCALE
-        if is_empty and isinstance(pictures, list) and not insist:
-            _check_sizes(counter, pictures[planes // 2], um_per_px)
+        is_sparse = len(found.grains) <= _MOST_GRAINS_AT_A_WRONG_SCALE
+        if is_sparse and isinstance(pictures, list) and not insist:
+            _check_sizes(counter, pictures[planes // 2], um_per_px, len(found.grains))
     except InputError as error:
         raise InputError(
             f"Cannot count {source}: {error}", command_hint=error.command_hint
@@ -159,15 +159,16 @@ def _counted(counter: GrainCounter, source: Path, opened: _Opened, insist: bool)
     return CountedField(source, planes, um_per_px, found)
 
 
-def _check_sizes(counter: GrainCounter, picture: Picture, um_per_px: float) -> None:
-    """Refuses a picture without grains that would be full of them at a coarser scale."""
+def _check_sizes(counter: GrainCounter, picture: Picture, um_per_px: float, grains: int) -> None:
+    """Refuses a picture that would show over twice as many grains at a coarser scale."""
+    least = max(_LEAST_GRAINS_AT_THE_RIGHT_ONE, 2 * grains + 1)
     for other in (um_per_px * slip for slip in _SCALE_SLIPS):
         view_mm2 = picture[..., 0].size * (other / 1000) ** 2
         if view_mm2 > _WIDEST_VIEW_MM2 or other > _COARSEST_TRIED_UM_PER_PX:
             return
-        if (count := counter.count_at(picture, other)) >= _LEAST_GRAINS_AT_THE_RIGHT_ONE:
+        if (count := counter.count_at(picture, other)) >= least:
             raise InputError(
-                f"the sizes of its objects do not fit a scale of {um_per_px:g} um/px. They are too "
+                f"the sizes of its objects do not fit a scale of {um_per_px:g} um/px. Most are too "
                 f"small for pollen, but at {other:g} um/px {count} of them would be grains.",
                 command_hint="Check the objective and the camera's binning. If the scale is "
                 "right, add --insist.",
