@@ -5,11 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from exine.core.arrays import Floats
 from exine.runtime.counts.imported import RECORD, Records, blank_records, clashes
 from exine.runtime.taxa.taxon_list import TaxonList
-
-# A table may round its parent's column and the children's each by itself.
-_ROUNDING_PER_M3 = 1.0
 
 
 def joined(series: Mapping[str, Records], taxon_list: TaxonList) -> dict[str, Records]:
@@ -55,25 +53,12 @@ def with_children(
     return added([own, sums[~clashes(sums, own)]]) if len(sums) else own
 
 
-def with_whole_parents(series: Mapping[str, Records], taxon_list: TaxonList) -> dict[str, Records]:
-    """One table's series, in which every parent includes its children.
-
-    A parent that is ever less than its children holds only the rest, so they are added to it.
-    """
-    whole = dict(series)
-    parents = [name for name in series if name in taxon_list]
-    for parent in sorted(parents, key=lambda it: -len(taxon_list.ancestors(it))):
-        own, sums = whole[parent], _of_children(parent, whole, whole, taxon_list)
-        if exceeds(sums, own):
-            whole[parent] = added([own, sums], needs_all=True)
-    return whole
-
-
-def exceeds(parts: Records, whole: Records) -> bool:
-    """Whether the parts are ever more than the whole, and not just by rounding."""
-    _, in_parts, in_whole = np.intersect1d(_keys(parts), _keys(whole), return_indices=True)
-    excess = parts["grains_per_m3"][in_parts] - whole["grains_per_m3"][in_whole]
-    return bool((excess > _ROUNDING_PER_M3).any())
+def values_at(records: Records, times: Records) -> Floats:
+    """The concentrations of `records` in the intervals of `times`. NaN where they have none."""
+    _, in_records, in_times = np.intersect1d(_keys(records), _keys(times), return_indices=True)
+    values = np.full(len(times), np.nan)
+    values[in_times] = records["grains_per_m3"][in_records]
+    return values
 
 
 def _of_children(

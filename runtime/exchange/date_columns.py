@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from functools import cache
 from itertools import accumulate
 
+from exine.runtime.exchange.numbers import value_of
 from exine.runtime.exchange.stamps import full_year, month_named
 
 Column = Sequence[str]
@@ -54,9 +55,15 @@ def _own_or_above(above: str, own: str) -> str:
     return own or above
 
 
+def _plain(cell: str) -> str:
+    """`4` for every way in which a spreadsheet writes that number."""
+    value = value_of(cell, "," if "," in cell else ".")
+    return cell.strip("'.") if cell.isdigit() or value is None else f"{value:g}"
+
+
 def _date_text(*cells: str) -> str:
     """An ISO date, or else words, which are an error in a row with values."""
-    parts = [re.sub(r"^'|[.,]0*$", "", cell.strip()[:30]) for cell in cells]
+    parts = [_plain(cell.strip()[:30]) for cell in cells]
     if summary := next(filter(SUMMARY.match, parts), None):
         return summary
     try:

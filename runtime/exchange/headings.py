@@ -42,6 +42,8 @@ _UNIT = re.compile(
     rf"|[\s_.,]+(?:grains|granos|pollen|p|n)[\s_./]+(?:per[\s_.])?{_CUBIC}\.?$",
     re.IGNORECASE,
 )
+OTHER_UNIT = re.compile(r"cm\W?-?[2²]|[%°]")
+"""Finds a unit that is no concentration."""
 
 
 @lru_cache(maxsize=4096)

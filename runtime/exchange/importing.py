@@ -1,12 +1,13 @@
 """Stores a table of past concentrations. docs/import-export.md lists the layouts."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import date
 
 from exine.core.errors import InputError
+from exine.core.labels import TOTAL, TOTAL_SPORES
 from exine.runtime.counts.clock import check_year
 from exine.runtime.counts.imported import Records
 from exine.runtime.counts.tape import Span
@@ -14,6 +15,7 @@ from exine.runtime.exchange.header_row import counts_header
 from exine.runtime.exchange.headings import name_in, role_of, spelling_key
 from exine.runtime.exchange.layouts import Hints, TableParser
 from exine.runtime.exchange.outcome import Imported, taxon_read
+from exine.runtime.exchange.shared_taxa import with_whole_sums
 from exine.runtime.exchange.sheets import MAX_BYTES, Sheet, SheetChoiceError, read_sheets
 from exine.runtime.exchange.table import Table, as_table
 from exine.runtime.exchange.taxon_headings import TaxonHeadings
@@ -22,9 +24,9 @@ from exine.runtime.store.database import Store, transaction
 from exine.runtime.store.journal import UNEXPLAINED, Signature, checked_text
 from exine.runtime.store.names import clean_name, name_key
 from exine.runtime.store.sites import Site, add_site, list_sites, site_by_name, zone_name
-from exine.runtime.store.typed_taxa import stored_names
+from exine.runtime.store.typed_taxa import counted_names
 from exine.runtime.taxa.editing import add_taxon
-from exine.runtime.taxa.taxon_list import GROUPS
+from exine.runtime.taxa.taxon_list import GROUPS, Taxon, TaxonList
 
 __all__ = ["MAX_BYTES", "Hints", "Imported", "import_table", "remove_import"]
 
@@ -47,6 +49,7 @@ class _Part:
     table: Table
     series: dict[str, Records]
     missing_codes: dict[str, int]
+    notes: list[str]
 
 
 def import_table(
@@ -70,7 +73,7 @@ def import_table(
     hints, site = hints or Hints(), clean_name(site)
     hints = replace(hints, timezone=hints.timezone and zone_name(hints.timezone))
     with store.reading() as connection:
-        headings = TaxonHeadings(store.taxa, stored_names(connection), _choices(store, hints))
+        headings = TaxonHeadings(store.taxa, counted_names(connection), _choices(store, hints))
     with _prefixing(f"Cannot import {source}."):
         parts: list[_Part] = []
         for name, sheet in _sheets(content, headings, hints, overwrite).items():
@@ -103,14 +106,20 @@ def import_table(
 
 
 def remove_import(
-    store: Store, site: str, first_day: date, last_day: date, *, by: Signature
+    store: Store,
+    site: str,
+    first_day: date,
+    last_day: date,
+    *,
+    taxa: Sequence[str] = (),
+    by: Signature,
 ) -> int:
     """Takes the imported values of these days out again, and returns their number."""
     check_year(first_day, last_day)
     with store.writing() as connection:
         place = site_by_name(connection, site)
         period = Span(*place.clock.period_s(first_day, last_day))
-        return remove_imported(connection, place, period, by)
+        return remove_imported(connection, place, period, taxa, by)
 
 
 @contextmanager
@@ -131,6 +140,16 @@ def _choices(store: Store, hints: Hints) -> dict[str, str]:
         is_taxon = meant and not role_of(meant) and meant not in chosen
         chosen[heading] = store.taxa.resolve(meant) if is_taxon else meant
     return chosen
+
+
+def _with_added(taxa: TaxonList, hints: Hints) -> TaxonList:
+    """The list as it will be after the import."""
+    new = {}
+    for name, group in hints.added.items():
+        parent = taxa.find(name_in(name)) or ""
+        keys = {"group": group, "parent": parent if parent in taxa else ""}
+        new[clean_name(name_in(name))] = Taxon.model_validate(keys)
+    return TaxonList(new | dict(taxa)) if new else taxa
 
 
 def _sheets(
@@ -162,8 +181,9 @@ def _parts(
     for name, own_site in chosen.items():
         place, table = _site(store, own_site, timezone), whole.of_rows(rows[name])
         series = {it: own for it, own in parser.series(table, place.clock).items() if len(own)}
+        series, notes = with_whole_sums(series, _with_added(store.taxa, hints))
         if series:
-            yield _Part(place, name, others, sheet_name, table, series, parser.missing_codes)
+            yield _Part(place, name, others, sheet_name, table, series, parser.missing_codes, notes)
 
 
 def _outcome(
@@ -172,6 +192,8 @@ def _outcome(
     table, names = part.table, defaultdict(list)
     for name, taxon in table.meanings.items():
         names[clean_name(taxon)].append(name)
+    if TOTAL not in part.series and TOTAL_SPORES in part.series:
+        names[TOTAL_SPORES] += names.pop(TOTAL, [])
     read = [taxon_read(it, names[it], own, part.site.clock) for it, own in part.series.items()]
     layout = (
         f"Taxa are in {'columns' if table.taxa and not table.is_turned else 'rows'}, and dates "
@@ -194,6 +216,7 @@ def _outcome(
         without_values=empty,
         nearest={name: taxon for name, taxon in nearest.items() if taxon},
         missing_codes=part.missing_codes,
+        notes=part.notes,
         is_dry_run=is_dry_run,
     )
 

@@ -49,6 +49,8 @@ class Imported:
     """The taxon that a name which was left out may have meant."""
     missing_codes: dict[str, int]
     """Numbers like -999 that were taken for no value, and how often."""
+    notes: list[str]
+    """How the columns of parents and totals were understood."""
     is_dry_run: bool
 
 
@@ -75,6 +77,7 @@ def sentences(result: Imported) -> list[str]:
     if renamed := [it for it in result.read if it.headings != [it.taxon]]:
         names = (f"{' and '.join(map(repr, it.headings))} as {it.taxon}" for it in renamed)
         lines.append(f"Read {', '.join(names)}.")
+    lines += result.notes
     if all(it.step.startswith("one day in") for it in result.read):
         lines.append(f"It has {result.read[0].step}. Each value counts for that day alone.")
     if result.missing_codes:

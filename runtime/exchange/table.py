@@ -12,7 +12,7 @@ from exine.runtime.counts.values import COLUMNS
 from exine.runtime.exchange import date_columns
 from exine.runtime.exchange.date_columns import DATE_PARTS, SUMMARY, Column
 from exine.runtime.exchange.header_row import with_dates_down
-from exine.runtime.exchange.headings import name_in, spelling_key
+from exine.runtime.exchange.headings import OTHER_UNIT, name_in, spelling_key
 from exine.runtime.exchange.numbers import MISSING, CellError, is_number
 from exine.runtime.exchange.sheets import MAX_COLUMNS, Sheet
 from exine.runtime.exchange.stamps import looks_like_date
@@ -20,7 +20,6 @@ from exine.runtime.exchange.taxon_headings import TaxonHeadings
 
 MAX_TAXA = 400
 _LEAVE_OUT = "To leave one out: --map 'HEADING='."
-_OTHER_UNIT = re.compile(r"cm\W?-?[2²]|%")
 
 
 @dataclass
@@ -189,7 +188,7 @@ def _check_remark(table: Table, row: int, headings: TaxonHeadings) -> None:
     for name, column in table.taxa.items():
         cell, taxon = column[row], headings.taxon(column[row])
         is_renamed = taxon not in (None, table.meanings[name], TOTAL, TOTAL_SPORES)
-        if is_renamed or _OTHER_UNIT.search(cell):
+        if is_renamed or OTHER_UNIT.search(cell):
             fault = "begins a second table. Save each by itself" if is_renamed else "is not per m3"
             raise InputError(
                 f"{table.line_word} {table.lines[row]}, {table.column_word} {name!r}: "

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 
 from exine.core.errors import InputError
-from exine.core.labels import NOT_POLLEN
-from exine.runtime.exchange.headings import METEOSWISS_COLUMN, name_in, role_of
+from exine.core.labels import NOT_POLLEN, TOTAL_SPORES
+from exine.runtime.exchange.headings import METEOSWISS_COLUMN, OTHER_UNIT, name_in, role_of
 from exine.runtime.taxa.spelling import spelling_key
 from exine.runtime.taxa.taxon_list import TaxonList
 
@@ -19,7 +19,7 @@ _MEASURE = re.compile(r"\b(pollen counts?|conc|concentrations?|daily|mean|avg|av
 
 
 class TaxonHeadings:
-    """Looks headings up in the user's choices, the taxon list and the names already stored."""
+    """Looks headings up in the user's choices, the taxon list and the names counted here."""
 
     def __init__(self, taxa: TaxonList, stored: Iterable[str], chosen: Mapping[str, str]) -> None:
         """`chosen` gives a heading's taxon, another heading like `date`, or "" to leave it out."""
@@ -37,6 +37,7 @@ class TaxonHeadings:
 
         One heading like `Peri` may be anything, so abbreviations count only among several.
         """
+        names = [it for it in names if _key(it) in self._chosen or not OTHER_UNIT.search(it)]
         found = {name: self.taxon(name) for name in names}
         found |= self._with_measures([it for it in names if not found[it]], set(found.values()))
         open_ones = [it for it in names if not found[it] and _key(it) not in self._chosen]
@@ -68,6 +69,8 @@ class TaxonHeadings:
         name = name_in(heading)
         if code := METEOSWISS_COLUMN.fullmatch(name):
             return self._taxa.find(code[1])
+        if spelling_key(name) == "spore":  # One spore in English, but all of them in Italian.
+            return TOTAL_SPORES
         # R writes a space as a dot.
         found = self._taxa.find(re.sub(r"(?<=\w)\.(?=\w)", " ", name)) or self._named_twice(name)
         found = found or self._stored.get(name.casefold())

@@ -50,9 +50,14 @@ def typed_taxon(connection: Connection, name: str) -> str:
 
 def stored_names(connection: Connection) -> set[str]:
     """Every name that a label, a model, a count by eye or an import has, as it is stored."""
+    imported = connection.scalars(select(imported_series.c.taxon).distinct())
+    return counted_names(connection) | set(filter(taxa_of(connection).may_be_taxon, imported))
+
+
+def counted_names(connection: Connection) -> set[str]:
+    """The names under which a person or a model has counted. An old import's may be anything."""
     labelled = select(candidates.c.person_label).join_from(label_decisions, candidates)
     names = _taught(connection) | set(connection.scalars(labelled.distinct()))
-    names |= set(connection.scalars(select(imported_series.c.taxon).distinct()))
     return set(filter(None, names.union(*connection.scalars(select(manual_counts.c.counts)))))
 
 

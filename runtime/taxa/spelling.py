@@ -6,14 +6,25 @@ import unicodedata
 from exine.core.labels import NOT_POLLEN, TOTAL, TOTAL_SPORES, UNIDENTIFIED
 
 _QUALIFIERS = frozenset({"sp", "spp", "cf", "type", "typ", "tipo", "pollen", "x", "l"})
-_EPITHET = re.compile(r"[a-z]{2,}(a|ae|e|i|o|is|us|um|as|es|os|ns|ps|er|or|ur|on|ex|ix|ys)")
-# A table's column "Betula error" is no species of birch.
+_EPITHET = re.compile(
+    r"[a-z]{2,}(a|ae|i|is|us|um|ense|ale|are|stre|enne|[ae]ns|oides|color|ex|ix|ys)|abies|"
+    r"dactylon|excelsior|major|minor|mugo|negundo|platyphyllos|robur|suber|unedo"
+)
+# A table's column "Betula index" is no species of birch.
 _NO_EPITHETS = re.compile(
-    "value|valor|valore|valeur|average|medi[ao]|mediana|moyenne|error|errore|erreur|lower|upper|"
-    "index|indice|number|nombre|numero|percentage|share|score|rate|date|season|stufe|classe|status|"
-    "cumulative|acumulado|previous|temperature|temperatura|days|dias|giorni|jours|duration|"
-    "concentration|concentracion|concentrazione|konzentration|prediction|estimate|filled|maximum|"
-    "minimum|sum|suma|somma|somme|summe|code|note|notes|counts|raw|variance|deviation|ratio"
+    "acumulada|alerta|allerta|analysis|anomalia|automatica|categoria|cumulata|data|delta|diaria|"
+    "fecha|giornaliera|giorni|horaria|index|livelli|manuale|massima|maxima|maximum|means|media|"
+    "mediana|medians|minima|minimum|norma|normale|percentuale|previa|previsioni|prevista|semana|"
+    "settimana|share|soglia|somma|status|stima|suma|temperatura|tendencia|tendenza|valori|[a-z]*days"
+)
+_FAMILY = re.compile(r"([a-z]{5,}?)(eae|ae|ea|eas|ees?)")
+# The words of a table's weather, calendar and place, in five languages.
+_CIRCUMSTANCE = re.compile(
+    r"\b(t|t ?(min|max|mean|avg|med|moy)|(min|max|mean|avg)? ?(air)? ?temp\w*|rain\w*|prec\w*|"
+    r"prcp|regen\w*|niederschlag\w*|pluie|lluvia|pioggia|humid\w*|humedad|umidita|\w*feuchte|rh|"
+    r"wind(speed|dir\w*)?|vento?|viento|pressure|luftdruck|sunshine|radiation|year|jahr|annee|"
+    r"ano|anno|month|monat|mois|mese?|week|woche|kw|semaine|semana|settimana|day|doy|lat|latitude|"
+    r"lon|long|longitude|altitude|elevation)\b"
 )
 
 
@@ -34,6 +45,17 @@ def is_epithet(word: str) -> bool:
     return bool(_EPITHET.fullmatch(word) and not _NO_EPITHETS.fullmatch(word))
 
 
+def family_stem(key: str) -> str | None:
+    """`betulac` for Betulaceae, its usual slips, and its French, Spanish and Italian forms."""
+    match = _FAMILY.fullmatch(key)
+    return match[1] if match else None
+
+
+def is_circumstance(name: str) -> bool:
+    """Whether a table's heading names the weather, the calendar or the place."""
+    return bool(_CIRCUMSTANCE.search(spelling_key(name)))
+
+
 _SPELLINGS = {
     NOT_POLLEN: "not-pollen, non-pollen, no pollen, notpollen, nonpollen, debris, kein Pollen, "
     "pas de pollen, no polen, non polline",
@@ -47,7 +69,8 @@ _SPELLINGS = {
     "totale pollini, pollini totali, somma",
     TOTAL_SPORES: "total-spores, spores, all spores, spores total, fungal spores, sporen, "
     "sporen gesamt, gesamtsporen, pilzsporen, total des spores, spores totales, esporas, "
-    "total esporas, total de esporas, esporas totales, totale spore, spore totali",
+    "total esporas, total de esporas, esporas totales, totale spore, spore totali, "
+    "mold, mould, molds, moulds, mold spores, total mold, schimmelpilze, moisissures",
 }
 RESERVED = {
     spelling_key(spelling): label

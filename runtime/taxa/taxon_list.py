@@ -12,7 +12,14 @@ from pydantic import Field
 from exine.core.errors import InputError
 from exine.core.labels import NOT_POLLEN, TOTAL, TOTAL_SPORES, UNIDENTIFIED
 from exine.core.settings import Settings
-from exine.runtime.taxa.spelling import RESERVED, is_epithet, spelling_key, without_qualifiers
+from exine.runtime.taxa.spelling import (
+    RESERVED,
+    family_stem,
+    is_circumstance,
+    is_epithet,
+    spelling_key,
+    without_qualifiers,
+)
 
 TaxonGroup = Literal["tree", "grass", "weed", "spore"]
 Language = Literal["en", "de", "fr", "es", "it"]
@@ -20,6 +27,7 @@ GROUPS: tuple[TaxonGroup, ...] = get_args(TaxonGroup)
 LANGUAGES: tuple[Language, ...] = get_args(Language)
 Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^\P{C}*[\pL\pN]\P{C}*$")]
 
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _INSTEAD_OF_A_TOTAL = {TOTAL: UNIDENTIFIED, TOTAL_SPORES: "Other spores"}
 _NAMES_OF_LABELS = {
     TOTAL: ("All pollen", "Pollen gesamt", "Total des pollens", "Polen total", "Pollini totali"),
@@ -75,6 +83,10 @@ class TaxonList(Mapping[str, Taxon]):
             for ancestor in line:
                 self._descendants.setdefault(ancestor, []).append(name)
         self._by_key = self._index()
+        self._by_stem = {
+            family_stem(key): name for key, name in self._by_key.items() if key.endswith("ae")
+        }
+        self._by_stem.pop(None, None)
         facts = [(name, it.group == "spore", it.parent) for name, it in self._taxa.items()]
         text = repr((facts, sorted(self._by_key.items())))
         self.fingerprint = hashlib.sha256(text.encode()).hexdigest()[:16]
@@ -97,6 +109,8 @@ class TaxonList(Mapping[str, Taxon]):
         key = spelling_key(name)
         bare = without_qualifiers(key)
         if found := self._by_key.get(key) or self._by_key.get(bare):
+            return found
+        if found := self._by_stem.get(family_stem(bare)):
             return found
         genus, *rest = bare.split() or [""]
         # "Quercus ilex" is a species, but "Quercus Ilex" and "quercus/ilex" may be two taxa.
@@ -123,6 +137,11 @@ class TaxonList(Mapping[str, Taxon]):
         """`canonical`, for the name of a counted thing, which cannot be a total."""
         found = self.canonical(name)
         return _INSTEAD_OF_A_TOTAL.get(found, found)
+
+    def may_be_taxon(self, heading: str) -> bool:
+        """exine 0.1.0 stored every column of a table, also those of the weather."""
+        found = self.find(heading)
+        return found != NOT_POLLEN if found else not is_circumstance(heading)
 
     def pollen_label(self, name: str) -> str:
         """What a candidate with this label counts as. A spore is no pollen."""
@@ -207,7 +226,8 @@ class TaxonList(Mapping[str, Taxon]):
         common: dict[str, set[str]] = {}
         for name, taxon in self._taxa.items():
             for each in taxon.names.values():
-                common.setdefault(spelling_key(each), set()).add(name)
+                for spelling in (each, each.casefold().translate(_UMLAUTS), f"{each}s"):
+                    common.setdefault(spelling_key(spelling), set()).add(name)
         unshared = {key: min(names) for key, names in common.items() if len(names) == 1}
         return unshared | others | listed | RESERVED
 

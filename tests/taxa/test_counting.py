@@ -21,7 +21,7 @@ from exine.runtime.store.review.decisions import label_grains
 from exine.runtime.store.review.gallery import Scope, ids_by_doubt, label_counts
 from exine.runtime.taxa.editing import add_synonym, add_taxon
 from support.commands import InProcess
-from support.network import grain_ids, scan, serving, sync
+from support.network import BACKENDS, grain_ids, scan, serving, sync
 from support.site_store import BY
 
 
@@ -160,8 +160,9 @@ def test_an_import_adds_synonyms_and_counts_no_child_twice(site_store):
     assert load_curves(site_store, "roof", taxa=["Betulaceae"]).numbers(0)[:2] == [None, None]
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_the_cache_and_the_server_agree_with_the_arithmetic_and_follow_the_list(
-    site_store, tmp_path
+    site_store, tmp_path, backend
 ):
     add_taxon(site_store.data_dir, "Sporormiella", group="spore")
     names = ["Pinaceae", "Pinus", "Betula", "Poaceae", "Alternaria", "Pleospora", "Sporormiella"]
@@ -176,7 +177,8 @@ def test_the_cache_and_the_server_agree_with_the_arithmetic_and_follow_the_list(
     import_table(site_store, b"date,Picea,Alternaria\n2026-04-22,1,2\n2026-04-23,1,NA", "roof")
     asked = [*names, "total", "total-spores", "Ascospores", "Torula", "Picea", "Zea", "Quercus"]
     asked += ["Betulaceae", "Alnus", "Olea"]
-    with serving("sqlite", tmp_path / "server") as hub:
+    (tmp_path / "server").mkdir()
+    with serving(backend, tmp_path / "server") as hub:
         hub.connect(site_store)
         for steps in (["2h", "day"], ["day"]):
             sync(site_store)

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from exine.core.labels import NOT_POLLEN
 from exine.runtime.counts import imported
 from exine.runtime.counts.clock import DAY_S
 from exine.runtime.counts.imported import RECORD, Records, clashes, is_daily, overlaps
-from exine.runtime.counts.imported_sums import added, joined, with_whole_parents
+from exine.runtime.counts.imported_sums import added, joined
 from exine.runtime.counts.statuses import BASES
 from exine.runtime.counts.tape import Span
 from exine.runtime.store import journal
@@ -54,7 +54,10 @@ def load_imported(connection: Connection, site: Site, period: Span) -> dict[str,
 
 def imported_taxa(connection: Connection, site: Site) -> frozenset[str]:
     """The taxa that the site has imported, for any time."""
-    return frozenset(map(taxa_of(connection).canonical, _stored_names(connection, site)))
+    taxa = taxa_of(connection)
+    return frozenset(
+        map(taxa.canonical, filter(taxa.may_be_taxon, _stored_names(connection, site)))
+    )
 
 
 def imported_ends_s(connection: Connection, site: Site) -> list[int]:
@@ -90,7 +93,7 @@ def store_imported(
     """
     totals, own_s = np.zeros(4, int), _own_spans_s(connection, site)
     taxa, had = taxa_of(connection), imported_taxa(connection, site)
-    for name, new in with_whole_parents(joined(series, taxa), taxa).items():
+    for name, new in joined(series, taxa).items():
         taxon = taxon_named(connection, name)
         _gather(connection, site, taxon)
         old = _parts(connection, site, Span(-np.inf, np.inf), taxon).get(taxon, new[:0])
@@ -110,11 +113,22 @@ def store_imported(
     return stored
 
 
-def remove_imported(connection: Connection, site: Site, period: Span, by: Signature) -> int:
-    """Removes the values whose middle lies in the period, and returns their number."""
+def remove_imported(
+    connection: Connection, site: Site, period: Span, names: Sequence[str], by: Signature
+) -> int:
+    """Removes the values whose middle lies in the period, and returns their number.
+
+    `names` are the taxa to remove, or empty for all.
+    """
     by.require_reason()
-    removed, had = 0, imported_taxa(connection, site)
-    for taxon, records in _parts(connection, site, Span(-np.inf, np.inf)).items():
+    removed, had, taxa = 0, imported_taxa(connection, site), taxa_of(connection)
+    series = _parts(connection, site, Span(-np.inf, np.inf))
+    keys = {name: taxa.canonical(name).casefold() for name in [*series, *names]}
+    for name in (name for name in names if keys[name] not in map(keys.get, series)):
+        raise InputError(f"{site.name} has imported no {name!r}. It has {', '.join(series)}.")
+    for taxon, records in series.items():
+        if names and keys[taxon] not in map(keys.get, names):
+            continue
         middle_s = (records["start_s"] + records["end_s"]) / 2
         goes = (middle_s > period.start_s) & (middle_s <= period.end_s)
         changed = np.unique(records["start_s"][goes] // _PART_S)
@@ -123,7 +137,7 @@ def remove_imported(connection: Connection, site: Site, period: Span, by: Signat
     if not removed:
         raise InputError(f"{site.name} has no imported values on those days.")
     _renew_sums(connection, site, had)
-    details = {**period._asdict(), "values": removed}
+    details = {**period._asdict(), "values": removed} | ({"taxa": list(names)} if names else {})
     journal.log(connection, site.id, by, "remove", "imported values", details)
     return removed
 
@@ -134,7 +148,8 @@ def _stored_names(connection: Connection, site: Site) -> list[str]:
 
 
 def _by_listed_name(connection: Connection, series: Mapping[str, Records]) -> dict[str, Records]:
-    return {it: own for it, own in joined(series, taxa_of(connection)).items() if it != NOT_POLLEN}
+    taxa = taxa_of(connection)
+    return joined({name: it for name, it in series.items() if taxa.may_be_taxon(name)}, taxa)
 
 
 def _gather(connection: Connection, site: Site, taxon: str) -> None:

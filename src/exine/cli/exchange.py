@@ -133,6 +133,7 @@ def unimport(
     first_day: Annotated[date, day_option("--from", "The first day.")],
     last_day: Annotated[date, day_option("--to", "The last day, included.")],
     why: Why,
+    taxa: Taxa = None,
     who: Who = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
@@ -140,7 +141,9 @@ def unimport(
     from exine.runtime.exchange.importing import remove_import
 
     with open_store(data_dir) as store:
-        count = remove_import(store, site, first_day, last_day, by=signed(who, why))
+        count = remove_import(
+            store, site, first_day, last_day, taxa=taxa or (), by=signed(who, why)
+        )
     print(f"Removed {count} imported values.")
 
 
