@@ -15,11 +15,12 @@ from exine.runtime.counts.values import WITHHELD, Interval, is_withheld
 from exine.runtime.exchange import foreign_layouts
 from exine.runtime.exchange.formats import Format
 from exine.runtime.exchange.headings import METEOSWISS_TAXA
-from exine.runtime.exchange.workbook import MAX_SHEET_ROWS, workbook
+from exine.runtime.exchange.workbook import MAX_SHEET_ROWS, MEDIA_TYPE, workbook
 from exine.runtime.reports.counts import report_days, stream_intervals
 from exine.runtime.reports.curves import Curves, load_curves, site_days
 from exine.runtime.reports.export import write_csv
 from exine.runtime.reports.methods import provenance
+from exine.runtime.reports.origin import SOFTWARE, Makers, OriginCells, load_makers
 from exine.runtime.store.counts.evidence import sampled_span
 from exine.runtime.store.database import Store
 from exine.runtime.store.sites import Site, get_site
@@ -33,7 +34,7 @@ _STEPS = {
 }
 _ANY_STEP = [Step.DAY, Step.HOUR, Step.TWO_HOURS, Step.THREE_HOURS, Step.SAMPLE]
 _MEDIA_TYPES = {
-    Format.XLSX: "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    Format.XLSX: MEDIA_TYPE,
     Format.METEOSWISS: "text/csv; charset=windows-1252",
 }
 _COUNTED = Status.COUNTED.value
@@ -81,7 +82,9 @@ class _Draft:
         if layout is Format.TIDY:
             self.content = _written(self._write_tidy)
         elif layout is Format.XLSX:
-            self.content = workbook(self._sheet_rows())
+            self.content = workbook(
+                self._sheet_rows(), {site.name: self._origin(site) for site in self.sites}
+            )
         elif layout is Format.METEOSWISS:
             self.content = _written(self._write_meteoswiss, "cp1252")
         else:
@@ -109,9 +112,20 @@ class _Draft:
         days = sorted(day for period in periods for day in period or ())
         return days[:1] + days[-1:]
 
+    def _origin(self, site: Site) -> OriginCells:
+        days = site_days(self.store, site.name, self.first_day, self.last_day)[1]
+        with self.store.reading() as connection:
+            return (load_makers(connection, site, *days) if days else Makers()).cells(site)
+
     def _write_tidy(self, file: TextIO) -> None:
         for site in self.sites:
-            write_csv(self._tidy(site), site.name, file, heading=site is self.sites[0])
+            write_csv(
+                self._tidy(site),
+                site.name,
+                file,
+                heading=site is self.sites[0],
+                origin=self._origin(site),
+            )
 
     def _sheet_rows(self) -> dict[str, list[Interval]]:
         rows: dict[str, list[Interval]] = {}
@@ -194,8 +208,15 @@ def _file_name(draft: _Draft, layout: Format) -> str:
     names = [site.name for site in draft.sites]
     parts = [*(names if len(names) <= 2 else [f"{len(names)}-sites"]), layout.value]
     parts += [draft.step.value, "-to-".join(map(str, draft.days()))]
-    if any(Flag.SIMULATED in curves.notes for curves in draft.curves):
-        parts.append("SIMULATED")  # The layout has no place to say so.
+    if draft.curves:  # Another program's layout has no place for these.
+        of_sites = (it.makers.models_between(it.first_day, it.last_day) for it in draft.curves)
+        models = sorted({model for its in of_sites for model in its})
+        parts += (
+            [SOFTWARE, *(f"model-{model}" for model in models)]
+            if len(models) <= 2
+            else [SOFTWARE, f"{len(models)}-models"]
+        )
+        parts += ["SIMULATED"] * any(Flag.SIMULATED in curves.notes for curves in draft.curves)
     stem = re.sub(r"[^\w-]+", "_", "-".join(filter(None, parts)), flags=re.ASCII)
     return f"{stem}.{'xlsx' if layout is Format.XLSX else 'csv'}"
 

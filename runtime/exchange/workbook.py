@@ -8,8 +8,10 @@ from typing import Any
 import xlsxwriter
 
 from exine.runtime.counts.values import COLUMNS, Interval
+from exine.runtime.reports.origin import ORIGIN_COLUMNS, OriginCells
 
 MAX_SHEET_ROWS = 2**20 - 1
+MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 _OPTIONS = {
     "constant_memory": True,
     "strings_to_formulas": False,
@@ -18,13 +20,21 @@ _OPTIONS = {
 }
 
 
-def workbook(rows_by_site: Mapping[str, Sequence[Interval]]) -> bytes:
+def workbook(
+    rows_by_site: Mapping[str, Sequence[Interval]], origins: Mapping[str, OriginCells]
+) -> bytes:
     """`values` has every column, and `by taxon` one for each taxon. Times are the site's."""
     file, is_named = io.BytesIO(), len(rows_by_site) > 1
     taxa = list(dict.fromkeys(row.taxon for rows in rows_by_site.values() for row in rows))
     with xlsxwriter.Workbook(file, _OPTIONS) as book:
-        tidy = (_tidy_line(site, row) for site, rows in rows_by_site.items() for row in rows)
-        _add_sheet(book, "values", ["site", *COLUMNS, "start_offset", "end_offset"], tidy)
+        tidy = (
+            [*_tidy_line(site, row), *origins[site](row.start)]
+            for site, rows in rows_by_site.items()
+            for row in rows
+        )
+        _add_sheet(
+            book, "values", ["site", *COLUMNS, "start_offset", "end_offset", *ORIGIN_COLUMNS], tidy
+        )
         wide = (
             [start.replace(tzinfo=None), *[site] * is_named, *_values_of(taxa, of_taxa)]
             for site, rows in rows_by_site.items()
@@ -35,7 +45,7 @@ def workbook(rows_by_site: Mapping[str, Sequence[Interval]]) -> bytes:
 
 
 def _tidy_line(site: str, row: Interval) -> list[Any]:
-    """A spreadsheet's dates have no zone, so their offsets from UTC end the line."""
+    """A spreadsheet's dates have no zone, so their offsets from UTC follow the values."""
     times = {"start": row.start.replace(tzinfo=None), "end": row.end.replace(tzinfo=None)}
     cells = {name: getattr(row, name) for name in COLUMNS} | times | {"flags": " ".join(row.flags)}
     return [site, *cells.values(), f"{row.start:%z}", f"{row.end:%z}"]

@@ -12,6 +12,7 @@ from pydantic_core import to_json
 
 from exine.core.spreadsheets import as_text
 from exine.runtime.counts.values import COLUMNS, Interval
+from exine.runtime.reports.origin import ORIGIN_COLUMNS, OriginCells
 
 MAX_TABLE_ROWS = 250_000
 _RECORDS_AT_ONCE = 2000
@@ -35,17 +36,26 @@ def json_parts(rows: Iterable[Interval], heading: Mapping[str, str]) -> Iterator
     yield b"]}\n"
 
 
-def write_csv(rows: Iterable[Interval], site: str, file: TextIO, *, heading: bool = True) -> None:
+def write_csv(
+    rows: Iterable[Interval],
+    site: str,
+    file: TextIO,
+    *,
+    heading: bool = True,
+    origin: OriginCells | None = None,
+) -> None:
     writer = csv.writer(file, lineterminator="\n")
     spell_by_name: dict[str, Callable[[Any], str]]
     spell_by_name = {"start": _iso, "end": _iso, "taxon": as_text, "flags": " ".join}
     spellings = [(COLUMNS.index(name), spell) for name, spell in spell_by_name.items()]
     if heading:
-        writer.writerow(("site", *COLUMNS))
+        writer.writerow(("site", *COLUMNS, *(ORIGIN_COLUMNS if origin else ())))
     for row in rows:
         cells = list(_values(row))
         for place, spell in spellings:
             cells[place] = spell(cells[place])
+        if origin:
+            cells += _as_texts(origin(row.start))
         writer.writerow((as_text(site), *cells))
 
 
@@ -74,6 +84,11 @@ def table_lines(rows: list[Interval]) -> list[dict[str, str]]:
         line["basis"] = "" if row.grains_per_m3 is None else row.basis
         lines.append(line | {"flags": " ".join(flag for flag in row.flags if flag != row.status)})
     return lines
+
+
+@lru_cache(maxsize=4)
+def _as_texts(cells: tuple[float | str | None, ...]) -> tuple[float | str | None, ...]:
+    return tuple(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
 
 
 def _iso(moment: datetime) -> str:

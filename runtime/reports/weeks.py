@@ -144,7 +144,7 @@ def as_cells(series: Series) -> NDArray[np.void]:
     cells["air_m3"] = columns.air_m3
     cells["status"] = list(map(STATUSES.index, columns.status))
     cells["basis"] = list(map(BASES.index, columns.basis))
-    cells["notes"] = list(map(_note_bits, columns.flow_basis, columns.flags))
+    cells["notes"] = list(map(_note_bits, columns.flow_basis, map(tuple, columns.flags)))
     return cells
 
 

@@ -60,7 +60,7 @@ def test_the_public_sees_only_checked_values(hub, slides):
     (site,) = hub.json("sites", public=True)
     assert [bool(day["grains_per_m3"]) for day in site["recent"]] == [True, False, False]
     assert (site["station"], site["completeness"]) == (None, pytest.approx(2 / 3))
-    for path in ("/", "/site?name=roof"):
+    for path in ("/network", "/site?name=roof"):
         assert ">1.6<" in hub.get(path).text
         assert ">1.6<" not in hub.get(path, public=True).text
     for path in ("/api/v1/revisions?site=roof", "/api/v1/counts?site=roof&revision=1"):

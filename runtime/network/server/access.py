@@ -55,6 +55,15 @@ Station = Annotated[Row[Any], Depends(_station)]
 User = Annotated[str | None, Depends(_user)]
 
 
+def _logged_in(user: User) -> str:
+    if user is None:
+        raise unauthorised("This is not public. Log in, or send a user's token.")
+    return user
+
+
+LoggedIn = Annotated[str, Depends(_logged_in)]
+
+
 def readable_site(connection: Connection, name: str, user: str | None) -> Row[Any]:
     """To the public, a private site and one that does not exist look the same."""
     site = find(connection, sites, name)

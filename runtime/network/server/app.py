@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Mapping
 from functools import partial
+from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any
 
@@ -12,15 +13,27 @@ from fastapi.responses import JSONResponse, Response
 from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
 from starlette.middleware.gzip import GZipMiddleware
+from starlette.staticfiles import StaticFiles
 
 from exine.core.errors import InputError
-from exine.runtime.network.server import page_routes, read_routes, sync_routes
+from exine.runtime.network.server import (
+    page_routes,
+    public_routes,
+    read_routes,
+    report_routes,
+    sync_routes,
+)
 from exine.runtime.network.server.accounts import password_hash_of
+from exine.runtime.network.server.rendering import page
 from exine.runtime.network.sync.protocol import MAX_BODY_BYTES, Batch, Hello
 from exine.runtime.store.engine import Database, StoreError
 from exine.runtime.web.kit.guards import RequestGuard
 from exine.runtime.web.kit.logins import Logins
 from exine.runtime.web.kit.pages import mount_kit
+
+ROUTERS = [
+    it.router for it in (sync_routes, read_routes, page_routes, public_routes, report_routes)
+]
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +59,11 @@ def create_app(database: Database, host_names: Collection[str] | None = ()) -> F
     app = _Server(title="exine server", version=version("exine"), docs_url=None, redoc_url=None)
     app.state.database = database
     app.state.logins = Logins("exine_server", partial(password_hash_of, database))
-    for routes in (sync_routes, read_routes, page_routes):
-        app.include_router(routes.router)
+    for router in ROUTERS:
+        app.include_router(router)
     mount_kit(app)
+    folders = [(f"exine.runtime.{it}", "static") for it in ("network.server", "printouts")]
+    app.mount("/static", StaticFiles(packages=[*folders]))
     for kind in (HTTPException, RequestValidationError, InputError, StoreError):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(GZipMiddleware, compresslevel=1)
@@ -71,4 +86,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
         status, detail = 400, str(error)
     if request.scope["path"].startswith("/api/"):
         return JSONResponse({"detail": detail}, status, headers)
-    return page_routes.page(request, "refusal.html", status, detail=detail)
+    if status == HTTPStatus.UNAUTHORIZED:
+        asked_for = f"{request.url.path}?{request.url.query}".removesuffix("?")
+        return page(request, "login.html", status, fault=detail, next=asked_for)
+    return page(request, "refusal.html", status, detail=detail)

@@ -6,9 +6,11 @@ from typing import Any
 from exine.core.labels import TOTAL_SPORES
 from exine.runtime.counts.statuses import ANY_OTHER_TAXON, BASES
 from exine.runtime.counts.values import IntervalValues, not_looked_for, series_from_rows
+from exine.runtime.network.sync.protocol import FIXED_SERIES
 from exine.runtime.taxa.taxon_list import TaxonList
 
 Rows = Sequence[Sequence[Any]]
+_NO_TAXA = {*FIXED_SERIES, TOTAL_SPORES}
 _WITHOUT_LIMITS = dict.fromkeys(("low", "high", "limits", "corrected_low", "corrected_high"))
 
 
@@ -18,7 +20,7 @@ def series_of(
     """`has_listed_names` is false for a day from exine 0.1.0, which had no taxon list."""
     if has_listed_names and taxon in sent:
         return sent[taxon]
-    listed = {name: taxon_list.canonical(name) for name in sent}
+    listed = {name: name if name in _NO_TAXA else taxon_list.canonical(name) for name in sent}
     same = [sent[name] for name in sent if listed[name] == taxon]
     if len(same) > 1:
         return [_added(rows) for rows in zip(*map(series_from_rows, same), strict=True)]

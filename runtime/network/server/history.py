@@ -3,15 +3,14 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import date
-from itertools import pairwise
 from typing import Any
 
 from pydantic_core import to_json
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from exine.core.errors import InputError
-from exine.runtime.counts.statuses import ANY_OTHER_TAXON, TOTAL, Status, Step
-from exine.runtime.counts.values import series_from_rows
+from exine.runtime.counts.statuses import ANY_OTHER_TAXON, BASES, TOTAL, Flag, Status, Step
+from exine.runtime.counts.values import is_checked, series_from_rows
 from exine.runtime.network.server.accounts import named
 from exine.runtime.network.server.database import packed, unpacked
 from exine.runtime.network.server.tables import blocks, days, revisions, sites
@@ -45,16 +44,14 @@ class Revision:
         texts = {step.value: to_json(block) for step, block in sorted(record.steps.items())}
         digest = hashlib.sha256(to_json([record.exposed_s, record.taxa]) + b"".join(texts.values()))
         exposed_from_s, exposed_until_s = record.exposed_s or (None, None)
-        whole_day = record.steps[Step.DAY].series[TOTAL][0] if record.steps else None
         columns = {
             "day": record.day,
             "digest": digest.hexdigest(),
             "taxa": record.taxa,
             "exposed_from_s": exposed_from_s,
             "exposed_until_s": exposed_until_s,
-            "counted_until_s": _counted_until_s(record),
-            "total_per_m3": whole_day and whole_day.grains_per_m3,
-            "basis": whole_day and whole_day.basis,
+            "models": " ".join(record.models),
+            **_summary(record),
         }
         clock = {"timezone": record.timezone, "day_start_hour": record.day_start_hour}
         return cls(record.site, clock, columns, {step: packed(it) for step, it in texts.items()})
@@ -73,6 +70,8 @@ def store_revision(connection: Connection, site_id: int, batch: int, new: Revisi
             connection.execute(insert(days), row)
     elif digest == old.digest:
         connection.execute(this_day.values(in_step))
+        if models := new.columns["models"]:  # exine 0.1.0 sent the same figures without them.
+            connection.execute(update(revisions).filter_by(id=old.revision_id), {"models": models})
     elif not old.is_protected or _only_adds(connection, old.revision_id, new):
         revision_id = _insert(connection, site_id, batch, new)
         connection.execute(this_day.values(revision_id=revision_id, **in_step))
@@ -129,10 +128,32 @@ def _only_adds(connection: Connection, revision_id: int, new: Revision) -> bool:
     return True
 
 
-def _counted_until_s(record: DayRecord) -> int | None:
-    """The end of the last interval with a value, at the finest step that has one."""
-    for _, block in sorted(record.steps.items()):
-        spans = zip(pairwise(block.edges_s), block.series[TOTAL], strict=True)
-        if ends_s := [end_s for (_, end_s), row in spans if row.grains_per_m3 is not None]:
-            return ends_s[-1]
-    return None
+def _summary(record: DayRecord) -> dict[str, Any]:
+    """It looks at every series, since an imported table may have taxa but no total."""
+    valued = {
+        step: [
+            (end_s, row)
+            for rows in block.series.values()
+            for end_s, row in zip(block.edges_s[1:], rows, strict=True)
+            if row.grains_per_m3 is not None
+        ]
+        for step, block in sorted(record.steps.items())
+    }
+    every = [row for rows in valued.values() for _, row in rows]
+    finest: list[Any] = next(filter(None, valued.values()), [])
+    daily = [row for _, row in valued.get(Step.DAY, ())]
+    total = record.steps[Step.DAY].series[TOTAL][0] if record.steps else None
+    basis = total and total.basis
+    if daily and total and total.grains_per_m3 is None:
+        basis = min((row.basis for row in daily), key=BASES.index)
+    return {
+        "counted_until_s": max((end_s for end_s, _ in finest), default=None),
+        "total_per_m3": total and total.grains_per_m3,
+        "basis": basis,
+        "has_daily_value": bool(daily),
+        "has_checked_daily_value": any(is_checked(row.basis) for row in daily),
+        "has_checked_value": any(map(is_checked, {row.basis for row in every})),
+        "is_simulated": any(
+            Flag.SIMULATED.value in it for it in {tuple(row.flags) for row in every}
+        ),
+    }

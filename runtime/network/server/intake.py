@@ -22,6 +22,7 @@ from exine.runtime.network.sync.protocol import (
 )
 from exine.runtime.store.engine import Database
 from exine.runtime.store.names import name_key
+from exine.runtime.store.site_details import DETAILS
 
 _CLONED = (
     "Another machine has sent batches with this station's token, so one may be a clone of the "
@@ -43,8 +44,9 @@ def greet(database: Database, station: Row[Any], hello: Hello) -> Welcome:
         has_diverged = not (is_in_step or is_behind)
         is_refused = has_diverged and not hello.was_restored
         if not is_refused:
-            _set_first_clocks(connection, station.id, hello)
-            _note(connection, station.id, last_contact_s=int(time.time()))
+            _describe_sites(connection, station.id, hello)
+            facts = hello.model_dump(include={"software", "model", "last_audit_s"})
+            _note(connection, station.id, last_contact_s=int(time.time()), **facts)
         elif hello.insists:
             _note(connection, station.id, clone_seen_s=int(time.time()))
         if has_diverged and hello.was_restored:
@@ -77,6 +79,7 @@ def receive(database: Database, station: Row[Any], batch: Batch) -> Receipt:
         now_s = int(time.time())
         values = {"number": batch.number, "batch_id": batch.id, "refusals": refusals}
         values |= {"method_version": batch.method_version, "received_s": now_s}
+        values["software"] = batch.software
         added = insert(batches).values(station_id=station.id, **values)
         row_id = connection.execute(added.returning(batches.c.id)).scalar_one()
         for revision, refusal in zip(checked, refusals, strict=True):
@@ -134,12 +137,14 @@ def _note(connection: Connection, station_id: int, **values: int | None) -> None
     connection.execute(update(stations).filter_by(id=station_id).values(values))
 
 
-def _set_first_clocks(connection: Connection, station_id: int, hello: Hello) -> None:
+def _describe_sites(connection: Connection, station_id: int, hello: Hello) -> None:
     is_empty = ~exists().where(days.c.site_id == sites.c.id)
     for site in hello.sites:
+        own = update(sites).filter_by(station_id=station_id, key=name_key(site.name))
+        connection.execute(own.values(site.model_dump(include=set(DETAILS))))
         if site.timezone in known_zones():
-            own = update(sites).filter_by(station_id=station_id, key=name_key(site.name))
-            connection.execute(own.where(is_empty).values(site.model_dump(exclude={"name"})))
+            clock = site.model_dump(include={"timezone", "day_start_hour"})
+            connection.execute(own.where(is_empty).values(clock))
 
 
 def _protect(connection: Connection, station_id: int, after_batch: int) -> None:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone
 from typing import Any
 
-from sqlalchemy import Connection, Row, func, select
+from packaging.version import InvalidVersion, Version
+from sqlalchemy import Connection, Row, Select, bindparam, func, select
 
 from exine.runtime.counts.clock import days_from
 from exine.runtime.counts.values import is_checked
-from exine.runtime.network.server.site_report import clock_of
+from exine.runtime.network.server.site_report import as_site, of_end_day
 from exine.runtime.network.server.tables import (
     batches,
     days,
@@ -19,9 +20,20 @@ from exine.runtime.network.server.tables import (
     users,
 )
 from exine.runtime.network.server.visibility import Visibility
+from exine.runtime.network.sync.station_facts import VERSION
+from exine.runtime.store.site_details import DETAILS
 
 RECENT_DAYS = 30
 MAX_REVISIONS = 10_000
+SILENT_AFTER = timedelta(days=1)
+
+_COPIED = ("name", "timezone", "day_start_hour", "visibility", *DETAILS)
+_TOTALS = (
+    select(days.c.day, *revisions.c["total_per_m3", "basis", "is_simulated"])
+    .select_from(in_force)
+    .where(days.c.site_id == bindparam("site"), revisions.c.has_daily_value)
+    .where(days.c.day.between(bindparam("first"), bindparam("last")))
+)
 
 
 @dataclass(frozen=True)
@@ -31,12 +43,25 @@ class StationState:
     is_revoked: bool
     clone_seen: datetime | None
     """When a second machine last tried to use its token."""
+    software: str | None
+    model: str | None
+    last_audit: datetime | None
+    is_silent: bool
+    is_behind: bool
+    """Its software is older than the server's."""
 
 
 @dataclass(frozen=True)
 class DailyTotal:
     day: date
-    grains_per_m3: float | None
+    grains_per_m3: float | None = None
+    basis: str | None = None
+    """It is there if any taxon has a value to show, even where there is no total."""
+    is_simulated: bool = False
+
+    @property
+    def is_automatic(self) -> bool:
+        return self.basis is not None and not is_checked(self.basis)
 
 
 @dataclass(frozen=True)
@@ -45,6 +70,10 @@ class SiteState:
     timezone: str
     day_start_hour: int
     visibility: str
+    latitude: float | None
+    longitude: float | None
+    height_m: float | None
+    description: str
     first_day: date | None
     last_sampled: datetime | None
     """The end of the last interval that has a value."""
@@ -71,55 +100,90 @@ class RevisionEntry:
     """Of the method by which the station worked out these figures."""
 
 
-def site_states(connection: Connection, *, is_user: bool) -> list[SiteState]:
+def visible_sites(*, is_user: bool) -> Select[Any]:
     query = select(sites).order_by(sites.c.key)
-    if not is_user:
-        query = query.where(sites.c.visibility != Visibility.PRIVATE.value)
-    return [
-        site_state(connection, site, is_user=is_user) for site in connection.execute(query).all()
-    ]
+    return query if is_user else query.where(sites.c.visibility != Visibility.PRIVATE.value)
 
 
-def site_state(connection: Connection, site: Row[Any], *, is_user: bool) -> SiteState:
-    clock = clock_of(site)
-    summary = select(
-        func.min(revisions.c.exposed_from_s),
-        func.max(revisions.c.counted_until_s),
-        func.count(days.c.held_revision_id),
-    )
-    of_site = days.c.site_id == site.id
-    start_s, end_s, held = connection.execute(summary.select_from(in_force).where(of_site)).one()
-    recent, completeness = [], None
-    if start_s is not None and end_s is not None:
-        last = max(clock.day_of(end_s) - timedelta(days=1), clock.day_of(start_s))
-        first = max(last - timedelta(days=RECENT_DAYS - 1), clock.day_of(start_s))
-        totals = select(days.c.day, revisions.c.total_per_m3, revisions.c.basis)
-        totals = totals.select_from(in_force).where(of_site, days.c.day.between(first, last))
-        rows = connection.execute(totals).all()
-        sees_all = is_user or site.visibility == Visibility.PUBLIC_ALL.value
-        shown = {row.day: row.total_per_m3 for row in rows if sees_all or is_checked(row.basis)}
-        recent = [DailyTotal(day, shown.get(day)) for day in days_from(first, last)]
-        completeness = sum(row.total_per_m3 is not None for row in rows) / len(recent)
-    return SiteState(
-        name=site.name,
-        timezone=site.timezone,
-        day_start_hour=site.day_start_hour,
-        visibility=site.visibility,
-        first_day=None if start_s is None else clock.day_of(start_s),
-        last_sampled=None if end_s is None else clock.local(end_s),
-        completeness=completeness,
-        recent=recent,
-        station=station_states(connection, id=site.station_id)[0] if is_user else None,
-        held_days=held if is_user else None,
-    )
+def site_states(connection: Connection, *, is_user: bool, **only: int) -> list[SiteState]:
+    """It reads only the first and the last days, however many years there are."""
+    of_site = days.c.site_id == sites.c.id
+    query = visible_sites(is_user=is_user).filter_by(**only)
+    rows = connection.execute(
+        query.add_columns(
+            of_end_day(revisions.c.exposed_from_s, of_site, is_last=False).label("start_s"),
+            of_end_day(revisions.c.counted_until_s, of_site, is_last=True).label("end_s"),
+        )
+    ).all()
+    held = select(days.c.site_id, func.count()).where(days.c.held_revision_id.is_not(None))
+    held_days = {row[0]: row[1] for row in connection.execute(held.group_by(days.c.site_id))}
+    of_station = _station_states(connection)
+    states = []
+    for site in rows:
+        clock = as_site(site).clock
+        recent, completeness = _recent(connection, site, is_user=is_user)
+        states.append(
+            SiteState(
+                **{name: getattr(site, name) for name in _COPIED},
+                first_day=None if site.start_s is None else clock.day_of(site.start_s),
+                last_sampled=None if site.end_s is None else clock.local(site.end_s),
+                completeness=completeness,
+                recent=recent,
+                station=of_station[site.station_id] if is_user else None,
+                held_days=held_days.get(site.id, 0) if is_user else None,
+            )
+        )
+    return states
 
 
-def station_states(connection: Connection, **only: int) -> list[StationState]:
-    rows = connection.execute(select(stations).filter_by(**only).order_by(stations.c.key))
-    return [
-        StationState(row.name, _utc(row.last_contact_s), not row.token_hash, _utc(row.clone_seen_s))
-        for row in rows
-    ]
+def _recent(
+    connection: Connection, site: Row[Any], *, is_user: bool
+) -> tuple[list[DailyTotal], float | None]:
+    if site.start_s is None or site.end_s is None:
+        return [], None
+    clock = as_site(site).clock
+    last = max(clock.day_of(site.end_s) - timedelta(days=1), clock.day_of(site.start_s))
+    first = max(last - timedelta(days=RECENT_DAYS - 1), clock.day_of(site.start_s))
+    rows = connection.execute(_TOTALS, {"site": site.id, "first": first, "last": last}).all()
+    sees_all = is_user or site.visibility == Visibility.PUBLIC_ALL.value
+    shown = {
+        day: DailyTotal(day, total, basis, is_simulated)
+        for day, total, basis, is_simulated in rows
+        if sees_all or is_checked(basis)
+    }
+    recent = [shown.get(day) or DailyTotal(day) for day in days_from(first, last)]
+    return recent, len(rows) / len(recent)
+
+
+def station_states(connection: Connection) -> list[StationState]:
+    return list(_station_states(connection).values())
+
+
+def _station_states(connection: Connection) -> dict[int, StationState]:
+    now = datetime.now(timezone.utc)
+    states = {}
+    for row in connection.execute(select(stations).order_by(stations.c.key)):
+        contact = _utc(row.last_contact_s)
+        states[row.id] = StationState(
+            name=row.name,
+            last_contact=contact,
+            is_revoked=not row.token_hash,
+            clone_seen=_utc(row.clone_seen_s),
+            software=row.software,
+            model=row.model,
+            last_audit=_utc(row.last_audit_s),
+            is_silent=bool(row.token_hash) and (contact is None or now - contact > SILENT_AFTER),
+            is_behind=row.software is not None and _is_older(row.software),
+        )
+    return states
+
+
+def _is_older(software: str) -> bool:
+    """Than the server's. What follows a + names a commit, and has no order."""
+    try:
+        return Version(Version(software).public) < Version(Version(VERSION).public)
+    except InvalidVersion:
+        return True
 
 
 def user_names(connection: Connection) -> list[str]:
@@ -152,7 +216,7 @@ def revisions_of(
                 row.id, "superseded"
             ),
             total_grains_per_m3=row.total_per_m3,
-            basis=row.basis,
+            basis=row.basis if row.counted_until_s else None,
             method_version=row.method_version,
         )
         for row in connection.execute(query.order_by(revisions.c.id.desc()).limit(limit))

@@ -1,53 +1,82 @@
 """The server's web pages, which work without scripts."""
 
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta, timezone
 from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlencode
 
+import numpy as np
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import RedirectResponse, Response
-from pydantic import BeforeValidator
+from sqlalchemy import Connection, Row
 from starlette.exceptions import HTTPException
 
 from exine.core.errors import InputError
 from exine.runtime.counts.clock import check_year
 from exine.runtime.counts.intervals import STEP_H
-from exine.runtime.counts.statuses import TOTAL, Step
-from exine.runtime.network.server import overview, site_report
-from exine.runtime.network.server.access import Db, User, readable_site, sees_only_checked
+from exine.runtime.counts.statuses import TOTAL, Flag, Step
+from exine.runtime.counts.values import is_checked
+from exine.runtime.network.server import overview, public_routes, site_report
+from exine.runtime.network.server.access import Db, LoggedIn, User, readable_site, sees_only_checked
+from exine.runtime.network.server.day_table import day_table, taxa_in
 from exine.runtime.network.server.read_routes import StepName
+from exine.runtime.network.server.rendering import FormDay, page, scheme_choice
+from exine.runtime.network.sync.station_facts import VERSION
+from exine.runtime.reports.origin import place_of
 from exine.runtime.web.kit.chart import Chart, Point, chart
 from exine.runtime.web.kit.guards import read_body
-from exine.runtime.web.kit.pages import templates_of
+from exine.runtime.web.kit.logins import local_path
 
 MAX_FORM_BYTES = 4096
 MAX_POINTS = 12_000
-SILENT_AFTER = timedelta(days=1)
 _USUAL_POINTS = 90
 _TABLE_ROWS = 400
 _REVISIONS = 50
 
 router = APIRouter(include_in_schema=False)
-_templates = templates_of("exine.runtime.network.server")
-
-# An empty field of the form is sent as an empty value.
-_Day = Annotated[date | None, BeforeValidator(lambda text: text or None)]
-
-
-def page(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
-    values["user"] = getattr(request.state, "user", None)
-    return _templates.TemplateResponse(request, template, values, status)
 
 
 @router.get("/")
+def home(request: Request, database: Db, user: User, say: public_routes.Say) -> Response:
+    if user is not None:
+        return network(request, database, user)
+    with database.reading() as connection:
+        if connection.execute(overview.visible_sites(is_user=False)).first() is None:
+            return RedirectResponse("/login", 303)
+    return public_routes.pollen(request, database, say)
+
+
+@router.get("/network")
 def network(request: Request, database: Db, user: User) -> Response:
     with database.reading() as connection:
         sites = overview.site_states(connection, is_user=user is not None)
-    if user is None and not sites:
-        return RedirectResponse("/login", 303)
     now = datetime.now(timezone.utc)
-    values = {"sparkline_of": _sparkline, "now": now, "silent_since": now - SILENT_AFTER}
-    return page(request, "network.html", sites=sites, **values)
+    return page(request, "network.html", sites=sites, sparkline_of=_sparkline, now=now)
+
+
+@router.get("/table")
+def table(
+    request: Request, database: Db, user: User, day: FormDay = None, scheme: str = ""
+) -> Response:
+    values = scheme_choice(database, scheme)
+    with database.reading() as connection:
+        rows = day_table(connection, user, values["scheme"], day)
+    taxa = taxa_in(rows, database.taxa)
+    return page(request, "table.html", table=rows, taxa=taxa, day=day, **values)
+
+
+@router.get("/export")
+def export_form(request: Request, _: User) -> Response:
+    return page(request, "export.html")
+
+
+@router.get("/stations")
+def stations(request: Request, database: Db, _: LoggedIn) -> Response:
+    with database.reading() as connection:
+        states = overview.station_states(connection)
+        sites = overview.site_states(connection, is_user=True)
+    now = datetime.now(timezone.utc)
+    return page(request, "stations.html", stations=states, sites=sites, now=now, version=VERSION)
 
 
 @router.get("/site")
@@ -56,26 +85,34 @@ def site(
     database: Db,
     user: User,
     name: str,
-    taxon: str = TOTAL,
+    taxon: str = "",
     step: StepName = "day",
-    first: Annotated[_Day, Query(alias="from")] = None,
-    last: Annotated[_Day, Query(alias="to")] = None,
+    first: Annotated[FormDay, Query(alias="from")] = None,
+    last: Annotated[FormDay, Query(alias="to")] = None,
 ) -> Response:
     with database.reading() as connection:
         place = readable_site(connection, name, user)
-        state = overview.site_state(connection, place, is_user=user is not None)
+        (state,) = overview.site_states(connection, is_user=user is not None, id=place.id)
         first, last = _period(state, Step(step), first, last)
         only_checked = sees_only_checked(place, user)
-        query = site_report.Query(Step(step), first, last, [taxon], only_checked=only_checked)
-        report = site_report.load_report(connection, place, query)
+        query = site_report.Query(Step(step), first, last, only_checked=only_checked)
+        taxon = taxon or _first_taxon(connection, place, query)
+        report = site_report.load_report(connection, place, replace(query, taxa=[taxon]))
         revisions = (
             overview.revisions_of(connection, place, first, last, _REVISIONS) if user else []
         )
     rows = [row for part in report.parts() for row in part]
     points = [Point(it.start, it.end, it.grains_per_m3, it.low, it.high, it.status) for it in rows]
+    counted = [row for row in rows if row.grains_per_m3 is not None]
+    cautions = {
+        "is_automatic": not all(is_checked(row.basis) for row in counted),
+        "is_simulated": any(Flag.SIMULATED in row.flags for row in counted),
+    }
     return page(
         request,
         "site.html",
+        cautions=cautions,
+        place=place_of(report.site),
         site=state,
         report=report,
         chart=chart(points),
@@ -93,7 +130,7 @@ def api(request: Request, _: User) -> Response:
 
 @router.get("/login")
 def login_form(request: Request) -> Response:
-    return page(request, "login.html", fault=None)
+    return page(request, "login.html", fault=None, next="/")
 
 
 async def _form(request: Request) -> dict[str, str]:
@@ -102,12 +139,15 @@ async def _form(request: Request) -> dict[str, str]:
 
 @router.post("/login")
 def log_in(request: Request, form: Annotated[dict[str, str], Depends(_form)]) -> Response:
-    response: Response = RedirectResponse("/", 303)
+    asked_for = local_path(form.get("next", ""))
+    response: Response = RedirectResponse(asked_for, 303)
     name, password = form.get("name", ""), form.get("password", "")
     try:
         request.app.state.logins.log_in(request, response, name, password)
     except HTTPException as refusal:
-        response = page(request, "login.html", refusal.status_code, fault=refusal.detail)
+        response = page(
+            request, "login.html", refusal.status_code, fault=refusal.detail, next=asked_for
+        )
         response.headers.update(refusal.headers or {})
     return response
 
@@ -117,6 +157,16 @@ def log_out(request: Request) -> Response:
     response = RedirectResponse("/", 303)
     request.app.state.logins.log_out(request, response)
     return response
+
+
+def _first_taxon(connection: Connection, site: Row[Any], query: site_report.Query) -> str:
+    """The total or, where an imported table has none, the most abundant taxon."""
+    total = site_report.load_report(connection, site, replace(query, step=Step.DAY, taxa=[TOTAL]))
+    if np.isfinite(total.curves().values).any():
+        return TOTAL
+    curves = site_report.load_report(connection, site, replace(query, step=Step.DAY)).curves()
+    curves = curves.with_values()
+    return curves.taxa[np.nansum(curves.values, axis=1).argmax()]
 
 
 def _period(

@@ -1,16 +1,16 @@
 """A site's values, as its station would report them."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import date
 from typing import Any
-from zoneinfo import ZoneInfo
 
-from sqlalchemy import Connection, Row, and_, func, select
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, and_, select
 
 from exine.core.errors import InputError
 from exine.core.labels import NOT_POLLEN
-from exine.runtime.counts.clock import SiteClock, days_from
+from exine.runtime.counts.clock import days_from
 from exine.runtime.counts.intervals import STEP_H, SeriesTable
 from exine.runtime.counts.statuses import TOTAL, Step
 from exine.runtime.counts.tape import Span
@@ -19,7 +19,11 @@ from exine.runtime.network.server.database import unpacked
 from exine.runtime.network.server.day_series import series_of
 from exine.runtime.network.server.tables import batches, blocks, days, in_force, revisions
 from exine.runtime.reports.counts import chosen_taxa, report_days, trimmed
+from exine.runtime.reports.curves import Curves
+from exine.runtime.reports.origin import Makers
+from exine.runtime.reports.weeks import as_cells
 from exine.runtime.store.engine import taxa_of
+from exine.runtime.store.sites import Site
 from exine.runtime.taxa.taxon_list import TaxonList
 
 MAX_ROWS = 2_000_000
@@ -45,7 +49,7 @@ class SiteReport:
     """
 
     query: Query
-    clock: SiteClock
+    site: Site
     sampled: Span | None
     days: Sequence[date]
     taxa: Sequence[str]
@@ -54,12 +58,17 @@ class SiteReport:
     taxon_list: TaxonList
     days_without_list: Set[date]
     """Those that a station sent before it had a taxon list."""
+    makers: Makers
+
+    @property
+    def row_count(self) -> int:
+        return len(self.days) * len(self.taxa) * 24 // STEP_H[self.query.step]
 
     def parts(self) -> Iterator[list[Interval]]:
         """The report's rows in order of time, in parts of which none is empty."""
         part: list[Interval] = []
         for day in self.days:
-            rows = self._table(day).intervals(self.clock, self.taxon_list)
+            rows = self._table(day).intervals(self.site.clock, self.taxon_list)
             part += trimmed(rows, self.sampled, self.query.first_day, self.query.last_day)
             if len(part) >= _ROWS_PER_PART:
                 yield part
@@ -67,9 +76,28 @@ class SiteReport:
         if part:
             yield part
 
+    def curves(self) -> Curves:
+        """The same values as arrays. The report must have days."""
+        step, clock, first, last = self.query.step, self.site.clock, self.days[0], self.days[-1]
+        edges_s = clock.edges_s(first, last, STEP_H[step])
+        place_of = {round(edge_s): place for place, edge_s in enumerate(edges_s.tolist())}
+        series = {taxon: [NO_SAMPLE] * (len(edges_s) - 1) for taxon in self.taxa}
+        for day in self.blocks:
+            table = self._table(day)
+            start, end = place_of.get(table.edges_s[0]), place_of.get(table.edges_s[-1])
+            # A day from before a change of the site's clock is a gap until it is sent again.
+            if start is not None and end == start + len(table.edges_s) - 1:
+                for taxon, rows in table.series.items():
+                    series[taxon][start:end] = rows
+        cells = np.stack([as_cells(rows) for rows in series.values()])
+        taxa = list(self.taxa), list(self.present_taxa)
+        return Curves(
+            self.site, step, first, last, edges_s, *taxa, cells, self.taxon_list, self.makers
+        )
+
     def _table(self, day: date) -> SeriesTable:
         if day not in self.blocks:
-            edges_s = self.clock.edges_s(day, day, STEP_H[self.query.step]).tolist()
+            edges_s = self.site.clock.edges_s(day, day, STEP_H[self.query.step]).tolist()
             return SeriesTable(edges_s, dict.fromkeys(self.taxa, [NO_SAMPLE] * (len(edges_s) - 1)))
         block = unpacked(self.blocks[day])
         is_listed = day not in self.days_without_list
@@ -82,42 +110,71 @@ class SiteReport:
         return SeriesTable(block["edges_s"], series)
 
 
-def clock_of(site: Row[Any]) -> SiteClock:
-    return SiteClock(ZoneInfo(site.timezone), site.day_start_hour)
+def as_site(row: Row[Any]) -> Site:
+    return Site(*(getattr(row, field.name) for field in fields(Site)))
 
 
-def load_report(connection: Connection, site: Row[Any], query: Query) -> SiteReport:
+def of_end_day(column: Any, *conditions: ColumnElement[bool], is_last: bool) -> ScalarSelect[Any]:
+    """A column of the first or last day that has it. Unlike min or max, it reads only that day."""
+    query = select(column).select_from(in_force).where(column.is_not(None), *conditions)
+    query = query.order_by(days.c.day.desc() if is_last else days.c.day).limit(1)
+    return query.correlate_except(days, revisions).scalar_subquery()
+
+
+def sampled_span(connection: Connection, site_id: int) -> Span | None:
+    of_site = days.c.site_id == site_id
+    start = of_end_day(revisions.c.exposed_from_s, of_site, is_last=False)
+    end = of_end_day(revisions.c.exposed_until_s, of_site, is_last=True)
+    start_s, end_s = connection.execute(select(start, end)).one()
+    return None if start_s is None else Span(start_s, end_s)
+
+
+def load_report(connection: Connection, row: Row[Any], query: Query) -> SiteReport:
     if query.step not in STEP_H:
         raise InputError("The server has the steps 1h, 2h, 3h and day.")
+    site = as_site(row)
     if query.revision is None:
         source, is_wanted = in_force, days.c.site_id == site.id
+        sampled = sampled_span(connection, site.id)
     else:
         source = revisions.join(days, days.c.site_id == revisions.c.site_id)
         of_day = and_(days.c.site_id == site.id, days.c.day == revisions.c.day)
         is_wanted = and_(of_day, revisions.c.id == query.revision)
-        if connection.scalar(select(days.c.day).select_from(source).where(is_wanted)) is None:
+        exposed = select(*revisions.c["exposed_from_s", "exposed_until_s"]).select_from(source)
+        if (ends_s := connection.execute(exposed.where(is_wanted)).first()) is None:
             raise InputError(f"{site.name} has no revision {query.revision}.")
-    ends = select(func.min(revisions.c.exposed_from_s), func.max(revisions.c.exposed_until_s))
-    start_s, end_s = connection.execute(ends.select_from(source).where(is_wanted)).one()
-    clock, sampled = clock_of(site), None if start_s is None else Span(start_s, end_s)
-    period = report_days(clock, sampled, query.first_day, query.last_day)
+        sampled = None if ends_s[0] is None else Span(*ends_s)
+    period = report_days(site.clock, sampled, query.first_day, query.last_day)
     taxon_list = taxa_of(connection)
     if period is None:
-        return SiteReport(query, clock, sampled, [], [], [TOTAL], {}, taxon_list, set())
+        return SiteReport(query, site, sampled, [], [], [TOTAL], {}, taxon_list, set(), Makers())
     is_block = and_(blocks.c.revision_id == revisions.c.id, blocks.c.step == query.step.value)
     stored = connection.execute(
-        select(days.c.day, revisions.c.taxa, blocks.c.zlib_json, batches.c.method_version)
+        select(days.c.day, blocks.c.zlib_json, *batches.c["method_version", "software"])
+        .add_columns(*revisions.c["taxa", "models", "has_checked_value"])
         .select_from(source.join(blocks, is_block).join(batches, batches.c.id == revisions.c.batch))
         .where(is_wanted, days.c.day.between(*period))
     ).all()
-    present = set(map(taxon_list.canonical, {taxon for row in stored for taxon in row.taxa}))
+    # That a model has found a taxon at all is an unreviewed finding too.
+    shown = [it for it in stored if it.has_checked_value] if query.only_checked else stored
+    present = set(map(taxon_list.canonical, {taxon for it in shown for taxon in it.taxa}))
     present.discard(NOT_POLLEN)
     taxa, every_day = chosen_taxa(query.taxa, present, taxon_list), days_from(*period)
-    if len(every_day) * len(taxa) * 24 // STEP_H[query.step] > MAX_ROWS:
-        raise InputError(f"That is over {MAX_ROWS:,} rows. Ask for fewer days or taxa.")
-    packed = {row.day: row.zlib_json for row in stored}
-    every, old = (
-        chosen_taxa((), present, taxon_list),
-        {it.day for it in stored if it.method_version == 1},
+    report = SiteReport(
+        query=query,
+        site=site,
+        sampled=sampled,
+        days=every_day,
+        taxa=taxa,
+        present_taxa=chosen_taxa((), present, taxon_list),
+        blocks={it.day: it.zlib_json for it in stored},
+        taxon_list=taxon_list,
+        days_without_list={it.day for it in stored if it.method_version == 1},
+        makers=Makers(
+            {it.day: it.models.split() for it in shown},
+            {it.day: f"exine {it.software}" for it in shown},
+        ),
     )
-    return SiteReport(query, clock, sampled, every_day, taxa, every, packed, taxon_list, old)
+    if report.row_count > MAX_ROWS:
+        raise InputError(f"That is over {MAX_ROWS:,} rows. Ask for fewer days or taxa.")
+    return report

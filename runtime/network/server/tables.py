@@ -15,6 +15,7 @@ from sqlalchemy import (
     MetaData,
     String,
     Table,
+    text,
 )
 from sqlalchemy.types import JSON
 
@@ -51,6 +52,10 @@ stations = Table(
     Column("token_hash", String, unique=True),  # NULL once it is revoked.
     Column("last_contact_s", BigInteger),
     Column("clone_seen_s", BigInteger),
+    # These three are as the station's last hello gave them.
+    Column("software", String),
+    Column("model", String),
+    Column("last_audit_s", BigInteger),
 )
 
 sites = Table(
@@ -62,6 +67,10 @@ sites = Table(
     Column("visibility", String, nullable=False),
     Column("timezone", String, nullable=False),
     Column("day_start_hour", Integer, nullable=False),
+    Column("latitude", Double),
+    Column("longitude", Double),
+    Column("height_m", Double),
+    Column("description", String, nullable=False, server_default=""),
 )
 
 # A station's batches form one chain, in the order of `id`.
@@ -75,11 +84,13 @@ batches = Table(
     Column("received_s", BigInteger, nullable=False),
     Column("refusals", JSON, nullable=False),
     Column("method_version", Integer, nullable=False, server_default="1"),
+    Column("software", String, nullable=False, server_default="0.1.0"),
     Index("ix_batches_batch_id", "batch_id", "station_id", unique=True),
     Index("ix_batches_station_id", "station_id", "id"),
 )
 
-# Never changed or deleted. The last three columns spare the network's page the blocks.
+# Never deleted, and its figures never change. The columns from `counted_until_s` on spare the
+# network's page the blocks.
 revisions = Table(
     "revisions",
     metadata,
@@ -94,6 +105,11 @@ revisions = Table(
     Column("counted_until_s", BigInteger),
     Column("total_per_m3", Double),
     Column("basis", String),
+    Column("has_daily_value", Boolean, nullable=False, server_default="0"),
+    Column("has_checked_daily_value", Boolean, nullable=False, server_default="0"),
+    Column("has_checked_value", Boolean, nullable=False, server_default="0"),
+    Column("is_simulated", Boolean, nullable=False, server_default="0"),
+    Column("models", String, nullable=False, server_default=""),  # With spaces between them.
     Index("ix_revisions_site_id", "site_id", "day"),
 )
 
@@ -106,6 +122,7 @@ blocks = Table(
     Column("zlib_json", LargeBinary, nullable=False),
 )
 
+_IS_HELD = text("held_revision_id IS NOT NULL")
 days = Table(
     "days",
     metadata,
@@ -115,6 +132,7 @@ days = Table(
     # The site's station does not know the revision in force, so it may only add to it.
     Column("is_protected", Boolean, nullable=False),
     Column("held_revision_id", ForeignKey("revisions.id")),
+    Index("ix_days_held", "held_revision_id", sqlite_where=_IS_HELD, postgresql_where=_IS_HELD),
 )
 
 in_force = days.join(revisions, days.c.revision_id == revisions.c.id)

@@ -25,6 +25,7 @@ from exine.runtime.counts.statuses import ANY_OTHER_TAXON, TOTAL, Basis, Flag, S
 from exine.runtime.counts.values import VALUE_COLUMNS, series_from_rows
 from exine.runtime.network.sync.versions import FORMAT
 from exine.runtime.store.names import clean_name
+from exine.runtime.store.site_details import SiteDetails
 
 HELLO_PATH = "/api/v1/sync/hello"
 BATCH_PATH = "/api/v1/sync/batches"
@@ -35,6 +36,7 @@ MAX_RECORDS = 100
 MAX_TAXA = 500
 MAX_UNANSWERED = 100
 MAX_SITES = 1000
+MAX_MODELS = 100
 FIXED_SERIES = (TOTAL, UNIDENTIFIED, ANY_OTHER_TAXON)
 
 known_zones = cache(available_timezones)
@@ -63,6 +65,7 @@ def _keys_at_most(limit: int) -> BeforeValidator:
 
 Name = Annotated[str, Field(max_length=100), AfterValidator(clean_name)]
 BatchId = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+Software = Annotated[str, Field(pattern="^[0-9A-Za-z.!+-]{1,100}$")]
 Whole = Annotated[int, Field(ge=0, lt=2**31, strict=True)]
 Seconds = Annotated[int, Field(gt=-(2**40), lt=2**40)]
 Amount = Annotated[float, Field(ge=0, le=1e15, strict=True)] | None
@@ -114,6 +117,8 @@ class DayRecord(Message):
     exposed_s: tuple[Seconds, Seconds] | None
     """From the day's first exposure to its last."""
     taxa: list[Name] = Field(max_length=MAX_TAXA, fail_fast=True)
+    models: list[Name] = Field([], max_length=MAX_MODELS, fail_fast=True)
+    """The identities of the models that counted the day's scans."""
     steps: Annotated[dict[Step, Block], _keys_at_most(len(STEP_H))]
     """Empty if nothing is logged for the day, or not any more."""
 
@@ -145,7 +150,7 @@ class Position(Message):
     id: BatchId
 
 
-class SiteEntry(Message):
+class SiteEntry(SiteDetails):
     name: Name
     timezone: str
     day_start_hour: int = Field(ge=0, le=23)
@@ -156,7 +161,13 @@ class Hello(Message):
     acknowledged: Position | None
     unanswered: list[BatchId] = Field(max_length=MAX_UNANSWERED, fail_fast=True)
     sites: list[SiteEntry] = Field([], max_length=MAX_SITES, fail_fast=True)
-    """For those of which no day has brought the clock yet."""
+    """Each one's place, and its clock for as long as no day has brought that."""
+    software: Software = "0.1.0"
+    """The station's version of exine. 0.1.0 does not send it."""
+    model: Name | None = None
+    """Of the newest scan."""
+    last_audit_s: Annotated[int, Field(ge=0, lt=2**37)] | None = None
+    """When the newest audit that has all its answers was drawn."""
     was_restored: bool = False
     insists: bool = False
     """Said again after a 409. Only this marks a clone: the first may be a delayed one."""
@@ -175,6 +186,7 @@ class Batch(Position):
     format: int = FORMAT
     method_version: Whole = 1
     """Of the method that worked out the records. exine 0.1.0 does not send it."""
+    software: Software = "0.1.0"
     after: BatchId | None
     """It is stored only while this is the server's head."""
     records: list[SkipValidation[DayRecord]] = Field(max_length=MAX_RECORDS)

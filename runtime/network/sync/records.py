@@ -7,11 +7,12 @@ from typing import Any
 from sqlalchemy import Connection
 
 from exine.runtime.counts.intervals import STEP_H, series_table
-from exine.runtime.counts.statuses import TOTAL, Step
+from exine.runtime.counts.statuses import Step
 from exine.runtime.counts.tape import Span
 from exine.runtime.counts.values import NO_SAMPLE, IntervalValues
-from exine.runtime.network.sync.protocol import FIXED_SERIES
+from exine.runtime.network.sync.protocol import FIXED_SERIES, MAX_MODELS
 from exine.runtime.store.counts.evidence import load_evidence
+from exine.runtime.store.scans.models_used import models_by_day
 from exine.runtime.store.sites import Site
 from exine.runtime.taxa.files import read_taxa
 from exine.runtime.taxa.taxon_list import TaxonList
@@ -25,7 +26,9 @@ def day_records(
 ) -> list[Record]:
     """A record for each day. Give close days in order, since all between them is read too."""
     clock, ends = site.clock, (days[0], days[-1])
-    evidence = load_evidence(connection, site, Span(*clock.period_s(*ends)))
+    whole = Span(*clock.period_s(*ends))
+    evidence = load_evidence(connection, site, whole)
+    models = models_by_day(connection, site, whole, with_simulated=with_simulated)
     if not with_simulated:
         evidence = evidence.without_simulated()
     # A server that takes one of the station's own spores for pollen would report it as zero.
@@ -43,6 +46,7 @@ def day_records(
             step.value: {"edges_s": list(map(round, part.edges_s)), "series": part.series}
             for step, part in parts.items()
         }
+        is_blank = all(_is_blank(whole_day) for (whole_day,) in parts[Step.DAY].series.values())
         records.append(
             {
                 "site": site.name,
@@ -51,7 +55,8 @@ def day_records(
                 "day_start_hour": site.day_start_hour,
                 "exposed_s": _hull(of_day.exposures, period),
                 "taxa": taxa,
-                "steps": {} if all(map(_is_blank, parts[Step.DAY].series[TOTAL])) else steps,
+                "models": models.get(day, [])[:MAX_MODELS],
+                "steps": {} if is_blank else steps,
             }
         )
     return records

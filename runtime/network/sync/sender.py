@@ -17,6 +17,7 @@ from exine.runtime.network.sync.client import (
 )
 from exine.runtime.network.sync.protocol import Hello, Position, Receipt, Welcome
 from exine.runtime.network.sync.records import Record, day_records
+from exine.runtime.network.sync.station_facts import VERSION, station_facts
 from exine.runtime.store import outbox
 from exine.runtime.store.database import Store
 from exine.runtime.store.names import name_key
@@ -69,9 +70,11 @@ class Sender:
         with self.store.writing() as connection:
             outbox.note_versions(connection, method.METHOD_VERSION, versions.FORMAT)
             link = read_link(connection)
+        with self.store.reading() as connection:
+            facts = station_facts(connection)
         sites = list_sites(self.store)[: protocol.MAX_SITES]
         hello = Hello.model_validate(
-            {**vars(link), "format": versions.FORMAT, "sites": list(map(vars, sites))}
+            {**vars(link), **facts, "format": versions.FORMAT, "sites": list(map(vars, sites))}
         )
         try:
             welcome = self.client.call(protocol.HELLO_PATH, hello, Welcome)
@@ -114,6 +117,7 @@ class Sender:
         batch = {
             "format": versions.FORMAT,
             "method_version": method.METHOD_VERSION,
+            "software": VERSION,
             **position.model_dump(),
             "after": link.acknowledged and link.acknowledged["id"],
             "records": records,

@@ -1,6 +1,7 @@
 """Password hashes and login sessions."""
 
 import math
+import re
 import secrets
 import threading
 import time
@@ -34,6 +35,14 @@ def hash_password(password: str) -> str:
         shortest, longest = PASSWORD_LENGTHS[0], PASSWORD_LENGTHS[-1]
         raise InputError(f"A password needs {shortest} to {longest} characters.")
     return _HASHER.hash(_normalised(password))
+
+
+def local_path(asked: str) -> str:
+    """Where a login returns to: the page that was asked for, unless it is on another host.
+
+    Browsers drop tabs and newlines, and take two slashes or a backslash for another host.
+    """
+    return asked if re.fullmatch(r"/(?!/)[!-~]*", asked) and "\\" not in asked else "/"
 
 
 class _Session(NamedTuple):

@@ -83,14 +83,17 @@ def revoke(
 def list_stations(
     data_dir: DataDir = DEFAULT_DATA_DIR, database_url: DatabaseUrl = None, as_json: AsJson = False
 ) -> None:
-    """List the stations."""
+    """List the stations, with their software, model and last audit."""
     from exine.runtime.network.server.overview import station_states
 
     with _open_database(data_dir, database_url) as database, database.reading() as connection:
         states = station_states(connection)
     records = [
         vars(each)
-        | {"last_contact": _time_text(each.last_contact), "clone_seen": _time_text(each.clone_seen)}
+        | {
+            name: _time_text(getattr(each, name))
+            for name in ("last_contact", "clone_seen", "last_audit")
+        }
         for each in states
     ]
     print_records(records, as_json)

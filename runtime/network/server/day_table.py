@@ -1,0 +1,142 @@
+"""One day's values at every site that a reader may see."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, and_, literal, or_
+
+from exine.core.labels import NOT_POLLEN
+from exine.runtime.counts.clock import check_year
+from exine.runtime.counts.statuses import BASES, Basis, Flag, Step
+from exine.runtime.counts.values import (
+    IntervalValues,
+    hide_unreviewed,
+    is_checked,
+    series_from_rows,
+)
+from exine.runtime.network.server.access import sees_only_checked
+from exine.runtime.network.server.database import unpacked
+from exine.runtime.network.server.day_series import series_of
+from exine.runtime.network.server.overview import visible_sites
+from exine.runtime.network.server.site_report import as_site, of_end_day
+from exine.runtime.network.server.tables import batches, blocks, days, revisions, sites
+from exine.runtime.network.server.visibility import Visibility
+from exine.runtime.printouts.html import amount
+from exine.runtime.reports.counts import chosen_taxa
+from exine.runtime.reports.curves import Curves
+from exine.runtime.reports.levels import Level, Scheme
+from exine.runtime.store.engine import taxa_of
+from exine.runtime.store.sites import Site
+from exine.runtime.taxa.taxon_list import TaxonList
+
+OLD_AFTER_DAYS = 2
+PUBLISHES_ONLY_CHECKED = sites.c.visibility != Visibility.PUBLIC_ALL.value
+
+
+@dataclass(frozen=True)
+class DailyMean:
+    """One taxon's value of one day, as a page shows it."""
+
+    grains_per_m3: float | None
+    level: Level | None = None
+    is_automatic: bool = False
+    is_simulated: bool = False
+
+    @property
+    def text(self) -> str:
+        return amount(self.grains_per_m3)
+
+
+@dataclass(frozen=True)
+class SiteOnDay:
+    site: Site
+    day: date | None
+    means: dict[str, DailyMean]
+    """Only the taxa that have a value."""
+
+    @property
+    def values(self) -> list[DailyMean]:
+        return list(self.means.values())
+
+
+def days_if_old(site: Site, day: date) -> int:
+    """How many days ago it was at the site, or 0 if that is recent."""
+    age_days = (datetime.now(site.clock.zone).date() - day).days
+    return age_days if age_days > OLD_AFTER_DAYS else 0
+
+
+def newest_day(*, checked: bool | ColumnElement[bool]) -> ColumnElement[date]:
+    """For a query on sites: the last day that has a daily value, or a checked one."""
+    may_be_automatic = literal(not checked) if isinstance(checked, bool) else ~checked
+    conditions = [days.c.site_id == sites.c.id, revisions.c.has_daily_value]
+    conditions.append(or_(may_be_automatic, revisions.c.has_checked_daily_value))
+    return of_end_day(days.c.day, *conditions, is_last=True)
+
+
+def day_table(
+    connection: Connection, user: str | None, scheme: Scheme, day: date | None = None
+) -> list[SiteOnDay]:
+    """Each site on `day`, or else on its newest."""
+    check_year(day)
+    newest = newest_day(checked=False if user else PUBLISHES_ONLY_CHECKED)
+    which = (newest if day is None else literal(day)).label("day")
+    chosen = visible_sites(is_user=user is not None).add_columns(which).subquery()
+    is_day = and_(days.c.site_id == chosen.c.id, days.c.day == chosen.c.day)
+    is_block = and_(blocks.c.revision_id == revisions.c.id, blocks.c.step == Step.DAY.value)
+    source = chosen.outerjoin(days, is_day).outerjoin(
+        revisions, revisions.c.id == days.c.revision_id
+    )
+    query = chosen.select().add_columns(
+        revisions.c.taxa, blocks.c.zlib_json, batches.c.method_version
+    )
+    source = source.outerjoin(blocks, is_block).outerjoin(
+        batches, batches.c.id == revisions.c.batch
+    )
+    rows = connection.execute(query.select_from(source).order_by(chosen.c.key)).all()
+    taxon_list, table = taxa_of(connection), []
+    for row in rows:
+        means = {}
+        if row.zlib_json is not None:
+            sent = unpacked(row.zlib_json)["series"]
+            named = set(map(taxon_list.canonical, row.taxa)) - {NOT_POLLEN}
+            for taxon in chosen_taxa((), named, taxon_list):
+                found = series_of(taxon, sent, taxon_list, has_listed_names=row.method_version > 1)
+                read = hide_unreviewed if sees_only_checked(row, user) else series_from_rows
+                (values,) = read(found)
+                if values.grains_per_m3 is not None:
+                    (level,) = scheme.levels(taxon, [values.grains_per_m3], taxon_list)
+                    means[taxon] = _mean(values, level)
+        table.append(SiteOnDay(as_site(row), row.day, means))
+    return table
+
+
+def _mean(values: IntervalValues, level: Level | None) -> DailyMean:
+    is_simulated = Flag.SIMULATED.value in values.flags
+    return DailyMean(values.grains_per_m3, level, not is_checked(values.basis), is_simulated)
+
+
+def severity(mean: DailyMean) -> tuple[int, float]:
+    return mean.level.rank if mean.level else 0, mean.grains_per_m3 or 0
+
+
+def are_automatic(curves: Curves, row: int) -> list[bool]:
+    is_automatic = curves.cells["basis"][row] == BASES.index(Basis.AUTOMATIC.value)
+    return list((is_automatic & np.isfinite(curves.values[row])).tolist())
+
+
+def daily_means(curves: Curves, row: int, scheme: Scheme) -> list[DailyMean]:
+    values = curves.numbers(row)
+    levels = scheme.levels(curves.taxa[row], values, curves.taxon_list)
+    marks = are_automatic(curves, row), curves.has_flag(row, Flag.SIMULATED)
+    return [
+        DailyMean(None) if value is None else DailyMean(value, *rest)
+        for value, *rest in zip(values, levels, *marks, strict=True)
+    ]
+
+
+def taxa_in(table: Sequence[SiteOnDay], taxon_list: TaxonList) -> list[str]:
+    """The taxa that have a value at any of the sites, in the order of a report."""
+    present = {taxon for row in table for taxon in row.means}
+    return [taxon for taxon in chosen_taxa((), present, taxon_list) if taxon in present]

@@ -1,0 +1,42 @@
+"""Lets the station's reports read the days that the server has received."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from exine.runtime.counts.statuses import Step
+from exine.runtime.counts.tape import Span
+from exine.runtime.network.server import site_report
+from exine.runtime.network.server.access import readable_site, sees_only_checked
+from exine.runtime.reports.curves import Curves
+from exine.runtime.store.engine import taxa_of
+from exine.runtime.store.sites import Site
+from exine.runtime.taxa.taxon_list import TaxonList
+
+
+@dataclass(frozen=True)
+class ReadersView:
+    """A `reports.curves.Source` that holds only what one reader may see, in one transaction."""
+
+    connection: Connection
+    data_dir: Path
+    user: str | None
+
+    @property
+    def taxa(self) -> TaxonList:
+        return taxa_of(self.connection)
+
+    def sampled(self, site: str) -> tuple[Site, Span | None]:
+        row = readable_site(self.connection, site, self.user)
+        return site_report.as_site(row), site_report.sampled_span(self.connection, row.id)
+
+    def curves(
+        self, site: str, step: Step, first_day: date, last_day: date, taxa: Sequence[str]
+    ) -> Curves:
+        row = readable_site(self.connection, site, self.user)
+        only_checked = sees_only_checked(row, self.user)
+        query = site_report.Query(step, first_day, last_day, taxa, only_checked=only_checked)
+        return site_report.load_report(self.connection, row, query).curves()

@@ -1,0 +1,136 @@
+"""The station's reports for any site, and one bulletin for all. They need a login."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query, Request
+from fastapi.responses import Response
+from sqlalchemy import func, select
+
+from exine.core.errors import InputError
+from exine.runtime.counts.clock import check_year
+from exine.runtime.network.server.access import Db, LoggedIn
+from exine.runtime.network.server.day_table import (
+    SiteOnDay,
+    daily_means,
+    newest_day,
+    severity,
+    taxa_in,
+)
+from exine.runtime.network.server.overview import visible_sites
+from exine.runtime.network.server.received import ReadersView
+from exine.runtime.network.server.rendering import FormDay, page, scheme_choice
+from exine.runtime.network.server.tables import sites
+from exine.runtime.printouts.html import fragment
+from exine.runtime.reports.bulletin import bulletin
+from exine.runtime.reports.curves import load_curves, site_days
+from exine.runtime.reports.methods import provenance
+from exine.runtime.reports.pollen_calendar import pollen_calendar
+from exine.runtime.reports.rhythm import daily_rhythm
+from exine.runtime.reports.season import season_report
+
+_MAX_DAYS_OF_LEVELS = 62
+_RHYTHM_DAYS = 30
+
+router = APIRouter(include_in_schema=False)
+
+
+@dataclass(frozen=True)
+class _Choices:
+    """The fields of the reports' form. Each report uses some of them."""
+
+    first: Annotated[FormDay, Query(alias="from")] = None
+    last: Annotated[FormDay, Query(alias="to")] = None
+    taxon: str = ""
+    year: int | None = None
+    scheme: str = ""
+    automatic: bool = False
+
+
+Choices = Annotated[_Choices, Depends()]
+View = Literal["rhythm", "calendar", "levels", "bulletin", "season"]
+
+
+@router.get("/site/{view}")
+def site_report(
+    request: Request, database: Db, user: LoggedIn, view: View, name: str, choices: Choices
+) -> Response:
+    values: dict[str, Any] = {"choices": choices, **scheme_choice(database, choices.scheme)}
+    with database.reading() as connection:
+        source = ReadersView(connection, database.data_dir, user)
+        site, days = site_days(source, name)
+        of_site = select(newest_day(checked=False)).select_from(sites).filter_by(id=site.id)
+        if days is None or (newest := connection.scalar(of_site)) is None:
+            raise InputError(f"{site.name} has no daily values yet.")
+        year = load_curves(source, name, first_day=newest - timedelta(days=365), last_day=newest)
+        values |= {"taxa": year.present_taxa, "taxon": choices.taxon or year.with_values().taxa[0]}
+        values["year"] = choices.year or newest.year
+        try:
+            values |= _report(source, view, name, choices, newest, values)
+        except InputError as refusal:
+            values["fault"] = str(refusal)
+    status = 400 if "fault" in values else 200
+    return page(request, "site_report.html", status, site=site, view=view, **values)
+
+
+def _report(
+    source: ReadersView, view: View, site: str, choices: _Choices, newest: date, values: Any
+) -> dict[str, Any]:
+    check_year(choices.first, choices.last)
+    if view == "season":
+        return {"report": fragment(season_report(source, site, values["taxon"], values["year"]))}
+    if view == "calendar":
+        found = pollen_calendar(source, site, first_day=choices.first, last_day=choices.last)
+        return {"report": fragment(found)}
+    if view == "bulletin":
+        options: dict[str, Any] = {"scheme": choices.scheme, "with_automatic": choices.automatic}
+        return {"report": fragment(bulletin(source, site, choices.first, **options))}
+    last = choices.last or max(newest, choices.first or newest)
+    first = choices.first or last - timedelta(days=_RHYTHM_DAYS - 1 if view == "rhythm" else 13)
+    if view == "rhythm":
+        rhythm = daily_rhythm(source, site, values["taxon"], first_day=first, last_day=last)
+        return {"report": fragment(rhythm)}
+    if (last - first).days >= _MAX_DAYS_OF_LEVELS:
+        raise InputError(f"The page shows the levels of at most {_MAX_DAYS_OF_LEVELS} days.")
+    curves = load_curves(source, site, first_day=first, last_day=last).with_values()
+    means = {it: daily_means(curves, row, values["scheme"]) for row, it in enumerate(curves.taxa)}
+    return {"days": curves.days, "means": means, "provenance": provenance(curves)}
+
+
+@router.get("/bulletin")
+def network_bulletin(request: Request, database: Db, user: LoggedIn, choices: Choices) -> Response:
+    check_year(choices.first)
+    values = scheme_choice(database, choices.scheme)
+    with database.reading() as connection:
+        source = ReadersView(connection, database.data_dir, user)
+        newest = func.max(newest_day(checked=not choices.automatic))
+        last = connection.scalar(select(newest).select_from(sites))
+        first = choices.first or (last and last - timedelta(days=6))
+        names = [row.name for row in connection.execute(visible_sites(is_user=True))]
+        table = list(_peaks(source, names, first, choices, values["scheme"])) if first else []
+        options: dict[str, Any] = {"scheme": choices.scheme, "with_automatic": choices.automatic}
+        weeks = {
+            row.site.name: fragment(bulletin(source, row.site.name, first, **options))
+            for row in table
+            if row.means
+        }
+    values |= {"table": table, "taxa": taxa_in(table, database.taxa), "weeks": weeks}
+    period = first and (first, first + timedelta(days=6))
+    return page(request, "bulletin.html", choices=choices, period=period, **values)
+
+
+def _peaks(
+    source: ReadersView, names: list[str], first: date, choices: _Choices, scheme: Any
+) -> Iterator[SiteOnDay]:
+    """Each site with the highest daily mean of each taxon in the week."""
+    for name in names:
+        week = load_curves(source, name, first_day=first, last_day=first + timedelta(days=6))
+        week = week if choices.automatic else week.only_checked()
+        peaks = {}
+        for row, taxon in enumerate(week.taxa):
+            means = [it for it in daily_means(week, row, scheme) if it.grains_per_m3 is not None]
+            if means:
+                peaks[taxon] = max(means, key=severity)
+        yield SiteOnDay(week.site, first, peaks)
