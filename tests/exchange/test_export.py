@@ -1,6 +1,8 @@
+import re
 import zipfile
 from dataclasses import replace
 from datetime import date
+from importlib.metadata import version
 from io import BytesIO
 
 import numpy as np
@@ -16,6 +18,8 @@ from support.commands import InProcess
 from support.site_store import SiteStore, scan, sweeps
 
 TAXA = ("Betula", "Poaceae", "=1+1", "{=2}")
+
+SOFTWARE = re.sub(r"\W", "_", f"exine {version('exine')}")
 
 
 @pytest.fixture(scope="module")
@@ -99,8 +103,8 @@ def test_a_layout_without_flags_says_in_its_name_that_it_is_simulated(site_store
     assert [
         export_table(site_store, it, "aerobiology-daily").file_name for it in ("real", "demo")
     ] == [
-        "real-aerobiology-daily-day-2026-04-06-to-2026-04-06.csv",
-        "demo-aerobiology-daily-day-2026-04-06-to-2026-04-06-SIMULATED.csv",
+        f"real-aerobiology-daily-day-2026-04-06-to-2026-04-06-{SOFTWARE}.csv",
+        f"demo-aerobiology-daily-day-2026-04-06-to-2026-04-06-{SOFTWARE}-SIMULATED.csv",
     ]
 
 
@@ -111,7 +115,8 @@ def test_two_sites_of_daily_values_are_both_exported(site_store, tmp_path, layou
     (out := tmp_path / "exports").mkdir()
     InProcess(site_store.data_dir)(f"export --site a --site b --format {layout} --out {out}")
     [file] = out.iterdir()
-    assert file.stem == f"a-b-{layout}-day-2026-04-06-to-2026-04-08"
+    made_by = "" if layout in ("tidy", "xlsx") else f"-{SOFTWARE}"
+    assert file.stem == f"a-b-{layout}-day-2026-04-06-to-2026-04-08{made_by}"
     import_table(site_store, file.read_bytes(), "copy", "UTC")
     rows = (count_intervals(site_store, f"copy-{it}", taxa=["Betula", "Alnus"]) for it in "ab")
     assert [[(it.start.day, it.grains_per_m3) for it in own] for own in rows] == [
@@ -139,5 +144,9 @@ def test_a_workbook_holds_real_dates(station):
     content = export_table(station, "roof", "xlsx", "1h", taxa=["total"]).content
     with zipfile.ZipFile(BytesIO(content)) as book:
         assert b"2026-10" not in book.read("xl/worksheets/sheet1.xml")
-    rows = read_sheet(content, HeaderRule(lambda row: "status" in row, "")).rows
-    assert [row[-2] for row in rows if row[1] == "2026-10-25 02:00:00"] == ["+0200", "+0100"]
+    sheet = read_sheet(content, HeaderRule(lambda row: "status" in row, ""))
+    offset = list(sheet.header).index("start_offset")
+    assert [row[offset] for row in sheet.rows if row[1] == "2026-10-25 02:00:00"] == [
+        "+0200",
+        "+0100",
+    ]

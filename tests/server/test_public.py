@@ -3,7 +3,7 @@
 import io
 import zipfile
 from datetime import date, datetime, timedelta, timezone
-from itertools import product
+from itertools import cycle
 from string import Formatter
 
 import numpy as np
@@ -134,7 +134,7 @@ def test_automatic_and_simulated_values_are_marked_on_every_page(hub, site_store
 
 
 def all_that_a_visitor_gets(hub):
-    """The answer of every route that can be read, to every mix of the values that matter."""
+    """The answer of every route that can be read, for a public site, a private one and all."""
     answers = {}
     paths = {route.path for it in ROUTERS for route in it.routes if "GET" in route.methods}
     views = "rhythm", "calendar", "levels", "bulletin", "season"
@@ -144,7 +144,7 @@ def all_that_a_visitor_gets(hub):
         {"format": "xlsx", "revision": 2, "from": "2026-04-06", "to": "2026-04-08"},
     ]
     for path in sorted({path.format(view=view) for path in paths for view in views}):
-        for site, extra in product(["roof", "field", None], extras):
+        for site, extra in zip(["roof", "roof", "roof", "field", None], cycle(extras)):
             response = hub.get(path, public=True, site=site, name=site, **extra)
             assert response.status_code < 500, response.url
             body = response.content

@@ -2,6 +2,7 @@
 
 import json
 import lzma
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,7 @@ FACTS = recorded("facts")
 # Tables and `table.column`s that an upgrade changes. A migration that rewrites or moves facts adds
 # them here, and has a test of its own that finds them in their new form.
 CHANGED_BY_UPGRADES = {"alembic_version", "derived_weeks", "sync_link.needs_everything"}
+CHANGED_BY_UPGRADES |= {"revisions.counted_until_s", "revisions.basis"}
 
 
 def assert_rows_are_kept(then, today):
@@ -105,11 +107,18 @@ def test_the_taught_model_can_be_taught_more_and_keeps_its_own_networks(released
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_the_server_serves_what_it_did(released, backend):
     with released.serving(backend) as hub:
-        for path, then in FACTS["server"]["api"].items():
+        server = deepcopy(FACTS["server"])
+        # exine 0.1.0 saw no value in Mühle's days, which have no total: see test_released_network.
+        for mill in (server["api"]["sites"][0], server["commands"]["server site list"][0]):
+            for key in ("last_sampled", "completeness", "recent"):
+                assert not mill.pop(key, None)
+        for revision in server["api"]["revisions?site=Mühle"]:
+            del revision["basis"]
+        for path, then in server["api"].items():
             assert_serves(hub, path, then)
         exine = InProcess(released.server_dir)
         option = f" --database-url '{hub.postgres_url}'" if hub.postgres_url else ""
-        for line, then in FACTS["server"]["commands"].items():
+        for line, then in server["commands"].items():
             assert_holds(exine.json(line + option), then, line)
 
 

@@ -146,9 +146,9 @@ def test_what_a_released_server_cannot_read_needs_a_new_format(site_store):
 
     def shape(record):
         block = record["steps"]["day"]
-        # Format 2 adds the taxa's relatives.
+        # Format 2 adds the taxa's relatives, and `models`.
         fixed_series = set(block["series"]) - set(record["taxa"]) - set(site_store.taxa)
-        return set(record), set(block), fixed_series, len(block["series"]["total"][0])
+        return {*record, "models"}, set(block), fixed_series, len(block["series"]["total"][0])
 
     remedy = "Raise the format's version in runtime/network/sync/versions.py, and note it here"
     new_words = {1: RELEASED_WORDS, 2: "edges-unchecked lower-bound"}

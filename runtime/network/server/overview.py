@@ -216,7 +216,7 @@ def revisions_of(
                 row.id, "superseded"
             ),
             total_grains_per_m3=row.total_per_m3,
-            basis=row.basis if row.counted_until_s else None,
+            basis=row.basis,
             method_version=row.method_version,
         )
         for row in connection.execute(query.order_by(revisions.c.id.desc()).limit(limit))

@@ -30,7 +30,7 @@ function answerOf(response) {
 export async function get(url) {
   const signal = AbortSignal.timeout(10_000);
   const response = await fetch(url, { headers: { accept: "application/json" }, signal });
-  if (!response.ok) throw new Refusal((await response.json()).detail);
+  if (!response.ok) throw Object.assign(new Refusal((await response.json()).detail), { status: response.status });
   return response;
 }
 

@@ -11,8 +11,10 @@ async function refresh(id) {
     const html = await (await get(`/station/${id}`)).text();
     if (html !== shown[id]) $(`#${id}`).innerHTML = shown[id] = html;
     $("#lost").hidden = true;
-  } catch {
-    $("#lost").hidden = false;
+  } catch (error) {
+    // A restart ends every login. Loading the page again leads to the login, and then back here.
+    if (error.status === 401) location.reload();
+    else $("#lost").hidden = false;
   }
 }
 
