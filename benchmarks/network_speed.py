@@ -1,7 +1,7 @@
 """Station and server are the installed commands, on loopback. The year is one of the store of
-[reports](#reports), audits included, and the server has 50 sites for the readings, each with that year
-ten times over. It uses the
-PostgreSQL database in `EXINE_TEST_POSTGRES`, in which it makes and drops a schema, or else SQLite.
+[reports](#reports), audits included, and the server has 50 sites for the readings, each with that
+year ten times over. It uses the PostgreSQL database in `EXINE_TEST_POSTGRES`, in which it makes and
+drops a schema, or else SQLite.
 """
 
 import os

@@ -26,7 +26,7 @@ from exine.runtime.network.server.rendering import page
 from exine.runtime.network.server.site_report import as_site
 from exine.runtime.network.server.tables import sites
 from exine.runtime.network.server.visibility import Visibility
-from exine.runtime.network.server.wording import Wording, preferred_language
+from exine.runtime.network.server.wording import Translator, preferred_language
 from exine.runtime.reports.levels import read_schemes
 from exine.runtime.store.engine import Database
 from exine.runtime.taxa.taxon_list import LANGUAGES
@@ -39,12 +39,12 @@ _EMBEDDABLE = "default-src 'self'; script-src 'none'; base-uri 'none'; form-acti
 router = APIRouter(include_in_schema=False)
 
 
-def _wording(request: Request, database: Db, lang: str = "") -> Wording:
+def _wording(request: Request, database: Db, lang: str = "") -> Translator:
     wishes = f"{lang},{request.headers.get('accept-language', '')}"
-    return Wording(preferred_language(wishes), database.taxa)
+    return Translator(preferred_language(wishes), database.taxa)
 
 
-Say = Annotated[Wording, Depends(_wording)]
+Say = Annotated[Translator, Depends(_wording)]
 
 
 @router.get("/pollen")
@@ -103,7 +103,7 @@ def _of_site(database: Database, name: str, season_of: str | None = None) -> dic
     return values
 
 
-def _page(request: Request, template: str, say: Wording, **values: Any) -> Response:
+def _page(request: Request, template: str, say: Translator, **values: Any) -> Response:
     def link(path: str, **query: str) -> str:
         """It keeps a language that was chosen by hand."""
         kept = {"lang": say.language} if "lang" in request.query_params else {}
@@ -115,7 +115,7 @@ def _page(request: Request, template: str, say: Wording, **values: Any) -> Respo
         request,
         template,
         say=say,
-        languages=[Wording(language, say.taxon_list) for language in LANGUAGES],
+        languages=[Translator(language, say.taxon_list) for language in LANGUAGES],
         link=link,
         **values,
     )
@@ -123,7 +123,7 @@ def _page(request: Request, template: str, say: Wording, **values: Any) -> Respo
     return response
 
 
-def _season_charts(season: outlook.SeasonSoFar, day: date, say: Wording) -> tuple[Chart, Chart]:
+def _season_charts(season: outlook.SeasonSoFar, day: date, say: Translator) -> tuple[Chart, Chart]:
     """This year's curve and the usual one, on one scale."""
     starts = [datetime.combine(each, time()) for each in season.year.days]
     series = season.year.numbers(0), or_none(season.usual)

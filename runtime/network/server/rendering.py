@@ -8,7 +8,7 @@ from fastapi.responses import Response
 from pydantic import BeforeValidator
 
 from exine.runtime.network.server.day_table import days_if_old
-from exine.runtime.network.server.wording import Wording
+from exine.runtime.network.server.wording import Translator
 from exine.runtime.printouts.html import amount
 from exine.runtime.reports.levels import read_schemes
 from exine.runtime.store.engine import Database
@@ -24,7 +24,7 @@ _templates.env.globals["days_if_old"] = days_if_old
 
 def page(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
     values["user"] = getattr(request.state, "user", None)
-    values.setdefault("say", Wording("en", request.app.state.database.taxa))
+    values.setdefault("say", Translator("en", request.app.state.database.taxa))
     return _templates.TemplateResponse(request, template, values, status)
 
 

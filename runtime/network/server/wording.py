@@ -31,7 +31,7 @@ def phrases() -> dict[str, list[str]]:
 
 
 @dataclass(frozen=True)
-class Wording:
+class Translator:
     language: str
     taxon_list: TaxonList
 

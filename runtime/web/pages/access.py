@@ -1,6 +1,5 @@
 """Who may use the pages: anybody on this computer while there is no user, else only a user."""
 
-import re
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from starlette.exceptions import HTTPException
 from exine.core.errors import InputError
 from exine.core.hosts import is_loopback
 from exine.runtime.store.names import clean_name
-from exine.runtime.web.kit.logins import Logins
+from exine.runtime.web.kit.logins import Logins, local_path
 from exine.runtime.web.kit.serving import Listening
 from exine.runtime.web.pages import users
 from exine.runtime.web.pages.context import NAME_COOKIE, Context
@@ -78,13 +77,13 @@ async def require_login(request: Request, context: Context) -> None:
 @router.get("/login")
 def login_form(request: Request, context: Context, asked: _AskedFor = "") -> Response:
     if not _needs_login(request, context.data_dir):
-        return redirect(request, _local_path(asked))
-    return page(request, "login.html", asked=_local_path(asked))
+        return redirect(request, local_path(asked))
+    return page(request, "login.html", asked=local_path(asked))
 
 
 @router.post("/login")
 def log_in(request: Request, context: Context, form: PostedForm) -> Response:
-    name, response = form.text("name"), redirect(request, _local_path(form.text("next")))
+    name, response = form.text("name"), redirect(request, local_path(form.text("next")))
     name = users.spelling_of(context.data_dir, name) or name
     request.app.state.logins.log_in(request, response, name, form.fields.get("password", ""))
     return response
@@ -105,11 +104,6 @@ def give_name(request: Request, form: PostedForm) -> Response:
     )
     response.set_cookie(NAME_COOKIE, quote(name), _YEAR_S, httponly=True)
     return response
-
-
-def _local_path(asked: str) -> str:
-    """Browsers drop tabs and newlines, and take two slashes or a backslash for another host."""
-    return asked if re.fullmatch(r"/(?!/)[!-~]*", asked) and "\\" not in asked else "/"
 
 
 def _needs_login(request: Request, data_dir: Path) -> bool:
