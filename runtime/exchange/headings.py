@@ -30,7 +30,8 @@ _HEADINGS = {
     "day_of_year": "doy yday day_of_year dayofyear julian_day jday dia_juliano jour_julien",
     "location": "location site station station_abbr station_name site_name city standort ort "
     "estacion stazione",
-    "taxon": "taxon taxa pollen species pollen_type pollenart espece especie specie polen polline",
+    "taxon": "taxon taxa pollen species pollen_type pollenart espece especie specie polen polline "
+    "parameter parametro parametre",
     "grains_per_m3": "value concentration conc wert konzentration valeur valor valore "
     "concentracion concentrazione",
 }

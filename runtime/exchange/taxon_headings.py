@@ -8,7 +8,7 @@ from functools import cache
 from exine.core.errors import InputError
 from exine.core.labels import NOT_POLLEN, TOTAL_SPORES
 from exine.runtime.exchange.headings import METEOSWISS_COLUMN, OTHER_UNIT, name_in, role_of
-from exine.runtime.taxa.spelling import spelling_key
+from exine.runtime.taxa.spelling import RESERVED, is_circumstance, spelling_key
 from exine.runtime.taxa.taxon_list import TaxonList
 
 _SHORTEST_ABBREVIATION = 4
@@ -47,7 +47,7 @@ class TaxonHeadings:
         return {name: taxon for name, taxon in found.items() if taxon}
 
     def nearest(self, heading: str) -> str | None:
-        if self.role(heading) or _key(heading) in self._chosen:
+        if self.role(heading) or _key(heading) in self._chosen or is_circumstance(heading):
             return None
         first_word = self._taxa.find(spelling_key(heading).partition(" ")[0])
         guesses = [self._abbreviated(heading), first_word, *self._taxa.nearest(heading, 1)]
@@ -86,13 +86,18 @@ class TaxonHeadings:
         return {name: taxon for name, taxon in found.items() if taxon and times[taxon] == 1}
 
     def _named_twice(self, name: str) -> str | None:
-        """Betula for `Birke (Betula)` or `Betula / birch`."""
+        """Betula for `Birke (Betula)` or `Betula / birch`. Two taxa may name a joint type."""
         found = {self._taxa.find(part) for part in re.split(r"[()/]| - ", name) if part.strip()}
+        if len(found) == 2 and None not in found:
+            joint = self._taxa.find("-".join(sorted(map(str, found))))
+            return joint if joint and "-" in joint else None
         return found.pop() if len(found) == 1 else None
 
     def _abbreviated(self, heading: str) -> str | None:
         key = spelling_key(heading)
         if len(key) < _SHORTEST_ABBREVIATION or self.role(heading):
+            return None
+        if any(word.startswith(key) for word in RESERVED):  # OTHE is not "Other spores".
             return None
         begun = [name for name in _COUNTED_AS_FAMILIES if spelling_key(name).startswith(key)]
         begun = begun or self._taxa.completions(key)

@@ -11,19 +11,15 @@ from numpy.typing import NDArray
 from exine.core.arrays import Floats
 from exine.core.errors import InputError
 from exine.runtime.counts.clock import HOUR_S
-from exine.runtime.counts.intervals import series_table
 from exine.runtime.counts.statuses import TOTAL, ComparisonStep, Step
 from exine.runtime.counts.tape import Span
-from exine.runtime.counts.values import NO_SAMPLE
 from exine.runtime.reports.curves import Curves, load_curves, site_days
-from exine.runtime.reports.weeks import as_cells
-from exine.runtime.store.counts.evidence import load_evidence
+from exine.runtime.reports.origin import Makers
+from exine.runtime.reports.slide_cells import load_slide_cells
 from exine.runtime.store.counts.readers import EYE, MACHINE, ReaderChoice, readers_of
 from exine.runtime.store.database import Store
-from exine.runtime.store.drums.slides import slides_where
 from exine.runtime.store.names import name_key
 from exine.runtime.store.sites import get_site
-from exine.runtime.store.tables import sites
 
 
 class Side(NamedTuple):
@@ -96,7 +92,8 @@ class Pairing:
         present = list(dict.fromkeys(found[0].present_taxa + found[1].present_taxa))
         spellings = {name.casefold(): name for name in present}
         self.taxa = [spellings.get(it.casefold(), it) for it in found[0].taxa] if taxa else present
-        if unknown := [taxon for taxon in self.taxa if taxon not in present]:
+        known = store.taxa.with_sums(present)
+        if unknown := [taxon for taxon in self.taxa if taxon not in known]:
             raise InputError(f"Neither side has {unknown[0]!r}. They have {', '.join(present)}.")
 
     def pairs(self, step: ComparisonStep) -> Pairs:
@@ -131,7 +128,7 @@ class Pairing:
     def _curves(self, index: int, step: Step, taxa: Sequence[str]) -> Curves:
         first, last = self.days
         margin = self._margin * index
-        return load_curves(
+        curves = load_curves(
             self._store,
             self.sides[index].site,
             step,
@@ -140,23 +137,14 @@ class Pairing:
             taxa=taxa,
             choice=self._choices[index],
         )
+        is_by_eye = self.sides[index].reader not in (None, MACHINE)
+        return replace(curves, makers=Makers()) if is_by_eye else curves
 
     def _by_slide(self, index: int) -> Curves:
-        """The curves with an interval for each slide. They are not cached."""
+        """The curves with an interval for each slide."""
         daily, choice = self._curves(index, Step.DAY, self.taxa), self._choices[index]
-        site, period = daily.site, Span(*daily.site.clock.period_s(*self.days))
-        with self._store.reading() as connection:
-            which = [sites.c.id == site.id, *([choice.is_slide] if choice else [])]
-            spans = [it.span for it in slides_where(connection, *which) if it.span.meets(period)]
-            if not spans:
-                gaps = np.tile(as_cells([NO_SAMPLE]), (len(self.taxa), 1))
-                return replace(daily, edges_s=np.array(period), cells=gaps)
-            edges_s = np.unique(spans)
-            evidence = load_evidence(connection, site, Span(edges_s[0], edges_s[-1]), choice)
-        days = site.clock.day_of(edges_s[0]), site.clock.day_of(edges_s[-1])
-        evidence = replace(evidence, imported={})
-        table = series_table(evidence, self.taxa, site.clock, days, Step.DAY, edges_s)
-        cells = np.stack([as_cells(table.series[taxon]) for taxon in self.taxa])
+        period = Span(*daily.site.clock.period_s(*self.days))
+        edges_s, cells = load_slide_cells(self._store, daily.site, period, self.taxa, choice)
         return replace(daily, edges_s=edges_s, cells=cells)
 
 

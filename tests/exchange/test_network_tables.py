@@ -84,6 +84,21 @@ def test_a_species_that_the_import_adds_counts_under_its_genus(site_store):
     assert load_curves(site_store, "roof", taxa=["Quercus"]).numbers(0) == [32]
 
 
+@pytest.mark.parametrize(
+    ("headings", "taxa"),
+    [
+        ("ALNU;BETU;POAC;OTHE;TEMP", ["Alnus", "Betula", "Poaceae"]),
+        ("Cupresáceas/Taxáceas;Betula/Alnus;Pinos", ["Cupressaceae-Taxaceae", "Pinus"]),
+        ("Cedar/Juniper;Total Mold;Total Weed", ["Cupressaceae", "total-spores"]),
+    ],
+)
+def test_a_networks_own_headings(site_store, headings, taxa):
+    table = f"date;{headings}\n2024-04-14" + ";1" * len(headings.split(";"))
+    [done] = import_table(site_store, table.encode(), "roof", dry_run=True)
+    assert done.taxa == taxa
+    assert "TEMP" not in done.nearest
+
+
 def test_a_date_in_a_spreadsheets_numbers(site_store):
     [done] = import_table(site_store, b"year;month;day;Olea\n2,024E+03;4E+00;5.0;1", "roof")
     assert done.first_day == date(2024, 4, 5)

@@ -10,7 +10,9 @@ from scipy import linalg, stats
 
 from exine.runtime.counts.agreement import agreement
 from exine.runtime.store.counts.manual import add_manual_count
+from exine.runtime.store.review.decisions import label_grains
 from support.commands import InProcess
+from support.network import grain_ids
 from support.site_store import scan
 
 
@@ -189,6 +191,19 @@ def test_single_check_counts_pair_by_the_slide(site_store, exine):
     (betula,) = report["taxa"]
     assert (report["step"], betula["pairs"], betula["slope"]) == ("slide", 3, pytest.approx(1))
     assert "by the step slide" in exine("report compare --site roof --step day")
+    assert report["methods"].count("by the model") == 1
+    assert exine.json("report compare --site roof --taxon Betula") == report  # From the cache.
+    [family] = exine.json("report compare --site roof --taxon Betulaceae")["taxa"]
+    assert family | {"taxon": "Betula", "levels": betula["levels"]} == betula
+
+    def ratio():
+        return exine.json("report compare --site roof --taxon Betula")["taxa"][0]["ratio"]
+
+    assert ratio() == pytest.approx(1)
+    label_grains(site_store, grain_ids(site_store, slides[2]), "not-pollen")
+    after_review = ratio()
+    exine(f"manual add {slides[2].name} Betula=0 --area-mm2 43.2 --check")
+    assert (after_review < 0.8, ratio()) == (True, pytest.approx(1))
 
 
 def test_a_comparison_that_cannot_be_made_says_why(exine, import_days):
