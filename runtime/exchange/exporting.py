@@ -22,6 +22,7 @@ from exine.runtime.reports.export import write_csv
 from exine.runtime.reports.methods import provenance
 from exine.runtime.reports.origin import SOFTWARE, Makers, OriginCells, load_makers
 from exine.runtime.store.counts.evidence import sampled_span
+from exine.runtime.store.counts.imported import sums_never_had
 from exine.runtime.store.database import Store
 from exine.runtime.store.sites import Site, get_site
 
@@ -151,7 +152,9 @@ class _Draft:
         rows = stream_intervals(
             self.store, site.name, self.step, taxa=self.taxa, most_rows=most_rows, **period
         )
-        return self._noted(site, rows)
+        with self.store.reading() as connection:
+            absent = frozenset[str]() if self.taxa else sums_never_had(connection, site)
+        return self._noted(site, (row for row in rows if row.taxon not in absent))
 
     def _noted(self, site: Site, rows: Iterable[Interval]) -> Iterator[Interval]:
         statuses = self.statuses[site] = set()

@@ -1,5 +1,6 @@
 """Made-up tables in the shapes in which national networks publish theirs."""
 
+import csv
 from datetime import date, timedelta
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 from exine.core.errors import InputError
 from exine.runtime.counts.imported import blank_records
+from exine.runtime.exchange.exporting import export_table
 from exine.runtime.exchange.importing import Hints, import_table, remove_import
 from exine.runtime.exchange.outcome import sentences
 from exine.runtime.reports.curves import load_curves
@@ -97,6 +99,17 @@ def test_a_networks_own_headings(site_store, headings, taxa):
     [done] = import_table(site_store, table.encode(), "roof", dry_run=True)
     assert done.taxa == taxa
     assert "TEMP" not in done.nearest
+
+
+def test_an_export_lists_no_total_that_the_site_never_had(site_store):
+    def exported(**options):
+        lines = export_table(site_store, "roof", **options).content.decode().splitlines()
+        return {row["taxon"] for row in csv.DictReader(lines)}
+
+    import_table(site_store, b"date,Olea\n2026-04-05,2", "roof")
+    assert (exported(), exported(taxa=["total"])) == ({"Olea"}, {"total"})
+    site_store.slides()
+    assert "total" in exported()
 
 
 def test_a_date_in_a_spreadsheets_numbers(site_store):

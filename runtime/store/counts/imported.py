@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, delete, func, insert, select
 
 from exine.core.errors import InputError
-from exine.core.labels import NOT_POLLEN
+from exine.core.labels import NOT_POLLEN, TOTAL, UNIDENTIFIED
 from exine.runtime.counts import imported
 from exine.runtime.counts.clock import DAY_S
 from exine.runtime.counts.imported import RECORD, Records, clashes, is_daily, overlaps
@@ -58,6 +58,14 @@ def imported_taxa(connection: Connection, site: Site) -> frozenset[str]:
     return frozenset(
         map(taxa.canonical, filter(taxa.may_be_taxon, _stored_names(connection, site)))
     )
+
+
+def sums_never_had(connection: Connection, site: Site) -> frozenset[str]:
+    """`total` and `unidentified`, if the site has only imported tables, and none with them."""
+    had = imported_taxa(connection, site)
+    if not had or slides_where(connection, sites.c.id == site.id):
+        return frozenset()
+    return frozenset({TOTAL, UNIDENTIFIED}) - had
 
 
 def imported_ends_s(connection: Connection, site: Site) -> list[int]:
