@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from exine.core.arrays import Floats
 
 _WINDOW_DAYS, _DAYS_NEEDED = 7, 5
+GAP_REACH_DAYS = 14
 
 
 class ClinicalRule(NamedTuple):
@@ -34,6 +35,27 @@ def percentage_season(means: Floats, percent: float) -> tuple[int, int] | None:
     # Rounded, so that a sum which meets a tail exactly is not decided by floating point.
     shares, tail = (100 * running / running[-1]).round(9), round((100 - percent) / 2, 9)
     return int(shares.searchsorted(tail)), int(shares.searchsorted(100 - tail, "right"))
+
+
+def gaps_at_most(means: Floats) -> Floats:
+    """The means, with each missing day as high as the higher of the values on its gap's two sides.
+
+    A value speaks for GAP_REACH_DAYS. This only tests a season's dates, and is never reported.
+    """
+
+    def carried(values: Floats) -> Floats:
+        days = np.arange(len(values))
+        latest = np.maximum.accumulate(np.where(np.isfinite(values), days, 0))
+        return np.where(days - latest <= GAP_REACH_DAYS, np.nan_to_num(values[latest]), 0)
+
+    return np.maximum(carried(means), carried(means[::-1])[::-1])
+
+
+def hidden_ends(means: Floats, season: tuple[int, int], percent: float) -> tuple[bool, bool]:
+    """Whether the gaps before the start, and those after the end, could hold a whole tail."""
+    in_gaps = np.where(np.isnan(means), gaps_at_most(means), 0)
+    tail = np.nansum(means) * (100 - percent) / 200
+    return bool(in_gaps[: season[0]].sum() >= tail), bool(in_gaps[season[1] :].sum() >= tail)
 
 
 def clinical_season(means: Floats, rule: ClinicalRule) -> tuple[int, int] | None:

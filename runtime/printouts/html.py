@@ -1,8 +1,9 @@
 """Renders a report. A page that shows a `fragment` loads base.css and static/reports.css."""
 
 from bisect import bisect_right
-from collections.abc import Iterable
-from datetime import datetime, time, timedelta, timezone
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta, timezone
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
@@ -12,9 +13,11 @@ from jinja2 import Environment
 from markupsafe import Markup
 
 from exine.runtime.printouts.comparison_plots import plots
+from exine.runtime.reports.amounts import amount as amount
 from exine.runtime.reports.bulletin import Bulletin, TaxonWeek
 from exine.runtime.reports.comparison import Comparison
 from exine.runtime.reports.curves import Curves
+from exine.runtime.reports.level_table import LevelTable
 from exine.runtime.reports.methods import provenance
 from exine.runtime.reports.pollen_calendar import PollenCalendar
 from exine.runtime.reports.rhythm import Rhythm
@@ -22,13 +25,16 @@ from exine.runtime.reports.season import SeasonReport
 from exine.runtime.web.kit.chart import Chart, Point, chart
 from exine.runtime.web.kit.pages import templates_of
 
-Report: TypeAlias = Bulletin | Comparison | Curves | PollenCalendar | Rhythm | SeasonReport
+Report: TypeAlias = (
+    Bulletin | Comparison | Curves | LevelTable | PollenCalendar | Rhythm | SeasonReport
+)
 
 SHADES_FROM = (1, 3, 10, 30, 100, 300)
 _KINDS = {
     Bulletin: ("bulletin", "Pollen bulletin"),
     Comparison: ("comparison", "Comparison"),
     Curves: ("curves", "Pollen concentrations"),
+    LevelTable: ("levels", "Pollen levels"),
     PollenCalendar: ("calendar", "Pollen calendar"),
     Rhythm: ("rhythm", "Daily rhythm"),
     SeasonReport: ("season", "Season report"),
@@ -36,10 +42,13 @@ _KINDS = {
 _STYLE_SHEETS = {"exine.runtime.web.kit": "base.css", "exine.runtime.printouts": "reports.css"}
 
 
-def fragment(report: Report) -> Markup:
-    """The report as part of a page, without a heading, scripts or inline styles."""
+def fragment(report: Report, grains_url: Callable[[str, date], str] | None = None) -> Markup:
+    """The report as part of a page, without a heading, scripts or inline styles.
+
+    With `grains_url`, a daily mean links to the address that it gives for the taxon and day.
+    """
     template = _environment().get_template(f"report_{_KINDS[type(report)][0]}.html")
-    return Markup(template.render(report=report))
+    return Markup(template.render(report=report, grains_url=grains_url))
 
 
 def document(report: Report) -> str:
@@ -54,11 +63,22 @@ def document(report: Report) -> str:
     )
 
 
-def curve_chart(curves: Curves, row: int = 0) -> Chart:
+def curve_chart(curves: Curves, row: int = 0, highest: float = 0) -> Chart:
     """One taxon's curve, for the macros in web/kit's chart.html."""
     edges = map(curves.site.clock.local, curves.edges_s.tolist())
     columns = (curves.numbers(row, name) for name in ("value", "low", "high"))
-    return _chart(edges, zip(*columns, curves.statuses(row), strict=True))
+    return _chart(edges, zip(*columns, curves.statuses(row), strict=True), highest)
+
+
+def _year_charts(*years: Curves) -> list[Chart]:
+    """Years on one scale, whose time axis names only the months."""
+    highest = max(
+        number or 0 for it in years for name in ("value", "high") for number in it.numbers(0, name)
+    )
+    return [
+        replace(it, x_ticks=[tick._replace(text=tick.text.split()[0]) for tick in it.x_ticks])
+        for it in (curve_chart(year, highest=highest) for year in years)
+    ]
 
 
 def _rhythm_chart(rhythm: Rhythm) -> Chart:
@@ -73,19 +93,13 @@ def _week_chart(week: TaxonWeek) -> Chart:
     return _chart(edges, ((it.grains_per_m3, it.low, it.high, it.status) for it in week.days))
 
 
-def _chart(edges: Iterable[datetime], rows: Iterable[tuple[Any, ...]]) -> Chart:
+def _chart(edges: Iterable[datetime], rows: Iterable[tuple[Any, ...]], highest: float = 0) -> Chart:
     """A row is a value, its limits and its status. Without limits, the band has no height."""
     points = [
         Point(*ends, value, value if low is None else low, high or value, status)
         for ends, (value, low, high, status) in zip(pairwise(edges), rows, strict=True)
     ]
-    return chart(points)
-
-
-def amount(value: float | None) -> str:
-    if value is None:
-        return "\N{EN DASH}"
-    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}".removesuffix(".0")
+    return chart(points, highest)
 
 
 def _figure(value: float | None, decimals: int = 2) -> str:
@@ -101,6 +115,7 @@ def _environment() -> Environment:
     environment.globals.update(
         curve_chart=curve_chart,
         rhythm_chart=_rhythm_chart,
+        year_charts=_year_charts,
         week_chart=_week_chart,
         comparison_plots=plots,
         provenance=provenance,

@@ -66,6 +66,17 @@ class Curves:
         bits = int(np.bitwise_or.reduce(self.cells["notes"][np.isfinite(self.values)]))
         return [note.value for bit, note in enumerate(NOTES) if bits >> bit & 1]
 
+    @property
+    def has_values(self) -> bool:
+        return bool(np.isfinite(self.values).any())
+
+    @property
+    def leading_row(self) -> int:
+        """The first row if it has values, as a total does, or else the most abundant taxon's."""
+        has_value = np.isfinite(self.values).any(axis=1)
+        sums = np.where(has_value, np.nansum(self.values, axis=1), -1)
+        return 0 if has_value[0] else int(sums.argmax())
+
     def has_flag(self, row: int, flag: Flag) -> list[bool]:
         return list((self.cells["notes"][row] >> NOTES.index(flag) & 1).astype(bool).tolist())
 

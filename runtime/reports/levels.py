@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from exine.core.errors import InputError
 from exine.core.settings import Settings, read_settings
+from exine.runtime.reports.amounts import amount
 from exine.runtime.taxa.files import read_taxa
 from exine.runtime.taxa.taxon_list import TaxonGroup, TaxonList
 
@@ -32,6 +33,11 @@ class Group(Settings):
     taxa: list[str] = Field(default_factory=list)
     every: TaxonGroup | None = None
     """The limits hold for every tree, grass, weed or spore that the scheme does not name."""
+
+    @property
+    def starts(self) -> list[str]:
+        """The limits as they are written in the file."""
+        return [f"{'>' * (limit != round(limit, 9))}{limit:,.9g}" for limit in self.limits]
 
 
 class Scheme(Settings):
@@ -61,6 +67,11 @@ class Scheme(Settings):
                 return by_name[name.casefold()]
         kind = taxon_list[taxon].group if taxon in taxon_list else None
         return next((group for group in self.groups if kind and kind == group.every), None)
+
+    def printed(self, taxon: str, mean: float | None, taxon_list: TaxonList) -> str:
+        """The mean as text that fits its level."""
+        group = self.group_of(taxon, taxon_list)
+        return amount(mean, group.limits if group else ())
 
     def levels(
         self, taxon: str, daily_means: list[float | None], taxon_list: TaxonList | None = None

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field, fields
 from datetime import date, timedelta
+from itertools import compress
+from operator import ne
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,13 @@ from exine.runtime.counts.season import (
     CLINICAL_RULES,
     ClinicalRule,
     clinical_season,
+    gaps_at_most,
+    hidden_ends,
     percentage_season,
 )
-from exine.runtime.reports.curves import Curves, load_curves, site_days
+from exine.runtime.counts.statuses import Flag
+from exine.runtime.reports.curves import Curves, Source, load_curves, site_days
 from exine.runtime.reports.methods import provenance
-from exine.runtime.store.database import Store
 
 PAST_YEARS = 25
 
@@ -39,6 +43,13 @@ class Season:
     completeness: float
     """The share of the year's days that have a value."""
     season_completeness: float | None
+    unknown: list[str]
+    """The dates that are None because a gap may hide them, such as `start`."""
+    measured_start: date | None
+    measured_end: date | None
+    """The main season's dates if the gaps held no pollen."""
+    is_lower_bound: bool
+    """Whether some of the daily means are, and so the peak and the integral."""
 
 
 @dataclass(frozen=True)
@@ -52,16 +63,18 @@ class SeasonReport:
     """The earlier years that have a value, the latest first."""
     methods: str
     curves: Curves = field(repr=False)
+    other_curves: Curves | None = field(repr=False)
+    """Another year, to be drawn with this one."""
 
     def record(self) -> dict[str, Any]:
         """The report for JSON, with the year's own figures at the top level."""
-        rest = {it.name: getattr(self, it.name) for it in fields(self) if it.name != "curves"}
+        rest = {it.name: getattr(self, it.name) for it in fields(self) if it.repr}
         rest["clinical_rule"] = self.clinical_rule and self.clinical_rule._asdict()
         return {**vars(rest.pop("season")), **rest}
 
 
 def season_report(
-    store: Store,
+    store: Source,
     site: str,
     taxon: str,
     year: int,
@@ -69,9 +82,11 @@ def season_report(
     percent: float = 95,
     first_month: int = 1,
     clinical_rule: ClinicalRule | None = None,
+    other_year: int | None = None,
 ) -> SeasonReport:
     """With `first_month` 6, the year 2026 runs from June 2026 to May 2027."""
-    if year not in YEARS[:-1] or first_month not in range(1, 13) or not 50 <= percent < 100:
+    are_years = year in YEARS[:-1] and other_year in (None, *YEARS[:-1])
+    if not are_years or first_month not in range(1, 13) or not 50 <= percent < 100:
         raise InputError(
             f"A season needs a year from {YEARS[0]} to {YEARS[-2]}, a first month from 1 to 12, "
             "and a percentage from 50 to under 100."
@@ -94,10 +109,15 @@ def season_report(
     season, *past = (_season(each, percent, rule) for each in years)
     past = [each for each in past if each.days_with_value]
     methods = _methods(years[0], season, percent, rule)
-    return SeasonReport(curves.site.name, taxon, percent, rule, season, past, methods, years[0])
+    other = None
+    if other_year is not None and other_year != year:
+        first_day, last_day = days_of(other_year)
+        other = load_curves(store, site, first_day=first_day, last_day=last_day, taxa=[taxon])
+    subject = curves.site.name, taxon, percent, rule
+    return SeasonReport(*subject, season, past, methods, years[0], other)
 
 
-def _check_known(store: Store, site: str, taxon: str) -> None:
+def _check_known(store: Source, site: str, taxon: str) -> None:
     curves = load_curves(store, site, taxa=[taxon])
     if curves.taxa[0] not in curves.taxon_list.with_sums(curves.present_taxa):
         known = ", ".join(curves.present_taxa)
@@ -108,8 +128,15 @@ def _season(curves: Curves, percent: float, rule: ClinicalRule | None) -> Season
     means, days = curves.values[0], curves.days
     is_known, main = np.isfinite(means), percentage_season(means, percent)
     clinical = clinical_season(means, rule) if rule else None
-    start, end = (days[index] for index in main) if main else (None, None)
-    in_season = is_known[main[0] : main[1] + 1] if main else None
+    widest = clinical_season(gaps_at_most(means), rule) if rule else None
+    hidden = hidden_ends(means, main, percent) if main else (False, False)
+    indices = [*(main or (None, None)), *(clinical or (None, None))]
+    dates = [None if index is None else days[index] for index in indices]
+    is_hidden = [*hidden, *map(ne, indices[2:], widest or (None, None))]
+    start, end, clinical_start, clinical_end = (
+        None if is_unknown else day for day, is_unknown in zip(dates, is_hidden, strict=True)
+    )
+    in_season = is_known[main[0] : main[1] + 1] if main and not any(hidden) else None
     return Season(
         year=curves.first_day.year,
         start=start,
@@ -118,11 +145,15 @@ def _season(curves: Curves, percent: float, rule: ClinicalRule | None) -> Season
         peak=float(np.nanmax(means)) if is_known.any() else None,
         peak_date=days[np.nanargmax(means)] if main else None,
         annual_integral=round(float(np.nansum(means)), 6) if is_known.any() else None,
-        clinical_start=days[clinical[0]] if clinical else None,
-        clinical_end=days[clinical[1]] if clinical else None,
+        clinical_start=clinical_start,
+        clinical_end=clinical_end,
         days_with_value=int(is_known.sum()),
         completeness=round(float(is_known.mean()), 4),
         season_completeness=None if in_season is None else round(float(in_season.mean()), 4),
+        unknown=list(compress(("start", "end", "clinical_start", "clinical_end"), is_hidden)),
+        measured_start=dates[0],
+        measured_end=dates[1],
+        is_lower_bound=Flag.LOWER_BOUND in curves.notes,
     )
 
 
@@ -145,4 +176,6 @@ def _methods(curves: Curves, season: Season, percent: float, rule: ClinicalRule 
             "The clinical season runs from the first to the last day of any five days in seven "
             f"with at least {rule.threshold:g} {particle}s/m³ each and {rule.least_sum:g} together."
         )
+    if season.unknown:
+        sentences.append("A date is given as unknown where the gaps beside it could hide it.")
     return " ".join(sentences)

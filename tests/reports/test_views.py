@@ -56,7 +56,7 @@ def test_the_clinical_season_needs_five_days_in_seven_and_their_sum(means, expec
 def test_a_season_tells_none_found_from_nothing_known(site_store):
     load_days(site_store, "1980-01-01", [1])
     load_days(site_store, "2024-03-01", [0] * 10)
-    load_days(site_store, "2025-12-30", [10, 20, 30, 40])
+    load_days(site_store, "2025-12-29", [0, 10, 20, 30, 40, 0])
     assert season_report(site_store, "roof", "betula", 2023).season.annual_integral is None
     empty = season_report(site_store, "roof", "Betula", 2024).season
     assert (empty.start, empty.annual_integral, empty.days_with_value) == (None, 0, 10)

@@ -11,9 +11,9 @@ from exine.core.errors import InputError
 from exine.runtime.counts.statuses import STATUSES
 from exine.runtime.counts.tape import Span
 from exine.runtime.exchange.importing import import_table
-from exine.runtime.reports.bulletin import level_records
 from exine.runtime.reports.counts import count_intervals
 from exine.runtime.reports.curves import load_curves
+from exine.runtime.reports.level_table import level_table
 from exine.runtime.store.audit.audits import draw_audit
 from exine.runtime.store.counts.looked_for import set_looked_for
 from exine.runtime.store.counts.manual import add_manual_count
@@ -81,7 +81,7 @@ def test_a_synonym_is_joined_and_a_slip_is_refused_until_it_is_added(site_store,
     assert days(site_store, "total") == ["not-scanned"]
     exine("taxon add Betual --group tree")
     exine(add)
-    levels = {it["taxon"]: it["level"] for it in level_records(site_store, "roof")}
+    levels = {it["taxon"]: it["level"] for it in level_table(site_store, "roof").records()}
     assert (days(site_store, "Poaceae"), levels["Poaceae"], levels["Betual"]) == (
         [40],
         "high",

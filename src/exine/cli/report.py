@@ -126,20 +126,25 @@ def levels(
     last_day: LastDay = None,
     taxa: Taxa = None,
     scheme: Scheme = None,
+    html: Html = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
     as_json: AsJson = False,
 ) -> None:
     """Report daily means with their levels."""
-    from exine.runtime.reports.bulletin import level_records
-    from exine.runtime.reports.curves import load_curves
-    from exine.runtime.reports.methods import provenance
+    from exine.runtime.reports.level_table import level_table
 
     with open_store(data_dir) as store:
-        records = level_records(
+        report = level_table(
             store, site, first_day=first_day, last_day=last_day, taxa=taxa or (), scheme=scheme
         )
-        curves = load_curves(store, site, first_day=first_day, last_day=last_day, taxa=taxa or ())
-    _show(records, records, provenance(curves), as_json)
+    save_html(report, html)
+    records = report.records()
+    lines = [
+        {key: value for key, value in it.items() if key not in ("printed", "is_lower_bound")}
+        | {"grains_per_m3": None if it["grains_per_m3"] is None else it["printed"]}
+        for it in records
+    ]
+    _show(records, lines, report.provenance, as_json)
 
 
 @app.command()
@@ -155,12 +160,16 @@ def schemes(data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
 def bulletin(
     site: SiteName,
     first_day: Annotated[
-        date | None, day_option("--from", "By default six days before the last value.")
+        date | None, day_option("--from", "By default the last week that it may show.")
     ] = None,
     scheme: Scheme = None,
     with_automatic: Annotated[
         bool, typer.Option("--with-automatic", help="Also show values that nobody has checked.")
     ] = False,
+    taxa: Taxa = None,
+    issuer: Annotated[str, typer.Option(help="Who hands it out.")] = "",
+    comment: Annotated[str, typer.Option(help="A line for its readers.")] = "",
+    language: Annotated[str, typer.Option(help="Of common names: en, de, fr, es or it.")] = "en",
     html: Html = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
     as_json: AsJson = False,
@@ -170,15 +179,23 @@ def bulletin(
 
     with open_store(data_dir) as store:
         report = bulletins.bulletin(
-            store, site, first_day, scheme=scheme, with_automatic=with_automatic
+            store,
+            site,
+            first_day,
+            scheme=scheme,
+            with_automatic=with_automatic,
+            taxa=taxa or (),
+            issuer=issuer,
+            comment=comment,
+            language=language,
         )
     save_html(report, html)
     lines = [
-        {"taxon": week.taxon}
+        {"taxon": week.taxon, "name": week.common_name}
         | {
-            f"{it.day:%a %d %b}": it.status
+            f"{it.day:%a %d %b}": it.gap_in_words
             if it.grains_per_m3 is None
-            else f"{_cell(it.grains_per_m3)} {it.level or ''}"
+            else f"{it.printed} {it.level or ''}"
             for it in week.days
         }
         for week in report.taxa
@@ -187,6 +204,8 @@ def bulletin(
     notes = [f"Daily means in {units}. Levels: {report.scheme}. {report.provenance}"]
     if report.none_found:
         notes.append(f"None found: {', '.join(report.none_found)}.")
+    if report.not_measured:
+        notes.append(f"Not measured: {', '.join(report.not_measured)}.")
     if report.withheld_days:
         notes.append("Automatic values are left out. Audit their drum, or add --with-automatic.")
     _show(report, lines, "\n".join(notes), as_json)
@@ -201,6 +220,7 @@ def season(
     first_month: Annotated[int, typer.Option(help="6 for a year from June to May.")] = 1,
     threshold: Annotated[float | None, typer.Option(help="Of a clinical season's days.")] = None,
     least_sum: Annotated[float | None, typer.Option("--sum", help="Of five such days.")] = None,
+    with_year: Annotated[int | None, typer.Option(help="Another year to draw with it.")] = None,
     html: Html = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
     as_json: AsJson = False,
@@ -214,11 +234,23 @@ def season(
     rule = None if threshold is None or least_sum is None else ClinicalRule(threshold, least_sum)
     with open_store(data_dir) as store:
         report = season_report(
-            store, site, taxon, year, percent=percent, first_month=first_month, clinical_rule=rule
+            store,
+            site,
+            taxon,
+            year,
+            percent=percent,
+            first_month=first_month,
+            clinical_rule=rule,
+            other_year=with_year,
         )
     save_html(report, html)
     years = [vars(each) for each in (report.season, *report.past_years)]
-    lines = [{"": key} | {str(it["year"]): it[key] for it in years} for key in list(years[0])[1:]]
+    lines = [
+        {"": key}
+        | {str(it["year"]): "unknown" if key in it["unknown"] else it[key] for it in years}
+        for key in years[0]
+        if key not in ("year", "unknown")
+    ]
     _show(report.record(), lines, report.methods, as_json)
 
 

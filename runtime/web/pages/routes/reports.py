@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Annotated, Any, Literal
+from urllib.parse import quote, unquote
 
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import Response
@@ -11,14 +12,14 @@ from pydantic import BeforeValidator
 from exine.core.errors import InputError
 from exine.runtime.counts.clock import check_year
 from exine.runtime.counts.intervals import STEP_H
-from exine.runtime.counts.statuses import TOTAL, Step
+from exine.runtime.counts.statuses import Step
 from exine.runtime.exchange.exporting import export_table
 from exine.runtime.exchange.formats import FORMAT_TITLES, Format
 from exine.runtime.printouts.html import fragment
-from exine.runtime.reports.bulletin import bulletin, level_records
-from exine.runtime.reports.curves import load_curves, site_days
+from exine.runtime.reports.bulletin import MAX_COMMENT_CHARACTERS, MAX_ISSUER_CHARACTERS, bulletin
+from exine.runtime.reports.curves import Curves, load_curves, site_days
+from exine.runtime.reports.level_table import level_table
 from exine.runtime.reports.levels import read_schemes
-from exine.runtime.reports.methods import provenance
 from exine.runtime.reports.pollen_calendar import pollen_calendar
 from exine.runtime.reports.rhythm import daily_rhythm
 from exine.runtime.reports.season import season_report
@@ -28,14 +29,18 @@ from exine.runtime.store.sites import Site, list_sites
 from exine.runtime.web.pages.context import ChosenSite, OpenStore
 from exine.runtime.web.pages.figures import figures_of
 from exine.runtime.web.pages.precompute import RHYTHM_DAYS
-from exine.runtime.web.pages.responses import page
+from exine.runtime.web.pages.responses import page, url
 
 MAX_POINTS = 12_000
 _TABLE_ROWS = 200
 _MAX_DAYS_OF_LEVELS = 62
+_MAX_DAYS_BY_THE_HOUR = 31
+_KEPT_BY_TABS = ("taxon", "first", "last", "scheme")
+_ISSUER_COOKIE, _ISSUER_KEPT_S = "exine_issuer", 400 * 86_400
 
 # An empty field of a form is sent as an empty value.
 Day = Annotated[date | None, BeforeValidator(lambda text: text or None)]
+Year = Annotated[int | None, BeforeValidator(lambda text: text or None)]
 
 router = APIRouter()
 
@@ -59,17 +64,32 @@ class _ReportContext:
             first = max(last - timedelta(days=usual_days - 1), sampled[0] if sampled else date.min)
         return first, last
 
-    def taxa(self, first: date, last: date) -> list[str]:
-        return load_curves(self.store, self.site.name, first_day=first, last_day=last).present_taxa
+    def curves(self, first: date, last: date, step: str = "day", taxon: str = "") -> Curves:
+        """The curve of the taxon, or without one that of the taxon to open on."""
+        taxa = [taxon] if taxon else []
+        found = load_curves(
+            self.store, self.site.name, step, first_day=first, last_day=last, taxa=taxa
+        )
+        return found.of_rows([found.leading_row])
 
     def schemes(self, chosen: str) -> dict[str, Any]:
         known = read_schemes(self.store.data_dir)
         titles = [(name, scheme.title) for name, scheme in known.schemes.items()]
         return {"scheme_titles": titles, "scheme": chosen or known.default}
 
-    def page(self, view: str, **values: Any) -> Response:
-        frame = {"site": self.site, "sites": list_sites(self.store), "view": view}
+    def page(self, view: str, days: tuple[date, date] | None = None, **values: Any) -> Response:
+        """The tabs keep what was asked for. `days` are dates that were asked another way."""
+        kept = {key: self.request.query_params.get(key, "") for key in _KEPT_BY_TABS}
+        if days:
+            kept |= {"first": str(days[0]), "last": str(days[1])}
+        frame = {"site": self.site, "sites": list_sites(self.store), "view": view, "kept": kept}
         return page(self.request, f"reports_{view}.html", **frame, **values)
+
+    def grains_url(self, taxon: str, day: date) -> str:
+        start_s, end_s = self.site.clock.period_s(day, day)
+        return url(
+            "/review", site=self.site.name, start=start_s, end=end_s, label=taxon, show="all"
+        )
 
 
 def _report_context(request: Request, store: OpenStore, site: ChosenSite) -> _ReportContext:
@@ -90,16 +110,24 @@ ReportContext = Annotated[_ReportContext, Depends(_report_context)]
 @router.get("/reports")
 def curves(
     context: ReportContext,
-    taxon: str = TOTAL,
-    step: Literal["1h", "2h", "3h", "day"] = "2h",
+    taxon: str = "",
+    step: Literal["1h", "2h", "3h", "day"] | None = None,
     first: Day = None,
     last: Day = None,
 ) -> Response:
-    first, last = context.period(first, last, 60 if step == "day" else 8)
-    if (last - first).days * 24 // STEP_H[Step(step)] > MAX_POINTS:
-        raise InputError(f"A curve has at most {MAX_POINTS:,} points. Choose a longer step.")
-    site = context.site.name
-    found = load_curves(context.store, site, step, first_day=first, last_day=last, taxa=[taxon])
+    """Without a step, the first of the usual ones that has values."""
+    start, end = context.period(first, last, 8)
+    is_long = (end - start).days >= _MAX_DAYS_BY_THE_HOUR
+    tried = []
+    for each in [step] if step else ["day"] if is_long else ["2h", "3h", "day"]:
+        start, end = context.period(first, last, 60 if each == "day" else 8)
+        if (end - start).days * 24 // STEP_H[Step(each)] > MAX_POINTS:
+            raise InputError(f"A curve has at most {MAX_POINTS:,} points. Choose a longer step.")
+        tried.append(context.curves(start, end, each, taxon))
+        if tried[-1].has_values:
+            break
+    found = tried[-1] if tried[-1].has_values else tried[0]
+    first, last = found.first_day, found.last_day
     tail = found.between(max(first, last - timedelta(_TABLE_ROWS * STEP_H[found.step] // 24)), last)
     return context.page(
         "curves", curves=found, report=fragment(found), tail=tail, rows=figures_of(tail)
@@ -108,13 +136,13 @@ def curves(
 
 @router.get("/reports/rhythm")
 def rhythm(
-    context: ReportContext, taxon: str = TOTAL, first: Day = None, last: Day = None
+    context: ReportContext, taxon: str = "", first: Day = None, last: Day = None
 ) -> Response:
     first, last = context.period(first, last, RHYTHM_DAYS)
-    found = daily_rhythm(context.store, context.site.name, taxon, first_day=first, last_day=last)
-    return context.page(
-        "rhythm", rhythm=found, report=fragment(found), taxa=context.taxa(first, last)
-    )
+    daily = context.curves(first, last, taxon=taxon)
+    site, (taxon,) = context.site.name, daily.taxa
+    found = daily_rhythm(context.store, site, taxon, first_day=first, last_day=last)
+    return context.page("rhythm", rhythm=found, report=fragment(found), taxa=daily.present_taxa)
 
 
 @router.get("/reports/calendar")
@@ -128,44 +156,81 @@ def levels(
     context: ReportContext, first: Day = None, last: Day = None, scheme: str = ""
 ) -> Response:
     first, last = context.period(first, last, 14)
-    if (last - first).days >= _MAX_DAYS_OF_LEVELS:
-        raise InputError(f"The page shows the levels of at most {_MAX_DAYS_OF_LEVELS} days.")
-    site = context.site.name
-    records = level_records(context.store, site, first_day=first, last_day=last, scheme=scheme)
-    note = provenance(load_curves(context.store, site, first_day=first, last_day=last))
-    chosen = context.schemes(scheme) | {"period": (first, last)}
-    return context.page("levels", records=records, provenance=note, **chosen)
+    start = max(first, last - timedelta(days=_MAX_DAYS_OF_LEVELS - 1))
+    found = level_table(
+        context.store, context.site.name, first_day=start, last_day=last, scheme=scheme
+    )
+    shown = context.schemes(scheme) | {"levels": found, "is_cut": start > first}
+    return context.page("levels", report=fragment(found, context.grains_url), **shown)
 
 
 @router.get("/reports/bulletin")
 def week(
-    context: ReportContext, first: Day = None, scheme: str = "", automatic: bool = False
+    context: ReportContext,
+    taxa: Annotated[list[str], Query(default_factory=list, max_length=200)],
+    first: Day = None,
+    scheme: str = "",
+    automatic: bool = False,
+    issuer: str | None = None,
+    comment: str = "",
+    language: str = "en",
 ) -> Response:
+    """The browser remembers the issuer from week to week."""
+    if issuer is None:
+        issuer = unquote(context.request.cookies.get(_ISSUER_COOKIE, ""))[:MAX_ISSUER_CHARACTERS]
     found = bulletin(
-        context.store, context.site.name, first, scheme=scheme, with_automatic=automatic
+        context.store,
+        context.site.name,
+        first,
+        scheme=scheme,
+        with_automatic=automatic,
+        taxa=taxa,
+        issuer=issuer,
+        comment=comment,
+        language=language,
     )
-    chosen = context.schemes(scheme) | {"automatic": automatic}
-    return context.page("bulletin", bulletin=found, report=fragment(found), **chosen)
+    chosen = context.schemes(scheme) | {"automatic": automatic, "language": language}
+    chosen |= {"issuer": issuer, "chosen_taxa": [row.taxon for row in found.taxa if taxa]}
+    chosen |= {"most": {"issuer": MAX_ISSUER_CHARACTERS, "comment": MAX_COMMENT_CHARACTERS}}
+    days = (first, found.last_day) if first and "last" not in context.request.query_params else None
+    response = context.page("bulletin", days, bulletin=found, report=fragment(found), **chosen)
+    response.set_cookie(_ISSUER_COOKIE, quote(issuer.strip()), _ISSUER_KEPT_S, httponly=True)
+    return response
 
 
 @router.get("/reports/season")
 def season(
     context: ReportContext,
-    taxon: str = TOTAL,
-    year: int | None = None,
+    taxon: str = "",
+    year: Year = None,
+    other: Year = None,
     percent: float = 95,
     month: Annotated[int, Query(ge=1, le=12)] = 1,
+    last: Day = None,
 ) -> Response:
-    year = year or context.last_day.year - (context.last_day.month < month)
-    site = context.site.name
-    found = season_report(context.store, site, taxon, year, percent=percent, first_month=month)
-    return context.page("season", season=found, report=fragment(found), month=month)
+    """Without a year, that of `last`, which another tab hands on."""
+    day = last or context.last_day
+    taxon = taxon or context.curves(*context.period(None, day, 366)).taxa[0]
+    found = season_report(
+        context.store,
+        context.site.name,
+        taxon,
+        year or day.year - (day.month < month),
+        percent=percent,
+        first_month=month,
+        other_year=other,
+    )
+    days = (found.curves.first_day, found.curves.last_day) if year else None
+    sampled = site_days(context.store, context.site.name)[1] or (day, day)
+    years = range(sampled[1].year, sampled[0].year - 1 - (sampled[0].month < month), -1)
+    shown = {"season": found, "month": month, "years": years, "other": other}
+    return context.page("season", days, report=fragment(found), **shown)
 
 
 @router.get("/reports/export")
-def export_form(context: ReportContext) -> Response:
+def export_form(context: ReportContext, first: Day = None, last: Day = None) -> Response:
     formats = [(layout.value, FORMAT_TITLES[layout]) for layout in Format]
-    return context.page("export", formats=formats, period=context.period(None, None, 366))
+    return context.page("export", formats=formats, period=context.period(first, last, 366))
 
 
 @router.get("/export")
