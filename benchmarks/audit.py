@@ -33,6 +33,10 @@ DIRTY_CASES = {
     "Untaught, ten times the area": Dirty(times=10),
     "90 % right, ten times the area": Dirty(0.9, times=10),
     "Untaught, no sheets": Dirty(sheets=0),
+    "Untaught, 200 answers and 25 sheets": Dirty(singles=200, sheets=25),
+    "90 % right, 200 and 25": Dirty(0.9, singles=200, sheets=25),
+    "90 % right, 200 and 25, overlooks 1 in 10": Dirty(0.9, singles=200, sheets=25, overlooks=0.1),
+    "Untaught, 100 whole fields checked": Dirty(checks_fields=True),
     "Untaught, more questions": Dirty(asks_more=True),
 }
 DIRTY_HEADINGS = [

@@ -92,7 +92,7 @@ def fill(folder, weeks=TEN_YEARS_OF_WEEKS):
                 database.execute(statement)
     with Store(folder) as store:
         for week in range(weeks)[-AUDITED_WEEKS:]:
-            audit = draw_audit(store, f"W{week}", whole_fields=5, seed=week)
+            audit = draw_audit(store, f"W{week}", sheets=0, whole_fields=5, seed=week)
             for turn, label in enumerate(["not-pollen", *TAXA[:3]]):
                 label_grains(store, audit.drawn[turn::4], label)
             for field in audit.fields:

@@ -135,7 +135,13 @@ class Correction:
 
 def day_numbers(day_starts_s: Floats, times_s: Floats) -> NDArray[np.intp]:
     """A time outside the days goes to the nearest."""
-    return day_starts_s[1:].searchsorted(times_s, "right")
+    # A slide's times span two days, so this is several times as fast as a search for each.
+    earliest_s, latest_s = times_s.min(initial=np.inf), times_s.max(initial=-np.inf)
+    days = np.full(len(times_s), np.sum(day_starts_s[1:] <= earliest_s))
+    for start_s in day_starts_s[1:]:
+        if earliest_s < start_s <= latest_s:
+            days += times_s >= start_s
+    return days
 
 
 def correction(

@@ -20,9 +20,12 @@ from sqlalchemy import (
     Table,
     UniqueConstraint,
     func,
+    literal_column,
 )
 from sqlalchemy.schema import SchemaItem
 from sqlalchemy.types import JSON
+
+from exine.core.labels import NOT_POLLEN
 
 metadata = MetaData(
     naming_convention={
@@ -174,6 +177,9 @@ Index(
 
 LABEL = func.coalesce(candidates.c.person_label, candidates.c.model_label)
 """A candidate's label in force."""
+IS_GRAIN = LABEL != literal_column(f"'{NOT_POLLEN}'")  # noqa: SIM300
+"""Spelt out, since SQLite uses a partial index only for the very same expression."""
+Index("ix_candidates_grains", candidates.c.scan_id, sqlite_where=IS_GRAIN)
 
 # Apart from the candidates, so that a report does not page through embeddings.
 appearances = Table(

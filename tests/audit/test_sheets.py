@@ -1,10 +1,13 @@
+import inspect
 from datetime import date
 
 import numpy as np
 import pytest
 from sqlalchemy import update
 
+from exine.cli import audit as commands
 from exine.core.errors import InputError
+from exine.runtime.store.audit import audits
 from exine.runtime.store.audit.audits import cancel_audit, draw_audit, get_audit
 from exine.runtime.store.audit.more import ask_more
 from exine.runtime.store.audit.sheets import answer_sheet, reopen_sheet
@@ -53,6 +56,15 @@ def test_doubtful_candidates_come_singly_and_sure_ones_on_sheets_of_one_label(si
     for day in site_store.rows("day"):
         assert day.basis == "audited"
         assert day.count == pytest.approx(GRAINS_A_DAY, rel=0.12)
+
+
+def test_a_day_of_birch_and_one_of_grass_stay_apart_on_sheets(site_store, drum):
+    second_day = list(drum.truth)[len(drum.truth) // 2 :]
+    drum.truth |= {it: "Poaceae" for it in second_day if drum.truth[it] != "not-pollen"}
+    drum.answer_all()
+    birch, grass = ([it.count for it in site_store.rows("day", of)] for of in ("Betula", "Poaceae"))
+    assert (birch[1], grass[0]) == (0, 0)
+    assert grass[1] == pytest.approx(GRAINS_A_DAY, rel=0.12)
 
 
 def test_check_tiles_that_are_overlooked_raise_the_estimate_and_widen_it(site_store, drum):
@@ -124,6 +136,22 @@ def test_cancelling_keeps_the_labels_and_the_earlier_audit(site_store, drum):
     assert "Sheets to look over" in run("audit more W --day 2026-04-07")
     cancel_audit(site_store, "W")
     assert get_audit(site_store, "W").id == again["id"]
+
+
+def test_the_command_draws_what_the_page_does_and_can_answer_it_alone(site_store):
+    drum, run = DirtyDrum(site_store), InProcess(site_store.data_dir)
+    assert run.json("audit draw W --sheets 0")["sheets"] == 0
+    run("audit cancel W")
+    audit = run.json("audit draw W")
+    assert (audit["sheets"], len(audit["drawn"])) == (24, 1400)
+    for label in set(drum.truth.values()):
+        ids = (str(it) for it in audit["unanswered"] if drum.truth[it] == label)
+        run(f"audit answer {' '.join(ids)} --as {label}")
+    assert "Audit of W: in force" in run("audit show W")
+    assert [day.count for day in site_store.rows("day")] == [GRAINS_A_DAY] * 2
+    defaults = inspect.signature(commands.draw).parameters
+    usual = [defaults[name].default for name in ("size", "sheets", "fields")]
+    assert usual == [audits.CANDIDATES, audits.SHEETS, audits.WHOLE_FIELDS]
 
 
 def test_a_rescanned_slide_leaves_the_sheets(site_store, drum):

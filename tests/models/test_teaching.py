@@ -77,6 +77,7 @@ def test_later_teaching_adds_and_corrects(taught, tmp_path):
     model = taught_on(tmp_path, {"Zea": KINDS["Poaceae"], "betula": KINDS["Betula"]}, taught)
     assert model.taxa == ("Betula", "Zea")
     assert model.identity != taught.identity
+    assert model.embedding_network == taught.embedding_network != ""
 
 
 def test_a_large_label_is_thinned_before_a_small_one(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from exine.core.findings import FieldResult
-from exine.runtime.store.audit.next_step import next_step
+from exine.runtime.store.audit.next_step import NextStep, audit_stage
 from exine.runtime.store.audit.sheets import answer_sheet
 from exine.runtime.store.drums.drums import get_drum
 from exine.runtime.store.review.decisions import label_grains
@@ -43,7 +43,8 @@ class DirtyDrum:
 
     @property
     def step(self):
-        return next_step(self.store, get_drum(self.store, "W"))
+        stage = audit_stage(self.store, get_drum(self.store, "W"))
+        return stage if isinstance(stage, NextStep) else None
 
     def exceptions(self, step):
         return [it for it in step.grain_ids if self.truth[it] != step.sheet.label]

@@ -78,7 +78,7 @@ def test_from_the_minutes_to_the_answers_and_more_questions(visit, site_store, d
     page = visit("/audit?drum=W", **PHONE)
     page.get_by_label("Candidates").fill("20")
     page.get_by_label("Sheets").fill("2")
-    expect(page.locator("#minutes")).to_have_text("10")
+    expect(page.locator("#minutes, #field-minutes")).to_have_text(["2", "9"])
     page.get_by_role("button", name="Draw", exact=True).click()
     expect(page.locator("#counts")).to_contain_text("About 2 min left")
     drum.answer_all()

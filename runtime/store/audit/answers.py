@@ -137,18 +137,23 @@ class AuditAnswers:
 
     @cached_property
     def _by_id(self) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
-        order = self.members["id"].argsort(kind="stable")
-        return np.append(self.members["id"][order], -1), np.append(order, -1)
+        ids = np.ascontiguousarray(self.members["id"])
+        return ids, ids.argsort(kind="stable")
 
     def places_of(self, grain_ids: ArrayLike) -> NDArray[np.intp]:
         """Each candidate's place in `members`, or -1 if it had a label or did not exist then."""
-        ids, order = self._by_id
-        found = ids[:-1].searchsorted(np.asarray(grain_ids, np.int64))
-        return np.where(ids[found] == grain_ids, order[found], -1)
+        (ids, order), wanted = self._by_id, np.asarray(grain_ids, np.int64)
+        if not len(ids):
+            return np.full(len(wanted), -1)
+        found = order.take(ids.searchsorted(wanted, sorter=order), mode="clip")
+        return np.where(ids[found] == wanted, found, -1)
 
     def strata_of(self, grain_ids: ArrayLike) -> NDArray[np.int32]:
         """Each candidate's stratum, or -1 if it is no member."""
-        return np.append(self.members["stratum"], -1)[self.places_of(grain_ids)]
+        places = self.places_of(grain_ids)
+        strata = np.full(len(places), -1, np.int32)
+        strata[places >= 0] = self.members["stratum"][places[places >= 0]]
+        return strata
 
     def unlabelled_of(
         self, scan_id: int, grain_ids: NDArray[np.int64]
@@ -203,8 +208,8 @@ class AuditAnswers:
     def member_days(self) -> NDArray[np.intp]:
         """For each member, the number of its day in `day_starts_s`."""
         day_starts_s, pieces = self._days_and_pieces
-        times_s = [pieces[it].time_s(_centres_mm(part)[:, 0]) for it, part in self.parts.items()]
-        return day_numbers(day_starts_s, np.concatenate(times_s))
+        times_s = (pieces[it].time_s(_centres_mm(part)[:, 0]) for it, part in self.parts.items())
+        return np.concatenate([day_numbers(day_starts_s, of_slide) for of_slide in times_s])
 
     @cached_property
     def _days_and_pieces(self) -> tuple[Floats, dict[int, Piece]]:

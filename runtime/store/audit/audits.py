@@ -63,7 +63,7 @@ def get_audit(store: Store, drum: str) -> Audit | None:
 def drawn_audit(store: Store, drum: str) -> Audit:
     with store.reading() as connection:
         found = drum_by_name(connection, drum)
-        return _audit(store, connection, found, current_answers(connection, found, None))
+        return audit_of(store, connection, found, current_answers(connection, found, None))
 
 
 def draw_audit(
@@ -71,7 +71,7 @@ def draw_audit(
     drum: str,
     *,
     size: int = CANDIDATES,
-    sheets: int = 0,
+    sheets: int = SHEETS,
     whole_fields: int = WHOLE_FIELDS,
     seed: int | None = None,
     by: Signature = UNEXPLAINED,
@@ -130,7 +130,7 @@ def draw_audit(
             )
             connection.execute(part)
         store_sheets(connection, audit_id, plan, ids, labels)
-        return _audit(store, connection, found, AuditAnswers(connection, audit_id))
+        return audit_of(store, connection, found, AuditAnswers(connection, audit_id))
 
 
 def cancel_audit(
@@ -192,10 +192,10 @@ def _scanned(connection: Connection, drum: Drum) -> list[tuple[Slide, ScannedAre
 
 def _newest(store: Store, connection: Connection, drum: Drum) -> Audit | None:
     answers = newest_answers(connection, drum)
-    return None if answers is None else _audit(store, connection, drum, answers)
+    return None if answers is None else audit_of(store, connection, drum, answers)
 
 
-def _audit(store: Store, connection: Connection, drum: Drum, answers: AuditAnswers) -> Audit:
+def audit_of(store: Store, connection: Connection, drum: Drum, answers: AuditAnswers) -> Audit:
     can_be_drawn = {
         slide.name: pictures.has_all_pictures(store, connection, area.scan.id)
         for slide, area in _scanned(connection, drum)

@@ -5,13 +5,13 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import Connection, func, select
 
 from exine.core.labels import NOT_POLLEN
 from exine.runtime.counts.audit_design import expected_pollen
 from exine.runtime.counts.audit_forecast import expected_minutes, relative_half_widths
-from exine.runtime.store.audit.answers import AuditSheet
-from exine.runtime.store.audit.audits import current_answers, newest_answers
+from exine.runtime.store.audit.answers import AuditAnswers, AuditSheet
+from exine.runtime.store.audit.audits import Audit, audit_of, current_answers, newest_answers
 from exine.runtime.store.audit.sheets import tiles_of_sheet
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.drums import Drum
@@ -37,6 +37,7 @@ class NextStep:
 
 @dataclass(frozen=True)
 class Findings:
+    audit: Audit
     labels: dict[int, str]
     """The answer for each drawn candidate that has one, in the order of the questions."""
     checks: tuple[int, int]
@@ -51,16 +52,27 @@ class Findings:
         return sorted(counts, key=lambda it: it[0] == NOT_POLLEN)
 
 
-def next_step(store: Store, drum: Drum) -> NextStep | None:
-    """None unless a drawn candidate awaits its answer."""
+def audit_stage(store: Store, drum: Drum) -> NextStep | Findings | None:
+    """The findings once no drawn candidate awaits its answer, and None before a draw."""
     with store.reading() as connection:
         answers = newest_answers(connection, drum)
-        if answers is None or not answers.unanswered:
+        if answers is None:
             return None
-        drawn = select(func.json_each(json.dumps(answers.drawn)).table_valued("value"))
-        query = select(*candidates.c["id", "model_label", "score"])
-        verdicts = {it[0]: it for it in connection.execute(query.where(candidates.c.id.in_(drawn)))}
-        questions, open_sheets = answers.questions, answers.open_sheets
+        if answers.unanswered:
+            return _next_step(connection, answers)
+        return _findings(store, connection, drum, answers)
+
+
+def findings(store: Store, drum: Drum) -> Findings:
+    with store.reading() as connection:
+        return _findings(store, connection, drum, current_answers(connection, drum, None))
+
+
+def _next_step(connection: Connection, answers: AuditAnswers) -> NextStep:
+    drawn = select(func.json_each(json.dumps(answers.drawn)).table_valued("value"))
+    query = select(*candidates.c["id", "model_label", "score"])
+    verdicts = {it[0]: it for it in connection.execute(query.where(candidates.c.id.in_(drawn)))}
+    questions, open_sheets = answers.questions, answers.open_sheets
     sheet = None if questions else open_sheets[0]
     _, model_labels, scores = map(
         np.array, zip(*map(verdicts.__getitem__, answers.drawn), strict=True)
@@ -88,12 +100,11 @@ def next_step(store: Store, drum: Drum) -> NextStep | None:
     )
 
 
-def findings(store: Store, drum: Drum) -> Findings:
-    with store.reading() as connection:
-        answers = current_answers(connection, drum, None)
-        undrawn = np.bincount(answers.member_days[answers.members["turn"] < 0])
-        return Findings(
-            {it: answers.labels[it] for it in answers.drawn if it in answers.labels},
-            answers.checks,
-            set(answers.day_starts_s[np.flatnonzero(undrawn)].tolist()),
-        )
+def _findings(store: Store, connection: Connection, drum: Drum, answers: AuditAnswers) -> Findings:
+    undrawn = np.bincount(answers.member_days[answers.members["turn"] < 0])
+    return Findings(
+        audit_of(store, connection, drum, answers),
+        {it: answers.labels[it] for it in answers.drawn if it in answers.labels},
+        answers.checks,
+        set(answers.day_starts_s[np.flatnonzero(undrawn)].tolist()),
+    )

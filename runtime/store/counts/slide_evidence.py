@@ -18,7 +18,7 @@ from exine.runtime.store.drums.slides import Slide
 from exine.runtime.store.engine import taxa_of
 from exine.runtime.store.scans.recording import RECT_TYPE
 from exine.runtime.store.scans.rescans import IN_FORCE_FOR_SLIDE
-from exine.runtime.store.tables import LABEL, candidates, fields, scans
+from exine.runtime.store.tables import IS_GRAIN, LABEL, candidates, fields, scans
 
 _OF_SCAN = fields.c.scan_id == scans.c.id
 _NUMBERS = select(func.json_group_array(fields.c.number)).where(_OF_SCAN)
@@ -49,7 +49,7 @@ _ROW = np.dtype(
         "formats": [object, bool, float, float, np.intp, np.int64],
     }
 )
-_GRAINS = _CANDIDATES.where(LABEL != NOT_POLLEN)
+_GRAINS = _CANDIDATES.where(IS_GRAIN)
 _ANY_LABELLED = _CANDIDATES.where(candidates.c.person_label.is_not(None)).limit(1)
 
 

@@ -32,8 +32,6 @@ def _print(audit: "Audit", as_json: bool) -> None:
     )
     print(f"Audit of {audit.drum}: {'in force' if audit.is_in_force else 'not yet in force'}.")
     print(f"Answered: {answered} of {len(audit.drawn)}, drawn from {audit.candidates} candidates.")
-    if audit.open_sheets:
-        print(f"Sheets to look over in the web page: {audit.open_sheets} of {audit.sheets}.")
     print(f"Checked: {checked} of {len(audit.fields)} whole fields.")
     left: dict[str, Sequence[object]] = {
         "To answer": audit.unanswered,
@@ -44,13 +42,18 @@ def _print(audit: "Audit", as_json: bool) -> None:
     for title, items in left.items():
         if items:
             print(f"{title}:", *items)
+    if audit.open_sheets:
+        print(
+            f"Sheets to look over in the web page: {audit.open_sheets} of {audit.sheets}. "
+            "Their tiles are among those to answer, but go much faster there."
+        )
 
 
 @app.command()
 def draw(
     drum: DrumName,
     size: Annotated[int, typer.Option(help="How many candidates.")] = 300,
-    sheets: Annotated[int, typer.Option(help="How many sheets, for the web page. Try 30.")] = 0,
+    sheets: Annotated[int, typer.Option(help="How many sheets of 60, for the web page.")] = 30,
     fields: Annotated[int, typer.Option(help="How many whole fields, at most.")] = 100,
     seed: Annotated[int | None, typer.Option(help="For a draw that can be repeated.")] = None,
     who: Who = None,

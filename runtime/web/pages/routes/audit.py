@@ -10,7 +10,7 @@ from exine.runtime.counts.audit_design import MORE_OF_A_DAY
 from exine.runtime.counts.audit_forecast import SECONDS_EACH, expected_minutes
 from exine.runtime.store.audit import audits, sheets
 from exine.runtime.store.audit.more import ask_more
-from exine.runtime.store.audit.next_step import findings, next_step
+from exine.runtime.store.audit.next_step import NextStep, audit_stage, findings
 from exine.runtime.store.drums.drums import get_drum
 from exine.runtime.store.review import gallery
 from exine.runtime.web.pages.context import Id, OpenStore
@@ -26,30 +26,31 @@ router = APIRouter()
 @router.get("/audit")
 def audit_page(request: Request, store: OpenStore, drum: str) -> Response:
     found = get_drum(store, drum)
-    if step := next_step(store, found):
+    stage = audit_stage(store, found)
+    if isinstance(stage, NextStep):
         return page(
             request,
-            "audit_sheet.html" if step.sheet else "audit_questions.html",
+            "audit_sheet.html" if stage.sheet else "audit_questions.html",
             drum=found,
             site=found.site,
-            step=step,
-            tiles=gallery.tiles_of(store, step.grain_ids[:_QUESTIONS_PER_PAGE]),
-            taxa=[] if step.sheet else gallery.taxa_in_use(store),
+            step=stage,
+            tiles=gallery.tiles_of(store, stage.grain_ids[:_QUESTIONS_PER_PAGE]),
+            taxa=[] if stage.sheet else gallery.taxa_in_use(store),
         )
     usual = audits.CANDIDATES, audits.SHEETS, audits.WHOLE_FIELDS
     values: dict[str, object] = {}
-    if audit := audits.get_audit(store, drum):
-        result = findings(store, found)
-        wide = wide_days(store, found, result.open_days_s)
-        values = {"findings": result, "wide_days": wide, **drum_days(store, found)}
+    if stage:
+        wide = wide_days(store, found, stage.open_days_s)
+        values = {"findings": stage, "wide_days": wide, **drum_days(store, found)}
     return page(
         request,
         "audit.html",
         drum=found,
         site=found.site,
-        audit=audit,
+        audit=stage and stage.audit,
         usual=usual,
-        minutes=expected_minutes(*usual),
+        minutes=expected_minutes(*usual[:2], 0),
+        field_minutes=expected_minutes(0, 0, usual[2]),
         more_minutes=expected_minutes(*MORE_OF_A_DAY, 0),
         seconds_each=SECONDS_EACH,
         **values,
