@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import starmap
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, exists, func, select
+from sqlalchemy import ColumnElement, exists, func, select
 
 from exine.core.labels import NOT_POLLEN
 from exine.core.optics import Optics
@@ -47,7 +47,7 @@ class SlideProgress:
 
 class SlideMap(NamedTuple):
     area: ScannedArea
-    grains: list[Row[Any]]
+    grains: list[Any]
     """Each one's id, label, x_mm and y_mm."""
 
 
