@@ -1,4 +1,4 @@
-"""Measures scans from files, with the shipped model. docs/scanning-files.md has the figures.
+"""Measures scans from files, with the shipped model.
 
 deposit  Time, memory and kept pictures for a deposit in one plane of JPEG tiles at 0.25 um/px.
          It repeats a real, dirty field. --share is how much of the 14 mm is written.

@@ -1,7 +1,7 @@
 """What the speed benchmarks share.
 
 A speed benchmark is a module NAME_speed.py in this folder with a function `rows(bench)` that yields
-`Row`s. Its docstring is its method. speed.py finds it, runs it and puts both into docs/speed.md.
+`Row`s. Its docstring is its method. speed.py finds it, runs it and writes both down.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""Runs the speed benchmarks, and writes their table into docs/speed.md."""
+"""Runs the speed benchmarks, and writes their table into docs/reference/speed.md."""
 
 import argparse
 import importlib
@@ -58,7 +58,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=f"only these, of: {', '.join(NAMES)}")
     parser.add_argument("--without", action="append", default=[], choices=NAMES)
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/exine-benchmarks")
-    parser.add_argument("--page", type=Path, default=HERE.parent / "docs/speed.md")
+    parser.add_argument("--page", type=Path, default=HERE.parent / "docs/reference/speed.md")
     chosen = parser.parse_intermixed_args()
     if unknown := set(chosen.names) - set(NAMES):
         parser.error(f"no benchmark is called {', '.join(unknown)}; there are {', '.join(NAMES)}")

@@ -1,4 +1,4 @@
-"""Divides a drum's candidates into strata, and draws the audit's sample. See docs/audit.md."""
+"""Draws an audit's sample from strata of candidates. See docs/explanations/audit.md."""
 
 import math
 from collections.abc import Iterator

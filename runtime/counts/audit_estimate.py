@@ -1,4 +1,4 @@
-"""From an audit's answers to the grains that unlabelled candidates stand for. See docs/audit.md."""
+"""Estimates the unlabelled grains from an audit's answers. See docs/explanations/audit.md."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Allows for the exceptions that a reviewer overlooks on sheets. See docs/audit.md."""
+"""Allows for the exceptions that a reviewer overlooks on sheets. See docs/explanations/audit.md."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""From a site's evidence to its concentrations. docs/method.md gives the rules."""
+"""From a site's evidence to its concentrations. See docs/explanations/concentrations.md."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Stores a table of past concentrations. docs/import-export.md lists the layouts."""
+"""Stores a table of past concentrations. docs/how-to/import-and-export.md lists the layouts."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence

@@ -12,8 +12,8 @@ from exine.runtime.station.config import StationConfig
 from support import command_reference
 
 CHECKOUT = Path(__file__).parents[2]
-PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
-CONFIGURATION = CHECKOUT / "docs/configuration.md"
+PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/**/*.md"))]
+CONFIGURATION = CHECKOUT / "docs/reference/configuration.md"
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 

@@ -1,4 +1,4 @@
-"""Run it to write docs/commands.md from the commands themselves."""
+"""Run it to write docs/reference/commands.md from the commands themselves."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from typer.main import get_command
 
 from exine.cli.main import app
 
-PAGE = Path(__file__).parents[2] / "docs/commands.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/commands.md"
 ROOT = get_command(app)
 
 _SHARED = {"--data-dir", "--database-url", "--who"}

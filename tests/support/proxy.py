@@ -1,4 +1,4 @@
-"""Debian's nginx on loopback, with the settings of docs/network.md and a certificate of its own."""
+"""Debian's nginx on loopback, with the manual's settings and a certificate of its own."""
 
 import os
 import re
@@ -16,7 +16,7 @@ NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
 NEEDS_NGINX = pytest.mark.skipif(
     not NGINX and not os.environ.get("EXINE_TEST_BROWSER"), reason="needs nginx"
 )
-_MANUAL = (Path(__file__).parents[2] / "docs/network.md").read_text(encoding="utf-8")
+_MANUAL = (Path(__file__).parents[2] / "docs/how-to/run-a-network.md").read_text(encoding="utf-8")
 _SETTINGS = """
 daemon off; master_process off; pid nginx.pid; events {{}}
 http {{

@@ -92,7 +92,7 @@ def config_text(
         for x_mm, y_mm, z_mm in answers.slots_mm
     )
     text = f"""\
-# Written by `exine init`. docs/configuration.md lists every setting.
+# Written by `exine init`. docs/reference/configuration.md lists every setting.
 version = {CONFIG_VERSION}
 # Change this name when you change the objective, and the old calibration is refused.
 objective = {_quoted(answers.objective)}
@@ -122,7 +122,7 @@ um_per_px = {answers.um_per_px}
 exposure_ms = 2
 frame_delay_ms = {round(1000 / max(mode.frames_per_s, 1))}
 
-# Header pins, if they are wired: see docs/hardware.md.
+# Header pins, if they are wired: see docs/reference/hardware.md.
 # [gpio]
 # lamp_pin = 32
 # door_pin = 31
@@ -164,8 +164,9 @@ def _check_access(device: str) -> None:
 def _check_one(names: list[str], kind: str, option: str) -> None:
     if not names:
         raise DeviceError(
-            f"No {kind} was found. Check its cable, or name it with {option}. docs/hardware.md "
-            "has the tables for other devices, and `exine init --virtual` needs none."
+            f"No {kind} was found. Check its cable, or name it with {option}. "
+            "docs/reference/hardware.md has the tables for other devices, and "
+            "`exine init --virtual` needs none."
         )
     if len(names) > 1:
         raise InputError(f"Choose one {kind} with {option}: {', '.join(names)}.")
