@@ -20,11 +20,12 @@ _NO_EPITHETS = re.compile(
 _FAMILY = re.compile(r"([a-z]{5,}?)(eae|ae|ea|eas|ees?)")
 # The words of a table's weather, calendar and place, in five languages.
 _CIRCUMSTANCE = re.compile(
-    r"\b(t|t ?(min|max|mean|avg|med|moy)|(min|max|mean|avg)? ?(air)? ?temp\w*|rain\w*|prec\w*|"
-    r"prcp|regen\w*|niederschlag\w*|pluie|lluvia|pioggia|humid\w*|humedad|umidita|\w*feuchte|rh|"
+    r"\b(^t( c)?$|t ?(min|max|mean|avg|med|moy)|(min|max|mean|avg)? ?(air)? ?temp\w*|rain(fall)?|"
+    r"prec\w*|prcp|regen|niederschlag\w*|pluie|lluvia|pioggia|humid\w*|humedad|umidita|"
+    r"\w*feuchte|rh|"
     r"wind(speed|dir\w*)?|vento?|viento|pressure|luftdruck|sunshine|radiation|year|jahr|annee|"
     r"ano|anno|month|monat|mois|mese?|week|woche|kw|semaine|semana|settimana|day|doy|lat|latitude|"
-    r"lon|long|longitude|altitude|elevation)\b"
+    r"lon|^long$|longitude|altitude|elevation)\b"
 )
 
 

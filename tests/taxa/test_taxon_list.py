@@ -48,6 +48,11 @@ def test_a_name_is_found_under_its_listed_type(name, listed):
     assert TAXA.find(name) == listed
 
 
+def test_an_unlisted_plant_is_not_taken_for_the_weather():
+    assert all(map(TAXA.may_be_taxon, ["T. baccata", "Rainfarn", "Long grass", "Thymbra"]))
+    assert not any(map(TAXA.may_be_taxon, ["T", "T (°C)", "Rainfall", "Long", "debris"]))
+
+
 def test_every_shipped_name_in_every_language_leads_back_to_its_taxon():
     for name, taxon in TAXA.items():
         spellings = [name, *taxon.synonyms, *(taxon.names[each] for each in LANGUAGES)]
