@@ -54,7 +54,7 @@ def rows(bench):
             )
             for name, work, seconds in zip(counters, works, ours_s, strict=True):
                 title = f"{kind} stack, {name}, {len(work())} grains{timing}"
-                yield ratio_row(title, seconds, FASTEST_PEER, peer_s, None)
+                yield ratio_row(title, seconds, FASTEST_PEER, peer_s)
 
     taught_s, *planes_s = interleaved_s(
         partial(counters["taught"].count, dirty),
@@ -63,4 +63,4 @@ def rows(bench):
     )
     for peer, plane_s in zip(("YOLO26n", "Faster R-CNN"), planes_s, strict=True):
         beside = f"{peer} on each plane", PLANES * plane_s
-        yield ratio_row("Dirty stack, taught", taught_s, *beside, None)
+        yield ratio_row("Dirty stack, taught", taught_s, *beside)

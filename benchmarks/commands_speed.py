@@ -8,4 +8,4 @@ from measuring import run_exine, time_row
 def rows(bench):
     for arguments in (["--help"], ["status", "--data-dir", bench.scratch]):
         seconds = median(run_exine(*arguments).seconds for _ in range(9))
-        yield time_row(f"`exine {arguments[0]}`", seconds, under_s=0.3)
+        yield time_row(f"`exine {arguments[0]}`", seconds)

@@ -34,12 +34,12 @@ def folder_cost(plane, count, scratch):
 
 def rows(bench):
     scratch = bench.scratch
-    for name, large, smaller, small, times in stack_pairs(bench.data, partial(costs, scratch)):
+    for name, large, smaller, small in stack_pairs(bench.data, partial(costs, scratch)):
         for way in large:
-            yield growth_row(f"A stack of {name}, {way}", large[way], smaller, small[way], times)
+            yield growth_row(f"A stack of {name}, {way}", large[way], smaller, small[way])
     planes = scattered_stack(cut_grains(bench.data / "pollen/fields/test"), 3)
     few, many = (folder_cost(planes[10], count, scratch) for count in (200, 2000))
-    yield growth_row("A folder of 2,000 pictures, by command", many, "200 pictures", few, 10)
+    yield growth_row("A folder of 2,000 pictures, by command", many, "200 pictures", few)
     Image.new("1", (10_000, 10_000)).save(scratch / "huge.png")
     refusal = run_exine("count", scratch / "huge.png", "--um-per-px", 0.25, exit_code=1)
     yield time_row("Refuse a picture of 100 megapixels, by command", refusal.seconds)

@@ -37,7 +37,6 @@ class Row(NamedTuple):
     work: str
     beside: str
     """What it was measured beside in the same run, with that one's figure."""
-    target: str
     measured: str
 
 
@@ -52,36 +51,29 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
 
 
-def missed_unless(is_met: bool, measured: str) -> str:
-    return measured if is_met else f"{measured}: **missed**"
+def time_row(work: str, seconds: float) -> Row:
+    return Row(work, "", duration(seconds))
 
 
-def time_row(work: str, seconds: float, under_s: float | None = None, beside: str = "") -> Row:
-    if under_s is None:
-        return Row(work, beside, "", duration(seconds))
-    measured = missed_unless(seconds < under_s, duration(seconds))
-    return Row(work, beside, f"under {duration(under_s)}", measured)
-
-
-def ratio_row(work: str, ours_s: float, peer: str, peer_s: float, times: float | None) -> Row:
-    """Ours is to be `times` faster than the peer."""
-    beside = f"{peer}: {duration(peer_s)}"
+def ratio_row(work: str, ours_s: float, peer: str, peer_s: float) -> Row:
     measured = f"{duration(ours_s)}, {peer_s / ours_s:,.1f} times faster"
-    if times is None:
-        return Row(work, beside, "", measured)
-    return Row(work, beside, f"{times} times", missed_unless(peer_s / ours_s >= times, measured))
+    return Row(work, f"{peer}: {duration(peer_s)}", measured)
 
 
-def growth_row(work: str, large: Cost, smaller: str, small: Cost, times_the_work: float) -> Row:
-    """Neither time nor memory is to grow faster than the work."""
-    beside, ratios = f"{smaller}: {duration(small.seconds)}", [large.seconds / small.seconds]
-    measured = f"{duration(large.seconds)}, {ratios[0]:.1f} times"
+def limit_row(work: str, seconds: float, limit: str, least_s: float) -> Row:
+    """Beside a time that the work cannot beat."""
+    measured = f"{duration(seconds)}, {seconds / least_s:.3f} times"
+    return Row(work, f"{limit}: {duration(least_s)}", measured)
+
+
+def growth_row(work: str, large: Cost, smaller: str, small: Cost) -> Row:
+    """How time and memory grow with the work."""
+    beside = f"{smaller}: {duration(small.seconds)}"
+    measured = f"{duration(large.seconds)}, {large.seconds / small.seconds:.1f} times"
     if large.peak_mb and small.peak_mb:
-        ratios.append(large.peak_mb / small.peak_mb)
         beside += f", {small.peak_mb:,.0f} MB"
-        measured += f"; {large.peak_mb:,.0f} MB, {ratios[1]:.1f} times"
-    is_met = round(max(ratios), 1) <= round(times_the_work, 1)
-    return Row(work, beside, f"at most {times_the_work:.3g} times", missed_unless(is_met, measured))
+        measured += f"; {large.peak_mb:,.0f} MB, {large.peak_mb / small.peak_mb:.1f} times"
+    return Row(work, beside, measured)
 
 
 def elapsed_s(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:

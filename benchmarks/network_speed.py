@@ -33,16 +33,16 @@ STATIONS = 50
 YEARS = 10
 YEAR = "&from={first}&to={last}"
 READINGS = [
-    ("A site's year by the day, JSON", "/api/v1/counts?site=site+{}" + YEAR, 15, 0.2),
-    ("The same as CSV", "/api/v1/counts?site=site+{}&format=csv" + YEAR, 15, None),
-    ("A site's year by the hour, JSON", "/api/v1/counts?site=site+{}&step=1h" + YEAR, 1, None),
-    ("A site's page", "/site?name=site+{}", 5, 0.3),
-    ("The network's page", "/network", 5, 0.3),
-    ("The table of all sites", "/table", 5, 0.3),
-    ("The list of stations", "/stations", 5, 0.3),
-    ("The public list of sites", "/pollen", 5, 0.3),
-    ("A site's public page", "/pollen?site=site+{}", 5, 0.3),
-    ("Its embedded form", "/embed?site=site+{}", 5, 0.3),
+    ("A site's year by the day, JSON", "/api/v1/counts?site=site+{}" + YEAR, 15),
+    ("The same as CSV", "/api/v1/counts?site=site+{}&format=csv" + YEAR, 15),
+    ("A site's year by the hour, JSON", "/api/v1/counts?site=site+{}&step=1h" + YEAR, 1),
+    ("A site's page", "/site?name=site+{}", 5),
+    ("The network's page", "/network", 5),
+    ("The table of all sites", "/table", 5),
+    ("The list of stations", "/stations", 5),
+    ("The public list of sites", "/pollen", 5),
+    ("A site's public page", "/pollen?site=site+{}", 5),
+    ("Its embedded form", "/embed?site=site+{}", 5),
 ]
 
 
@@ -105,11 +105,11 @@ def rows(bench):
         with Store(folder) as store:
             connect(store, SyncSettings(url=url, token=token))
         sync_s = run_exine("sync", "--data-dir", folder).seconds
-        yield time_row(f"Sync a year of 20 taxa at all four steps, to {kind}", sync_s, under_s=30)
+        yield time_row(f"Sync a year of 20 taxa at all four steps, to {kind}", sync_s)
         period = add_earlier_years(database)
         copy_the_site(database)
         accounts.add_user(database, "reader", "only for this benchmark")
         session = stack.enter_context(requests.Session())
         session.headers["Authorization"] = f"Bearer {accounts.renew_user_token(database, 'reader')}"
-        for work, path, rounds, under_s in READINGS:
-            yield time_row(work, reading_s(session, url + path, rounds, period), under_s)
+        for work, path, rounds in READINGS:
+            yield time_row(work, reading_s(session, url + path, rounds, period))

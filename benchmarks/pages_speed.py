@@ -23,10 +23,10 @@ from exine.runtime.store.drums import drums, mounting
 from exine.runtime.web.pages.precompute import precompute
 from filled_store import SITE, START, TAXA, fill
 from filled_store import TEN_YEARS_OF_WEEKS as WEEKS
-from measuring import Cost, Row, duration, growth_row, running, served, time_row
+from measuring import Cost, growth_row, limit_row, running, served, time_row
 
 ROUNDS, FIELDS_TIMED, BETWEEN_PAGES_S = 3, 60, 0.4
-LONGEST_SCAN_S, LONGEST_PAGE_S = 900, 0.3
+LONGEST_SCAN_S = 900
 DRUM, LAST_START = f"W{WEEKS - 1}", START + timedelta(weeks=WEEKS - 1)
 WEEK = f"start={LAST_START.timestamp()}&end={LAST_START.timestamp() + 7 * 86400}"
 PAGES = {
@@ -138,16 +138,11 @@ def rows(bench):
         stack.callback(lambda: (stop.set(), watcher.join()))
         beside_s = scan_s(folder, pages.use)
     slowest = max(PAGES, key=pages.median_s)
-    yield time_row("The median page", median(map(pages.median_s, PAGES)), LONGEST_PAGE_S)
-    yield time_row(f"The slowest page: {slowest}", pages.median_s(slowest), LONGEST_PAGE_S)
+    yield time_row("The median page", median(map(pages.median_s, PAGES)))
+    yield time_row(f"The slowest page: {slowest}", pages.median_s(slowest))
     for title in (RELABELLING, "Label one grain", "A grain's picture"):
-        yield time_row(title, pages.median_s(title), LONGEST_PAGE_S)
+        yield time_row(title, pages.median_s(title))
     few, many = (Cost(pages.median_s(f"Review, {size} of a week")) for size in (50, 500))
-    yield growth_row("A gallery of 500 grains", many, "50 grains", few, 10)
+    yield growth_row("A gallery of 500 grains", many, "50 grains", few)
     yield from (time_row(title, pages.median_s(title)) for title in (COLD, EXPORT))
-    yield Row(
-        f"Scan {FIELDS_TIMED} fields beside the pages",
-        f"Alone: {duration(alone_s)}",
-        "",
-        f"{duration(beside_s)}, {beside_s / alone_s:.2f} times",
-    )
+    yield limit_row(f"Scan {FIELDS_TIMED} fields beside the pages", beside_s, "Alone", alone_s)

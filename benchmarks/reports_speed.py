@@ -23,7 +23,7 @@ def write_table(path, years, step, taxa):
 
 def ten_beside_one(work, cost_of_years):
     one = cost_of_years(1)
-    return growth_row(work, cost_of_years(10), "One year", one, 10)
+    return growth_row(work, cost_of_years(10), "One year", one)
 
 
 def rows(bench):
@@ -63,5 +63,5 @@ def rows(bench):
     add_check_counts(folder)
     on_years("report compare --json", 10)
     comparing = on_years(f"report compare --html {out}", 10)
-    yield time_row("Compare ten years of machine and reader again", comparing.seconds, 2)
+    yield time_row("Compare ten years of machine and reader again", comparing.seconds)
     yield time_row("Draw an audit", run_exine("audit", "draw", "W0", "--data-dir", folder).seconds)

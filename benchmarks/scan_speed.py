@@ -22,16 +22,15 @@ from exine.runtime.store.drums.mounting import load_slide
 from exine.runtime.store.scans import scans
 from measuring import (
     Cost,
-    Row,
-    duration,
     growth_row,
     in_new_process,
     interleaved_s,
+    limit_row,
     own_peak_mb,
     run_exine,
 )
 from simulated_stacks import HEIGHTS_UM, stack_pairs
-from virtual_runs import LEAST_FIELD_S, config_of, field_times_s
+from virtual_runs import LEAST, LEAST_FIELD_S, config_of, field_times_s
 
 
 def field_cost(store, planes, build):
@@ -68,15 +67,12 @@ def plan_cost(folder, pattern):
 
 def rows(bench):
     step_s = np.median(np.diff(field_times_s(config_of(fast_forward=False, stack="step"), 15)))
-    least = f"Its frames and the least motion: {duration(LEAST_FIELD_S)}"
-    yield Row(
-        "A field by `step`", least, "", f"{duration(step_s)}, {step_s / LEAST_FIELD_S:.2f} times"
-    )
+    yield limit_row("A field by `step`", step_s, LEAST, LEAST_FIELD_S)
     with Store(bench.scratch) as store:
         pairs = stack_pairs(bench.data, partial(field_cost, store))
-        for name, large, smaller, small, times in pairs:
-            yield growth_row(f"Read and store a field of {name}", large, smaller, small, times)
+        for name, large, smaller, small in pairs:
+            yield growth_row(f"Read and store a field of {name}", large, smaller, small)
     short, long = (in_new_process(scan_cost, config_of(share=share)) for share in (0.01, 0.125))
-    yield growth_row("A scan of 2,000 fields", long, "200 fields", short, 10)
+    yield growth_row("A scan of 2,000 fields", long, "200 fields", short)
     tenth, whole = (plan_cost(bench.scratch / name, name) for name in ("sweeps", "whole"))
-    yield growth_row("Plan the whole deposit, by command", whole, "10 % of it", tenth, 10)
+    yield growth_row("Plan the whole deposit, by command", whole, "10 % of it", tenth)

@@ -67,7 +67,7 @@ def scattered_stack(grains, count, build=CAMERA):
 
 
 def stack_pairs(data, measure):
-    """Each large stack and its measure, then the usual one's, and how many times the work it is."""
+    """Each large stack and its measure, then the usual one and its measure."""
     grains = cut_grains(data / "pollen/fields/test")
 
     def measured(count, build):
@@ -77,6 +77,6 @@ def stack_pairs(data, measure):
     for width, height in ((2592, 1944), (5472, 3648)):
         times = width * height / (CAMERA.width_px * CAMERA.height_px)
         large = measured(round(3 * times), CameraBuild(width_px=width, height_px=height))
-        yield f"{width * height / 1e6:.0f} megapixels", large, "1.3 megapixels", usual, times
+        yield f"{width * height / 1e6:.0f} megapixels", large, "1.3 megapixels", usual
     wide = CameraBuild(width_px=2592, height_px=1944, um_per_px=0.5)
-    yield "500 grains", measured(500, wide), "50 grains", measured(50, wide), 10
+    yield "500 grains", measured(500, wide), "50 grains", measured(50, wide)

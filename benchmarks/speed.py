@@ -1,4 +1,4 @@
-"""Runs the speed benchmarks, and writes their table into docs/reference/speed.md."""
+"""Runs the speed benchmarks, and writes their table into results.md beside this file."""
 
 import argparse
 import importlib
@@ -45,7 +45,7 @@ def rewrite(page: Path, name: str, lines: list[str], method: str) -> None:
     methods = {each.split()[1]: each for each in [*old_methods, method]}
     headings = " | ".join(field.capitalize() for field in Row._fields)
     page.write_text(
-        f"{introduction}{TABLE_HEADING}\n| Benchmark | {headings} |\n|---|---|---|---|---|\n"
+        f"{introduction}{TABLE_HEADING}\n| Benchmark | {headings} |\n|---|---|---|---|\n"
         + "".join(sorted(rows, key=lambda row: row.split()[1]))
         + "\n## Methods\n\n"
         + "\n".join(methods[each] for each in sorted(methods))
@@ -58,7 +58,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=f"only these, of: {', '.join(NAMES)}")
     parser.add_argument("--without", action="append", default=[], choices=NAMES)
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/exine-benchmarks")
-    parser.add_argument("--page", type=Path, default=HERE.parent / "docs/reference/speed.md")
+    parser.add_argument("--page", type=Path, default=HERE / "results.md")
     chosen = parser.parse_intermixed_args()
     if unknown := set(chosen.names) - set(NAMES):
         parser.error(f"no benchmark is called {', '.join(unknown)}; there are {', '.join(NAMES)}")

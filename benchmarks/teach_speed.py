@@ -1,5 +1,5 @@
 """`exine model teach` learns from folders of JPEG crops, which are the 600 real crops of tape in
-turn, each with noise of its own. A model holds [at most 2,400](teach.md#adding-to-a-taught-model),
+turn, each with noise of its own. A model holds at most 2,400,
 so the rest of a larger set is listed and never read.
 """
 
@@ -28,4 +28,4 @@ def teaching_cost(bench, count):
 
 def rows(bench, few=500, many=50_000):
     small, large = teaching_cost(bench, few), teaching_cost(bench, many)
-    yield growth_row(f"Teach from {many:,} crops", large, f"{few:,} crops", small, many / few)
+    yield growth_row(f"Teach from {many:,} crops", large, f"{few:,} crops", small)

@@ -13,6 +13,7 @@ from exine.runtime.station.demo.station import demo_config, run_demo
 
 PITCH_MM, ACCELERATION_MM_S2, SETTLE_S, FRAMES_S = 0.24, 100, 0.06, 21 / 60
 LEAST_FIELD_S = 2 * math.sqrt(PITCH_MM / ACCELERATION_MM_S2) + SETTLE_S + FRAMES_S
+LEAST = "Its frames and the least motion"
 
 
 def config_of(seed=1, *, fast_forward=True, slide=(), **scan):
