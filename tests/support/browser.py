@@ -5,6 +5,7 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = shutil.which("chromium")
@@ -34,3 +35,13 @@ def chromium():
 
 def fits_the_screen(page):
     return page.locator("html").evaluate("it => it.scrollWidth <= it.clientWidth")
+
+
+def serious_faults(page):
+    """What axe-core finds that keeps somebody from using the page."""
+    found = Axe().run(page, options={"resultTypes": ["violations"]}).response["violations"]
+    return [
+        (page.url, each["id"], [node["html"][:120] for node in each["nodes"][:3]])
+        for each in found
+        if each["impact"] in ("serious", "critical")
+    ]

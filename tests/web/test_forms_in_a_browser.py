@@ -1,13 +1,12 @@
 """The forms' scripts, two browsers at once, and every page on a phone."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from exine.runtime.store import sites
 from exine.runtime.store.drums import drums, mounting, slides
 from exine.runtime.store.drums.drum_log import get_drum_log
-from support.browser import IN_A_BROWSER, PHONE, fits_the_screen
+from support.browser import IN_A_BROWSER, PHONE, fits_the_screen, serious_faults
 from support.pages import scan_drawn
 from support.site_store import BY, at
 
@@ -121,12 +120,7 @@ def test_every_page_fits_a_phone_and_axe_finds_nothing_serious(visit, long_named
         page.locator("details").evaluate_all("all => all.forEach(it => it.open = true)")
         if not fits_the_screen(page):
             faults.append((path, "scrolls sideways"))
-        found = Axe().run(page, options={"resultTypes": ["violations"]}).response["violations"]
-        faults += [
-            (path, each["id"], [node["html"][:120] for node in each["nodes"][:3]])
-            for each in found
-            if each["impact"] in ("serious", "critical")
-        ]
+        faults += serious_faults(page)
     assert not faults, "\n".join(map(str, faults))
     is_whole = "it => it.scrollHeight <= it.clientHeight && it.scrollWidth <= it.clientWidth"
     label = page.locator(".labels div").last

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from exine.runtime.reports.curves import site_days
-from support.browser import IN_A_BROWSER, PHONE, fits_the_screen
+from support.browser import IN_A_BROWSER, PHONE, fits_the_screen, serious_faults
 
 pytestmark = IN_A_BROWSER
 
@@ -20,6 +20,7 @@ def test_a_table_is_previewed_settled_and_then_imported(visit, site_store, tmp_p
     page.locator("[data-heading=Thymbra]").select_option("weed")
     expect(page.get_by_role("cell", name="Thymbra")).to_be_visible()
     assert fits_the_screen(page)
+    assert not serious_faults(page)
     assert "Thymbra" not in site_store.taxa
     assert site_days(site_store, "roof")[1] is None
     button.click()

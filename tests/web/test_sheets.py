@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from exine.runtime.store.audit.audits import draw_audit, get_audit
 from exine.runtime.store.review.gallery import tiles_of
-from support.browser import IN_A_BROWSER, PHONE, fits_the_screen
+from support.browser import IN_A_BROWSER, PHONE, fits_the_screen, serious_faults
 from support.dirty_drum import DirtyDrum
 
 pytestmark = IN_A_BROWSER
@@ -62,6 +62,7 @@ def test_on_a_phone_every_tile_must_be_seen_and_a_lost_picture_is_no_answer(
     page.route(f"**/grain/{lost}/planes*", lambda route: route.abort())
     page.goto("/audit?drum=W")
     assert fits_the_screen(page)
+    assert not serious_faults(page)
     page.wait_for_timeout(A_LOOK_MS)
     confirm = page.locator("#confirm")
     confirm.tap()
@@ -85,6 +86,7 @@ def test_from_the_minutes_to_the_answers_and_more_questions(visit, site_store, d
     audit = get_audit(site_store, "W")
     page.reload()
     assert fits_the_screen(page)
+    assert not serious_faults(page)
     page.get_by_role("button", name="More questions").first.click()
     page.on("dialog", lambda dialog: dialog.accept())
     expect(page.locator("#tiles")).to_be_visible()

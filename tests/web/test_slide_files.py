@@ -16,7 +16,7 @@ from exine.runtime.store.database import Store
 from exine.runtime.web.pages.file_scans.orders import OrderBook
 from exine.runtime.web.pages.file_scans.reader import FileSetup
 from exine.runtime.web.pages.routes import slide_files
-from support.browser import IN_A_BROWSER, PHONE, fits_the_screen
+from support.browser import IN_A_BROWSER, PHONE, fits_the_screen, serious_faults
 from support.pages import SCRIPT, serving
 from support.tape_files import DrawnTape, PerfectModel, counts, hourly, log_slide, write_pyramid
 
@@ -191,6 +191,7 @@ class TestInABrowser:
         picture = page.get_by_role("application")
         expect(picture.locator("polygon[points]")).to_be_visible()
         assert fits_the_screen(page)
+        assert not serious_faults(page)
         assert len(picture.locator("text").all()) == tape.hours + 1
 
         def value(label):
