@@ -9,10 +9,10 @@ from exine.core.arrays import Picture
 from exine.runtime.glomeruli.outlines import COLOUR, Outline
 from exine.runtime.glomeruli.tissue import UM_PER_PX as THUMBNAIL_UM_PER_PX
 from exine.runtime.glomeruli.tissue import Tissue
-from exine.runtime.pollen.slide_files.view import View
+from exine.runtime.pollen.slide_files.view import Colour, View
 
 _OVERVIEW_PX = 4096
-_CLOSE_UP_UM, _CLOSE_UP_PX = 400, 320
+_CLOSE_UP_UM = 400
 
 
 def overview(tissue: Tissue, glomeruli: Sequence[Outline]) -> Picture:
@@ -33,14 +33,14 @@ def overview(tissue: Tissue, glomeruli: Sequence[Outline]) -> Picture:
     return picture
 
 
-def close_up(tissue: Tissue, outline: Outline, colour: tuple[int, int, int]) -> Picture:
+def close_up(tissue: Tissue, outline: Outline, colour: Colour, side_px: int) -> Picture:
     """An outline in its surroundings. All but the very large are shown at one scale."""
     slide = tissue.slide
     low, high = np.reshape(outline.polygon.bounds, (2, 2))
-    um_per_px = max(_CLOSE_UP_UM, 1.1 * (high - low).max() * slide.um_per_px) / _CLOSE_UP_PX
+    um_per_px = max(_CLOSE_UP_UM, 1.1 * (high - low).max() * slide.um_per_px) / side_px
     zoom = slide.um_per_px / um_per_px
-    x, y = corner = np.rint((low + high) / 2 * zoom - _CLOSE_UP_PX / 2).astype(int)
+    x, y = corner = np.rint((low + high) / 2 * zoom - side_px / 2).astype(int)
     view = View(slide, um_per_px, tissue.glass, cache_bytes=0)
-    picture = view.read(int(x), int(y), _CLOSE_UP_PX, _CLOSE_UP_PX)
+    picture = view.read(int(x), int(y), side_px, side_px)
     line = np.rint(np.array(outline.polygon.exterior.coords) * zoom - corner).astype(np.int32)
     return cv2.polylines(picture, [line], True, colour, 2, cv2.LINE_AA)

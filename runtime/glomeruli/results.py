@@ -122,8 +122,14 @@ def _write_overview(path: Path, result: SlideResult) -> None:
 
 
 def _write_page(path: Path, result: SlideResult) -> None:
-    page = check_page(result.tissue, result.findings, result.summary())
-    path.write_text(page, encoding="utf-8", errors="replace")
+    """Whole or not at all, since the slide is read on the way and may be damaged."""
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        with draft.open("w", encoding="utf-8", errors="replace") as file:
+            file.writelines(check_page(result.tissue, result.findings, result.summary()))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 WRITERS: Mapping[str, Callable[[Path, SlideResult], None]] = {
