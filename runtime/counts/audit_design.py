@@ -28,6 +28,7 @@ _SURELY_DEBRIS, _SURELY_POLLEN = -1, 2
 _LEAST_ANSWERS_PER_CLASS = 4
 # The share of pollen among real candidates, by their log odds above the threshold. It only steers
 # the questions: where it is wrong the limits are wider, and the drum's total stays unbiased.
+# benchmarks/audit.md has the counts behind it.
 _POLLEN_BY_LOG_ODDS = {-6: 0.0034, -4: 0.03, -2: 0.14, -0.5: 0.31, 1: 0.62, 3: 0.91}
 # The variance that a grain's taxon adds to that of its being pollen.
 _TAXON_VARIANCE_UNTAUGHT, _TAXON_VARIANCE_TAUGHT = 1.0, 0.3

@@ -28,11 +28,13 @@ class HoughSettings(Settings):
 
 class DetectorSettings(Settings):
     output: DetectorOutput
+    """How the graph is fed and read."""
     um_per_px: float = Field(ge=LEAST_UM_PER_PX, le=GREATEST_UM_PER_PX)
     """The scale at which the network works."""
     least_score: Share
     """The detector's score that a candidate must reach."""
     max_iou: Share = 0.45
+    """How far two candidates may overlap."""
     classes: int = Field(default=1, ge=1)
     """How many classes the graph scores."""
     pollen_classes: tuple[int, ...] = (0,)
@@ -48,3 +50,4 @@ class PollenSettings(Settings):
     joins_parts: bool = False
     """Whether the pollen filter has learnt to tell a grain of several parts from a clump."""
     taxa: tuple[str, ...] = ()
+    """The taught labels."""

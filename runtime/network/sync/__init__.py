@@ -1,1 +1,1 @@
-"""Sends a station's figures to a server. docs/reference/sync-format.md describes the protocol."""
+"""Sends a station's figures to a server. docs/reference/formats.md describes the protocol."""

@@ -1,4 +1,4 @@
-"""The sync format, which station and server share. docs/reference/sync-format.md explains it."""
+"""The sync format, which station and server share. docs/reference/formats.md explains it."""
 
 from datetime import date, datetime, timezone
 from enum import Enum

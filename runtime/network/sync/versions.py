@@ -5,7 +5,7 @@ basis, series, value in a row or field in a record. To do so:
 
 1. Add the next number to `_CONVERSIONS`.
 2. Give each new field of a message in protocol.py a default, which holds for older stations.
-3. Describe the version in docs/reference/sync-format.md.
+3. Describe the version in docs/reference/formats.md.
 """
 
 import re
