@@ -1,5 +1,6 @@
 """Renders a report. A page that shows a `fragment` loads base.css and static/reports.css."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -12,6 +13,7 @@ from typing import Any, TypeAlias
 from jinja2 import Environment
 from markupsafe import Markup
 
+from exine.runtime.counts.season import percentage_season
 from exine.runtime.printouts.comparison_plots import plots
 from exine.runtime.reports.amounts import amount as amount
 from exine.runtime.reports.bulletin import Bulletin, TaxonWeek
@@ -22,7 +24,7 @@ from exine.runtime.reports.methods import provenance
 from exine.runtime.reports.pollen_calendar import PollenCalendar
 from exine.runtime.reports.rhythm import Rhythm
 from exine.runtime.reports.season import SeasonReport
-from exine.runtime.web.kit.chart import Chart, Point, chart
+from exine.runtime.web.kit.chart import Chart, Point, Tick, chart
 from exine.runtime.web.kit.pages import templates_of
 
 Report: TypeAlias = (
@@ -30,6 +32,7 @@ Report: TypeAlias = (
 )
 
 SHADES_FROM = (1, 3, 10, 30, 100, 300)
+_DRAWN_PERCENT = 98
 _KINDS = {
     Bulletin: ("bulletin", "Pollen bulletin"),
     Comparison: ("comparison", "Comparison"),
@@ -71,13 +74,19 @@ def curve_chart(curves: Curves, row: int = 0, highest: float = 0) -> Chart:
 
 
 def _year_charts(*years: Curves) -> list[Chart]:
-    """Years on one scale, whose time axis names only the months."""
+    """Years on one scale, from before the earliest season to after the latest."""
+    seasons = [percentage_season(year.values[0], _DRAWN_PERCENT) for year in years]
+    ends = [day for season in seasons if season for day in season] or [0, 365]
+    first, last = (timedelta(days=it) for it in (max(min(ends) - 14, 0), max(ends) + 14))
+    parts = [
+        it.between(it.first_day + first, min(it.first_day + last, it.last_day)) for it in years
+    ]
     highest = max(
-        number or 0 for it in years for name in ("value", "high") for number in it.numbers(0, name)
+        number or 0 for it in parts for name in ("value", "high") for number in it.numbers(0, name)
     )
     return [
-        replace(it, x_ticks=[tick._replace(text=tick.text.split()[0]) for tick in it.x_ticks])
-        for it in (curve_chart(year, highest=highest) for year in years)
+        replace(it, x_ticks=[Tick(at, re.sub(r" \d{4}$", "", text)) for at, text in it.x_ticks])
+        for it in (curve_chart(part, highest=highest) for part in parts)
     ]
 
 

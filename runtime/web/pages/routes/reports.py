@@ -220,7 +220,8 @@ def season(
         first_month=month,
         other_year=other,
     )
-    days = (found.curves.first_day, found.curves.last_day) if year else None
+    start, end = found.season.measured_start, found.season.measured_end
+    days = (start or found.curves.first_day, end or found.curves.last_day) if year else None
     sampled = site_days(context.store, context.site.name)[1] or (day, day)
     years = range(sampled[1].year, sampled[0].year - 1 - (sampled[0].month < month), -1)
     shown = {"season": found, "month": month, "years": years, "other": other}
