@@ -35,7 +35,9 @@ def load_days(store, taxa, first=date(2026, 4, 6), days=14):
 
 def printed(page):
     """The text of each A4 page."""
-    sheets = PdfReader(io.BytesIO(page.pdf(prefer_css_page_size=True))).pages
+    pdf = page.pdf(prefer_css_page_size=True)
+    assert len(pdf) < 1_000_000, "It should fit in a mail."
+    sheets = PdfReader(io.BytesIO(pdf)).pages
     assert {(round(it.mediabox.width), round(it.mediabox.height)) for it in sheets} == {(595, 842)}
     return [" ".join(normalize("NFKC", it.extract_text()).split()) for it in sheets]
 
