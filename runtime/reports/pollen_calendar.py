@@ -10,9 +10,8 @@ from exine.core.labels import UNIDENTIFIED
 from exine.runtime.counts.statuses import TOTAL
 from exine.runtime.counts.strata import sum_by
 from exine.runtime.counts.values import or_none
-from exine.runtime.reports.curves import load_curves
+from exine.runtime.reports.curves import Source, load_curves
 from exine.runtime.reports.methods import provenance
-from exine.runtime.store.database import Store
 from exine.runtime.taxa.taxon_list import TaxonList
 
 THIRDS = 36
@@ -39,7 +38,7 @@ class PollenCalendar:
 
 
 def pollen_calendar(
-    store: Store,
+    store: Source,
     site: str,
     *,
     first_day: date | None = None,

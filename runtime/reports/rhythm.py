@@ -12,9 +12,8 @@ from exine.runtime.counts.clock import DAY_S
 from exine.runtime.counts.intervals import STEP_H
 from exine.runtime.counts.statuses import TOTAL, Step
 from exine.runtime.counts.values import or_none
-from exine.runtime.reports.curves import Curves, load_curves, site_days
+from exine.runtime.reports.curves import Curves, Source, load_curves, site_days
 from exine.runtime.reports.methods import provenance
-from exine.runtime.store.database import Store
 
 _FINEST_FIRST = (Step.HOUR, Step.TWO_HOURS, Step.THREE_HOURS)
 _YEAR_DAYS = 365
@@ -48,7 +47,7 @@ class Rhythm:
 
 
 def daily_rhythm(
-    store: Store,
+    store: Source,
     site: str,
     taxon: str = TOTAL,
     *,

@@ -81,7 +81,7 @@ def test_a_trend_needs_a_clear_change(values, expected):
 def test_it_says_whether_birch_is_high(hub, site_store):
     usual = {"Betula": 20, "Poaceae": 30, "Alnus": 0, "Quercus": 5, "Alternaria": 1234}
     week = dict.fromkeys(days_up_to(TODAY - timedelta(days=1), 4), usual)
-    week[max(week)] = {"Betula": 120, "Poaceae": 4.5, "Alnus": 0, "Alternaria": 1234}
+    week[max(week)] = {"Betula": 120, "Poaceae": 4.96, "Alnus": 0, "Alternaria": 1234}
     import_days(site_store, week)
     publish(hub, site_store)
     english = page(hub, "/")
@@ -101,15 +101,17 @@ def test_it_says_whether_birch_is_high(hub, site_store):
         "Alternaria 1.234/m³ → gleichbleibend",
     ]
     assert "frame-ancestors" not in german.headers["Content-Security-Policy"]
-    assert texts(page(hub, "/pollen", lang="es"), ".week td")[6] == "120alto"
+    assert texts(page(hub, "/pollen", lang="es"), ".week td")[6:14:7] == ["120alto", "4,96bajo"]
 
 
 def test_old_data_is_marked_and_the_season_stands_against_earlier_years(hub, site_store):
     for year, value in ((2021, 10), (2022, 30), (2023, 50)):
         days = days_up_to(date(year, 4, 10), 3 if year == 2023 else 5)
         import_days(site_store, {day: {"Betula": value} for day in days})
+    import_days(site_store, {date(2022, 2, 1): {"Corylus": 9}})
     publish(hub, site_store)
     shown = page(hub, "/pollen", site="roof")
+    assert texts(shown, ".others") == ["Not measured: Hazel"]
     assert texts(shown, ".date, .share") == [
         "Measured on 10 April 2023",
         "So far 250 % of the usual amount.",

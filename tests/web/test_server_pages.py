@@ -92,9 +92,10 @@ def test_a_login_returns_to_its_page_and_every_page_is_accessible(phone, network
     for path in (
         *("/pollen", "/pollen?site=field", "/embed?site=roof", "/network", "/stations", "/export"),
         *("/table?day=2026-04-01", "/site?name=field", "/api"),
-        "/site/levels?name=field",
+        "/bulletin",
+        *(f"/site/{view}?name=field" for view in ("levels", "calendar", "season")),
     ):
-        assert phone.goto(path).status < 500
+        assert phone.goto(path).ok
         assert (fits_the_screen(phone), serious_faults(phone)) == (True, []), path
 
 

@@ -23,7 +23,6 @@ from exine.runtime.network.server.overview import visible_sites
 from exine.runtime.network.server.site_report import as_site, of_end_day
 from exine.runtime.network.server.tables import batches, blocks, days, revisions, sites
 from exine.runtime.network.server.visibility import Visibility
-from exine.runtime.printouts.html import amount
 from exine.runtime.reports.counts import chosen_taxa
 from exine.runtime.reports.curves import Curves
 from exine.runtime.reports.levels import Level, Scheme
@@ -40,13 +39,11 @@ class DailyMean:
     """One taxon's value of one day, as a page shows it."""
 
     grains_per_m3: float | None
+    text: str = ""
+    """Rounded so that it fits its level."""
     level: Level | None = None
     is_automatic: bool = False
     is_simulated: bool = False
-
-    @property
-    def text(self) -> str:
-        return amount(self.grains_per_m3)
 
 
 @dataclass(frozen=True)
@@ -106,15 +103,20 @@ def day_table(
                 read = hide_unreviewed if sees_only_checked(row, user) else series_from_rows
                 (values,) = read(found)
                 if values.grains_per_m3 is not None:
-                    (level,) = scheme.levels(taxon, [values.grains_per_m3], taxon_list)
-                    means[taxon] = _mean(values, level)
+                    means[taxon] = _mean(taxon, values, scheme, taxon_list)
         table.append(SiteOnDay(as_site(row), row.day, means))
     return table
 
 
-def _mean(values: IntervalValues, level: Level | None) -> DailyMean:
-    is_simulated = Flag.SIMULATED.value in values.flags
-    return DailyMean(values.grains_per_m3, level, not is_checked(values.basis), is_simulated)
+def _mean(taxon: str, values: IntervalValues, scheme: Scheme, taxon_list: TaxonList) -> DailyMean:
+    value = values.grains_per_m3
+    return DailyMean(
+        value,
+        scheme.printed(taxon, value, taxon_list),
+        scheme.levels(taxon, [value], taxon_list)[0],
+        is_automatic=not is_checked(values.basis),
+        is_simulated=Flag.SIMULATED.value in values.flags,
+    )
 
 
 def severity(mean: DailyMean) -> tuple[int, float]:
@@ -129,10 +131,11 @@ def are_automatic(curves: Curves, row: int) -> list[bool]:
 def daily_means(curves: Curves, row: int, scheme: Scheme) -> list[DailyMean]:
     values = curves.numbers(row)
     levels = scheme.levels(curves.taxa[row], values, curves.taxon_list)
+    texts = [scheme.printed(curves.taxa[row], value, curves.taxon_list) for value in values]
     marks = are_automatic(curves, row), curves.has_flag(row, Flag.SIMULATED)
     return [
         DailyMean(None) if value is None else DailyMean(value, *rest)
-        for value, *rest in zip(values, levels, *marks, strict=True)
+        for value, *rest in zip(values, texts, levels, *marks, strict=True)
     ]
 
 

@@ -1,6 +1,6 @@
 """What the public page says of a site: each plant's level and trend, and its season so far."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import chain
@@ -70,8 +70,11 @@ class SeasonSoFar:
         return set(self.year.present_taxa).difference(NO_PLANTS) | {self.taxon}
 
 
-def outlook(source: Source, site: str, day: date, scheme: Scheme) -> Outlook:
-    week = load_curves(source, site, first_day=day - timedelta(days=6), last_day=day)
+def outlook(
+    source: Source, site: str, day: date, scheme: Scheme, taxa: Sequence[str] = ()
+) -> Outlook:
+    """`taxa` must hold the total. By default they are those of the week."""
+    week = load_curves(source, site, first_day=day - timedelta(days=6), last_day=day, taxa=taxa)
     plants = [
         PlantWeek(taxon, daily_means(week, row, scheme), trend(week.values[row]))
         for row, taxon in enumerate(week.taxa)

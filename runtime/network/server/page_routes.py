@@ -5,7 +5,6 @@ from datetime import date, datetime, time, timedelta, timezone
 from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlencode
 
-import numpy as np
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import RedirectResponse, Response
 from sqlalchemy import Connection, Row
@@ -14,7 +13,7 @@ from starlette.exceptions import HTTPException
 from exine.core.errors import InputError
 from exine.runtime.counts.clock import check_year
 from exine.runtime.counts.intervals import STEP_H
-from exine.runtime.counts.statuses import TOTAL, Flag, Step
+from exine.runtime.counts.statuses import Flag, Step
 from exine.runtime.counts.values import is_checked
 from exine.runtime.network.server import overview, public_routes, site_report
 from exine.runtime.network.server.access import Db, LoggedIn, User, readable_site, sees_only_checked
@@ -161,12 +160,8 @@ def log_out(request: Request) -> Response:
 
 def _first_taxon(connection: Connection, site: Row[Any], query: site_report.Query) -> str:
     """The total or, where an imported table has none, the most abundant taxon."""
-    total = site_report.load_report(connection, site, replace(query, step=Step.DAY, taxa=[TOTAL]))
-    if np.isfinite(total.curves().values).any():
-        return TOTAL
     curves = site_report.load_report(connection, site, replace(query, step=Step.DAY)).curves()
-    curves = curves.with_values()
-    return curves.taxa[np.nansum(curves.values, axis=1).argmax()]
+    return curves.taxa[curves.leading_row]
 
 
 def _period(

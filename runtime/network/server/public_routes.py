@@ -100,6 +100,8 @@ def _of_site(database: Database, name: str, season_of: str | None = None) -> dic
             values["season"] = season = outlook.season_so_far(source, name, taxon, day)
             if season_of and season.taxon not in (*database.taxa, *season.year.present_taxa):
                 raise InputError(f"{site.name} has no such taxon.")
+            # A plant that nobody counted this week is then named as not measured.
+            values["outlook"] = outlook.outlook(source, name, day, scheme, season.year.present_taxa)
     return values
 
 

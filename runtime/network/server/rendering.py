@@ -9,7 +9,7 @@ from pydantic import BeforeValidator
 
 from exine.runtime.network.server.day_table import days_if_old
 from exine.runtime.network.server.wording import Translator
-from exine.runtime.printouts.html import amount
+from exine.runtime.reports.amounts import amount
 from exine.runtime.reports.levels import read_schemes
 from exine.runtime.store.engine import Database
 from exine.runtime.web.kit.pages import templates_of

@@ -1,7 +1,7 @@
 """The station's reports for any site, and one bulletin for all. They need a login."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Annotated, Any, Literal
 
@@ -23,16 +23,17 @@ from exine.runtime.network.server.overview import visible_sites
 from exine.runtime.network.server.received import ReadersView
 from exine.runtime.network.server.rendering import FormDay, page, scheme_choice
 from exine.runtime.network.server.tables import sites
-from exine.runtime.printouts.html import fragment
+from exine.runtime.printouts.html import Report, fragment
 from exine.runtime.reports.bulletin import bulletin
 from exine.runtime.reports.curves import load_curves, site_days
-from exine.runtime.reports.methods import provenance
+from exine.runtime.reports.level_table import level_table
+from exine.runtime.reports.levels import Scheme
 from exine.runtime.reports.pollen_calendar import pollen_calendar
 from exine.runtime.reports.rhythm import daily_rhythm
 from exine.runtime.reports.season import season_report
 
 _MAX_DAYS_OF_LEVELS = 62
-_RHYTHM_DAYS = 30
+_USUAL_DAYS = {"rhythm": 30, "levels": 14}
 
 router = APIRouter(include_in_schema=False)
 
@@ -47,6 +48,13 @@ class _Choices:
     year: int | None = None
     scheme: str = ""
     automatic: bool = False
+    issuer: str = ""
+    comment: str = ""
+
+    @property
+    def of_a_bulletin(self) -> dict[str, Any]:
+        words = {"issuer": self.issuer, "comment": self.comment}
+        return {"scheme": self.scheme, "with_automatic": self.automatic, **words}
 
 
 Choices = Annotated[_Choices, Depends()]
@@ -57,7 +65,7 @@ View = Literal["rhythm", "calendar", "levels", "bulletin", "season"]
 def site_report(
     request: Request, database: Db, user: LoggedIn, view: View, name: str, choices: Choices
 ) -> Response:
-    values: dict[str, Any] = {"choices": choices, **scheme_choice(database, choices.scheme)}
+    values = scheme_choice(database, choices.scheme)
     with database.reading() as connection:
         source = ReadersView(connection, database.data_dir, user)
         site, days = site_days(source, name)
@@ -65,38 +73,32 @@ def site_report(
         if days is None or (newest := connection.scalar(of_site)) is None:
             raise InputError(f"{site.name} has no daily values yet.")
         year = load_curves(source, name, first_day=newest - timedelta(days=365), last_day=newest)
-        values |= {"taxa": year.present_taxa, "taxon": choices.taxon or year.with_values().taxa[0]}
-        values["year"] = choices.year or newest.year
+        taxon = choices.taxon or year.taxa[year.leading_row]
+        choices = replace(choices, taxon=taxon)
+        values |= {"taxa": year.present_taxa, "choices": choices, "newest": newest}
         try:
-            values |= _report(source, view, name, choices, newest, values)
+            values["report"] = fragment(_report(source, view, name, choices, newest))
         except InputError as refusal:
             values["fault"] = str(refusal)
     status = 400 if "fault" in values else 200
     return page(request, "site_report.html", status, site=site, view=view, **values)
 
 
-def _report(
-    source: ReadersView, view: View, site: str, choices: _Choices, newest: date, values: Any
-) -> dict[str, Any]:
+def _report(source: ReadersView, view: View, site: str, choices: _Choices, newest: date) -> Report:
     check_year(choices.first, choices.last)
     if view == "season":
-        return {"report": fragment(season_report(source, site, values["taxon"], values["year"]))}
+        return season_report(source, site, choices.taxon, choices.year or newest.year)
     if view == "calendar":
-        found = pollen_calendar(source, site, first_day=choices.first, last_day=choices.last)
-        return {"report": fragment(found)}
+        return pollen_calendar(source, site, first_day=choices.first, last_day=choices.last)
     if view == "bulletin":
-        options: dict[str, Any] = {"scheme": choices.scheme, "with_automatic": choices.automatic}
-        return {"report": fragment(bulletin(source, site, choices.first, **options))}
+        return bulletin(source, site, choices.first, **choices.of_a_bulletin)
     last = choices.last or max(newest, choices.first or newest)
-    first = choices.first or last - timedelta(days=_RHYTHM_DAYS - 1 if view == "rhythm" else 13)
+    first = choices.first or last - timedelta(days=_USUAL_DAYS[view] - 1)
     if view == "rhythm":
-        rhythm = daily_rhythm(source, site, values["taxon"], first_day=first, last_day=last)
-        return {"report": fragment(rhythm)}
+        return daily_rhythm(source, site, choices.taxon, first_day=first, last_day=last)
     if (last - first).days >= _MAX_DAYS_OF_LEVELS:
         raise InputError(f"The page shows the levels of at most {_MAX_DAYS_OF_LEVELS} days.")
-    curves = load_curves(source, site, first_day=first, last_day=last).with_values()
-    means = {it: daily_means(curves, row, values["scheme"]) for row, it in enumerate(curves.taxa)}
-    return {"days": curves.days, "means": means, "provenance": provenance(curves)}
+    return level_table(source, site, first_day=first, last_day=last, scheme=choices.scheme)
 
 
 @router.get("/bulletin")
@@ -110,9 +112,8 @@ def network_bulletin(request: Request, database: Db, user: LoggedIn, choices: Ch
         first = choices.first or (last and last - timedelta(days=6))
         names = [row.name for row in connection.execute(visible_sites(is_user=True))]
         table = list(_peaks(source, names, first, choices, values["scheme"])) if first else []
-        options: dict[str, Any] = {"scheme": choices.scheme, "with_automatic": choices.automatic}
         weeks = {
-            row.site.name: fragment(bulletin(source, row.site.name, first, **options))
+            row.site.name: fragment(bulletin(source, row.site.name, first, **choices.of_a_bulletin))
             for row in table
             if row.means
         }
@@ -122,7 +123,7 @@ def network_bulletin(request: Request, database: Db, user: LoggedIn, choices: Ch
 
 
 def _peaks(
-    source: ReadersView, names: list[str], first: date, choices: _Choices, scheme: Any
+    source: ReadersView, names: list[str], first: date, choices: _Choices, scheme: Scheme
 ) -> Iterator[SiteOnDay]:
     """Each site with the highest daily mean of each taxon in the week."""
     for name in names:

@@ -56,9 +56,9 @@ class Translator:
         return format_timedelta(timedelta(-days), "day", 2, add_direction=True, locale=self._locale)
 
     def number(self, english: str | float) -> str:
-        """Respells a number such as `1,234.5`, and keeps its digits."""
-        digits = str(english).replace(",", "")
-        return format_decimal(digits, locale=self._locale, decimal_quantization=False)
+        """Respells a number such as `1,234.5` or `<0.01`, and keeps its digits."""
+        _, under, digits = str(english).replace(",", "").rpartition("<")
+        return under + format_decimal(digits, locale=self._locale, decimal_quantization=False)
 
     @property
     def _locale(self) -> str:
