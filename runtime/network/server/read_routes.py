@@ -113,7 +113,8 @@ def export_sites(
         for place in dict.fromkeys(places):
             only_checked = sees_only_checked(place, user)
             query = site_report.Query(Step(step), first, last, taxa or (), None, only_checked)
-            reports.append(report := site_report.load_report(connection, place, query))
+            report = site_report.load_report(connection, place, query)
+            reports.append(report if taxa else site_report.without_absent_sums(connection, report))
             if (rows_left := rows_left - report.row_count) < 0:
                 raise InputError(f"That is over {most_rows:,} rows. Ask for fewer days or sites.")
     if not (days := sorted(day for it in reports for day in (*it.days[:1], *it.days[-1:]))):

@@ -1,15 +1,15 @@
 """A site's values, as its station would report them."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import date
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, and_, select
+from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, and_, func, select
 
 from exine.core.errors import InputError
-from exine.core.labels import NOT_POLLEN
+from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.runtime.counts.clock import days_from
 from exine.runtime.counts.intervals import STEP_H, SeriesTable
 from exine.runtime.counts.statuses import TOTAL, Step
@@ -178,3 +178,17 @@ def load_report(connection: Connection, row: Row[Any], query: Query) -> SiteRepo
     if report.row_count > MAX_ROWS:
         raise InputError(f"That is over {MAX_ROWS:,} rows. Ask for fewer days or taxa.")
     return report
+
+
+def without_absent_sums(connection: Connection, report: SiteReport) -> SiteReport:
+    """Leaves out `total` and `unidentified` where a site's imported tables never had them."""
+    counts = select(func.count(), func.count(revisions.c.total_per_m3)).select_from(in_force)
+    of_site = counts.where(days.c.site_id == report.site.id, revisions.c.has_daily_value)
+    with_value, with_total = connection.execute(of_site).one()
+    if with_total or not with_value or not report.days:
+        return report
+    sums = replace(report, taxa=[TOTAL, UNIDENTIFIED]).curves()
+    absent = {
+        it for it, values in zip(sums.taxa, sums.values, strict=True) if np.isnan(values).all()
+    }
+    return replace(report, taxa=[it for it in report.taxa if it not in absent] or [TOTAL])
