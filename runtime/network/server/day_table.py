@@ -134,8 +134,8 @@ def daily_means(curves: Curves, row: int, scheme: Scheme) -> list[DailyMean]:
     texts = [scheme.printed(curves.taxa[row], value, curves.taxon_list) for value in values]
     marks = are_automatic(curves, row), curves.has_flag(row, Flag.SIMULATED)
     return [
-        DailyMean(None) if value is None else DailyMean(value, *rest)
-        for value, *rest in zip(values, texts, levels, *marks, strict=True)
+        DailyMean(None) if day[0] is None else DailyMean(*day)
+        for day in zip(values, texts, levels, marks[0], marks[1], strict=True)
     ]
 
 
