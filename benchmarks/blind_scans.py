@@ -25,7 +25,7 @@ from exine.runtime.store.scans import scans
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support.faults import DENSE, NEARLY_EMPTY, fail_at, outcome, two_sweeps
+from support.faults import DENSE, NEARLY_EMPTY, creeping_fog, fail_at, outcome, two_sweeps
 
 SLIDES = {"dense": DENSE, "96 % empty": NEARLY_EMPTY}
 SOUND_SLIDES = [DENSE, {}, NEARLY_EMPTY, {"dust_per_mm2": 400, "spores_per_mm2": 60}]
@@ -40,7 +40,9 @@ CAUSES = {
     "lost steps": "not where it was",
     "slip": "not where it was",
     "objective": "scale is wrong",
+    "creeping fog": "blurred",
     "fold": "not seen",
+    "sunken tape": "not seen",
 }
 
 
@@ -61,8 +63,11 @@ def trial(name, slide, hours, rng):
         fault |= {"axis": "xy"[rng.integers(2)], "size_um": size_um}
     elif name == "objective":
         fault, changes = None, {"virtual": {"camera": {"um_per_px": 2.0**sign}}}
-    elif name == "fold":
-        fold_um, from_mm = rng.choice([-400, 80, 400]), rng.uniform(1, 2 * hours - 2)
+    elif name == "creeping fog":
+        fault, changes = None, creeping_fog(rng.uniform(5, 20), rng.uniform(5, 30))
+    elif name in ("fold", "sunken tape"):
+        fold_um = rng.uniform(60, 450) if name == "fold" else -400
+        from_mm = rng.uniform(1, 2 * hours - 2)
         fault, fold = None, {"fold_um": fold_um, "from_mm": from_mm, "to_mm": from_mm + 2}
     slide = {**slide, "seed": int(rng.integers(10**6))}
     with two_sweeps(slide, QUICK, changes, hours=hours, fold=fold) as (bench, plan):
@@ -71,11 +76,12 @@ def trial(name, slide, hours, rng):
         return outcome(bench, plan)
 
 
-def fault_rows(moments, hours):
+def fault_rows(names, moments, hours):
     outcomes = defaultdict(list)
     with suppress(KeyboardInterrupt):
-        for moment, (row, name), title in product(range(moments), enumerate(CAUSES), SLIDES):
-            found = trial(name, SLIDES[title], hours, np.random.default_rng([row, moment]))
+        for moment, name, title in product(range(moments), names, SLIDES):
+            rng = np.random.default_rng([list(CAUSES).index(name), moment])
+            found = trial(name, SLIDES[title], hours, rng)
             assert found.alert or not found.missing_fields
             outcomes[name, title].append(found)
             print(moment, name, title, found, file=sys.stderr)
@@ -119,6 +125,7 @@ def photographs(folder, homings):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--moments", type=int, default=50)
+    parser.add_argument("--faults", nargs="+", choices=CAUSES, default=list(CAUSES))
     parser.add_argument("--sound", type=int, default=100)
     parser.add_argument("--hours", type=int, default=3)
     parser.add_argument("--photos", type=Path)
@@ -128,4 +135,4 @@ if __name__ == "__main__":
     if options.photos:
         photographs(options.photos, homings)
     if options.moments:
-        fault_rows(options.moments, options.hours)
+        fault_rows(options.faults, options.moments, options.hours)

@@ -76,6 +76,18 @@ def test_a_calibrated_scan_counts_the_grains_under_dust_and_not_the_dust(data_di
     assert recorded["calibration"]["clarity"] > 0.7
 
 
+def test_fog_from_the_start_shows_against_the_calibration(data_dir, tmp_path):
+    fog = {"faults": [{"kind": "fog", "size_um": 2}]}
+    with open_bench(
+        tmp_path / "uncalibrated", small_config(slide=LONE_GRAINS, virtual=fog)
+    ) as bench:
+        assert looking(bench).run().fields
+    with open_bench(data_dir, faulty(virtual=fog)) as bench:
+        with pytest.raises(DeviceError, match="blurred"):
+            looking(bench).run()
+        assert not bench.fields
+
+
 def test_dust_that_moved_since_the_calibration_is_lifted_too(data_dir):
     with open_bench(data_dir, faulty()) as bench:
         bench.virtual.camera.set_dust(tuple(pollen_like(x, 0.5, 45) for x in (0.3, 0.5, 0.7)))
@@ -120,9 +132,9 @@ def test_switches_that_do_not_repeat_leave_no_seam(tmp_path):
         newest.write_bytes(b"")
         stop_at(bench, 10)
         resumed = sorted((each.x_mm, each.y_mm) for each in bench.run().counted)
-    # One step of the stage may carry a grain on the sweep's rim out of it.
+    # One step of the stage may carry a grain within 1.5 um of the sweep's rim out of it.
     resumed, whole = (
-        np.array([at for at in it if abs(at[1] - 7) < 0.082]) for it in (resumed, whole)
+        np.array([at for at in it if abs(at[1] - 7) < 0.087]) for it in (resumed, whole)
     )
     assert resumed == pytest.approx(whole, abs=0.003)
 

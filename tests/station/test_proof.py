@@ -10,7 +10,7 @@ from exine.core.findings import FieldResult
 from exine.firmware_bridge.virtual.particles import draw_particle
 from exine.runtime.station.scan.proof import ProofKeeper
 from exine.runtime.station.scan.unseen_tape import UnseenTape
-from support.faults import DENSE, NEARLY_EMPTY, fail_at, outcome, two_sweeps
+from support.faults import DENSE, NEARLY_EMPTY, creeping_fog, fail_at, outcome, two_sweeps
 
 QUICK = {"scan": {"planes": 11, "plane_spacing_um": 4, "focus_search_um": 60}}
 
@@ -31,6 +31,24 @@ def test_a_lasting_fault_stops_the_scan_and_is_named(fault, cause):
     assert wrong_hours == 0
     assert 9 <= missing_fields < len(plan.fields)
     assert cause in alert
+
+
+def test_fog_that_creeps_in_stops_the_scan_before_grains_are_missed():
+    with two_sweeps(DENSE, QUICK, creeping_fog(14, 14), hours=2) as (bench, plan):
+        wrong_hours, missing_fields, alert = outcome(bench, plan)
+    assert wrong_hours == 0
+    assert 0 < missing_fields < len(plan.fields)
+    assert alert
+
+
+@pytest.mark.parametrize("fold_um", [80, 400])
+def test_a_fold_on_nearly_bare_tape_is_given_away_by_its_grain(fold_um):
+    fold = {"fold_um": fold_um, "from_mm": 2, "to_mm": 4}
+    with two_sweeps({**NEARLY_EMPTY, "seed": 38}, QUICK, hours=2, fold=fold) as (bench, plan):
+        wrong_hours, missing_fields, alert = outcome(bench, plan)
+    assert wrong_hours == 0
+    assert 4 <= missing_fields < len(plan.fields)
+    assert "not seen" in alert
 
 
 def test_a_small_slip_is_followed(caplog):
@@ -95,3 +113,11 @@ def test_a_fold_that_two_sweeps_cross_does_not_pass_for_bare_tape():
     folded = {*range(6, 13), *range(27, 34)}
     results = [FieldResult(index, 0, None if index in folded else 0) for index in range(40)]
     assert UnseenTape(40).newly_unseen(results) == folded | {5, 13, 26, 34}
+
+
+def test_a_fold_takes_its_whole_stretch_also_when_the_fields_come_later():
+    results = [FieldResult(index, 0, 0 if index in (3, 20) else None) for index in range(30)]
+    unseen = UnseenTape(30)
+    assert unseen.newly_folded(8) == set()
+    assert unseen.newly_unseen(results[:10]) == set(range(3, 10))
+    assert unseen.newly_unseen(results[10:]) == set(range(10, 21))

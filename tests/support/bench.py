@@ -40,7 +40,7 @@ def small_config(*changes, slide=None, **tables):
 class Oracle:
     """Sees exactly the grains that were under the objective and nearly within the stack.
 
-    In fog it sees none.
+    In fog of 3 um or more it sees none.
     """
 
     identity = embedding_network = "oracle"
@@ -61,7 +61,7 @@ class Oracle:
             if not last or z_mm * 1000 < last[-1] or np.hypot(*(self._at - (x_mm, y_mm))) > 0.01:
                 last = self._heights_um[len(self._heights_um) + 1] = []
             last.append(z_mm * 1000)
-            if self._virtual.mechanics.faults.blur_um(camera.exposed_s):
+            if self._virtual.mechanics.faults.blur_um(camera.exposed_s) >= 3:
                 self._fogged.add(len(self._heights_um))
             self._at = np.array([x_mm, y_mm])
             note = np.array([x_mm, y_mm, len(self._heights_um)])

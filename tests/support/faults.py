@@ -68,6 +68,13 @@ def fail_at(bench, x_mm, sweep, **fault):
     return begun
 
 
+def creeping_fog(from_s, over_s):
+    """Blurs add as squares, and these reach 4 um."""
+    moments_s = np.linspace(from_s, from_s + over_s, 16).tolist()
+    faults = [{"kind": "fog", "size_um": 1, "after_s": at_s} for at_s in moments_s]
+    return {"virtual": {"faults": faults}}
+
+
 def outcome(bench, plan):
     alert = None
     try:

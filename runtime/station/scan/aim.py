@@ -18,6 +18,9 @@ from exine.runtime.station.scan.focus import DEEPEST_SEARCH_UM
 from exine.runtime.station.scan.plan import ScanSettings
 
 _SEARCH_SPACING_UM = 4.0
+# A grain is still found half this spacing out of focus.
+_FOLD_SPACING_UM = 10.0
+_HIGHEST_FOLD_UM = 500.0
 _ROUNDING_MM = 1e-6
 
 
@@ -41,7 +44,9 @@ class Aim:
         """Raises if a field's stack and a focus search would not fit in the computer together."""
         settings = self.settings
         search_um = max(2 * settings.focus_search_um, DEEPEST_SEARCH_UM)
-        planes = settings.planes + max(settings.planes, search_um / self._search_spacing_um)
+        fold_planes = (settings.focus_search_um + _HIGHEST_FOLD_UM) / _FOLD_SPACING_UM
+        tallest = max(settings.planes, search_um / self._search_spacing_um, fold_planes)
+        planes = settings.planes + tallest
         needed_gb = planes * optics.width_px * optics.height_px * 3 / 1e9
         has_gb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e9
         if needed_gb > has_gb:
@@ -72,7 +77,16 @@ class Aim:
 
     def search(self, field: Rect, low_um: float, high_um: float) -> StackRequest:
         """A tall, coarse stack, kept within the travel."""
-        spacing_um = self._search_spacing_um
+        return self._tall(field, low_um, high_um, self._search_spacing_um)
+
+    def fold_search(self, field: Rect, z_um: float) -> StackRequest:
+        """Far upwards, but no deeper than a search: that way the objective nears the glass."""
+        # Cut at the ceiling, since a stack that met it would be lowered as a whole.
+        ceiling_um = 1000 * self.positioner.settings.z_travel_mm[1]
+        high_um = min(z_um + _HIGHEST_FOLD_UM, ceiling_um)
+        return self._tall(field, z_um - self.settings.focus_search_um, high_um, _FOLD_SPACING_UM)
+
+    def _tall(self, field: Rect, low_um: float, high_um: float, spacing_um: float) -> StackRequest:
         centre_mm = self._on_stage(field.centre_mm, (low_um + high_um) / 2)
         run_up_mm, run_out_mm = self.taker.ends_mm(StackRequest(centre_mm, 1, spacing_um))
         floor_mm, ceiling_mm = self.positioner.settings.z_travel_mm

@@ -36,6 +36,7 @@ _CLEAR_RELIEF, _UNMISSABLE_RELIEF = 3.0, 9.0
 _SAME_HEIGHT_UM = 6.0
 _LEAST_CLARITY = 0.45
 _CLEAR_SHARE = 0.6
+_CLARITY_REPEATS_TO = 0.85
 _FIRST_ANCHORS = 9
 # Shares of the picture. They take turns, so a stage that stalled at one revisit fails the next.
 _ASIDE_SHARES = 0.38, 0.28
@@ -200,10 +201,13 @@ class ProofKeeper:
         fit = Overlay(anchor.relief, view.relief, self.optics).fit_near(move_mm, _TOLERANCE_MM)
         # A slide's first revisit is a short move, and measures the scale.
         most_mm = _TOLERANCE_MM if self.footing else _SCALE_TOLERANCE * np.linalg.norm(move_mm)
+        # In creeping fog an anchor barely passes, and must not lower the bar a second time.
+        was = anchor.spots[0, 4]
+        least = max(_CLEAR_SHARE * was, _CLARITY_REPEATS_TO * min(was, self._least_clarity))
         return bool(
             fit.score >= _SAME
             and math.dist(fit.move_mm, move_mm) <= most_mm
-            and view.clarity >= _CLEAR_SHARE * anchor.spots[0, 4]
+            and view.clarity >= least
         )
 
     def _fits(self, last: StackView, view: StackView) -> bool | None:

@@ -14,6 +14,7 @@ from exine.runtime.station.scan.aim import Aim
 from exine.runtime.station.scan.bookmarks import Bookmarks, PlaceLostError
 from exine.runtime.station.scan.field_analysis import FieldAnalyser
 from exine.runtime.station.scan.focus import FocusKeeper
+from exine.runtime.station.scan.folds import FoldFinder
 from exine.runtime.station.scan.pipeline import Pipeline
 from exine.runtime.station.scan.plan import ScanPlan
 from exine.runtime.station.scan.proof import BlindError, Proof, ProofKeeper
@@ -99,8 +100,9 @@ class ScanRun:
             )
             on_proof, footing = partial(self._record, recorder, unseen), self._bookmarks.footing()
             proof = ProofKeeper(optics, on_proof, footing, is_read, self.calibrated_clarity)
+            folds = FoldFinder(plan, aim, pipeline, partial(self._leave_out_fold, recorder, unseen))
             try:
-                Scanner(plan, aim, pipeline, focus, proof).scan(unread)
+                Scanner(plan, aim, pipeline, focus, proof, folds).scan(unread)
             except BlindError:
                 recorder.wait()
                 raise
@@ -119,6 +121,10 @@ class ScanRun:
         for result in proof.results:
             void = FieldResult(result.index, result.stack_z_um, None, TAPE_NOT_SEEN)
             recorder.record(void if result.index in unseen else result)
+
+    def _leave_out_fold(self, recorder: Recorder, unseen_tape: UnseenTape, index: int) -> None:
+        if recorded := unseen_tape.newly_folded(index):
+            recorder.withdraw(recorded, TAPE_NOT_SEEN)
 
     def _go_back_to_footing(self) -> int:
         """Withdraws the fields that may have been read in a wrong place. Returns how many stay."""

@@ -14,6 +14,7 @@ from exine.firmware_bridge.stacks import StackRequest
 from exine.runtime.station.scan.aim import Aim
 from exine.runtime.station.scan.field_analysis import FieldAnalysis
 from exine.runtime.station.scan.focus import FocusKeeper
+from exine.runtime.station.scan.folds import FoldFinder
 from exine.runtime.station.scan.pipeline import Pipeline
 from exine.runtime.station.scan.plan import ScanPlan
 from exine.runtime.station.scan.proof import ProofKeeper
@@ -50,6 +51,7 @@ class Scanner:
     pipeline: Pipeline
     focus: FocusKeeper
     proof: ProofKeeper
+    folds: FoldFinder
 
     def __post_init__(self) -> None:
         self._waiting: deque[_Visit] = deque()
@@ -78,10 +80,12 @@ class Scanner:
             visit = following
             if not visit:
                 self._conclude_all_but(0)
+                self.folds.look()
                 if self._waiting and self.proof.wants_revisit:
                     self.proof.revisit(self._look)
             if not (visit or self._waiting):
                 self._settle_blanks(is_last_chance=True)
+        self.folds.look()
         self.proof.finish(self._look)
 
     def _look(self, centre_mm: Floats, z_um: float) -> StackView | None:
@@ -120,7 +124,8 @@ class Scanner:
     def _next_without_search(self) -> _Visit | None:
         if not self._waiting or self._waiting[0].is_retry or self.proof.wants_revisit:
             return None
-        if self.focus.wants_search(self.plan.fields[self._waiting[0].index]):
+        field = self.plan.fields[self._waiting[0].index]
+        if self.folds.wants_look or self.focus.wants_search(field):
             return None
         return self._aimed(self._waiting.popleft())
 
@@ -157,11 +162,16 @@ class Scanner:
         if not analysis.obstruction:
             self._last_lit = self.plan.fields[visit.index]
         if fault or tape_z_um is not None or (visit.searched and self.focus.has_seen_a_slide):
-            self.proof.hold(result)
+            self._hold(result)
         else:
             self._blanks.append((visit, result))
         if tape_z_um is not None:
             self._settle_blanks()
+
+    def _hold(self, result: FieldResult) -> None:
+        self.proof.hold(result)
+        if result.tape_z_um is None and not result.unreadable_because:
+            self.folds.note_blank(result.index, self.focus.z_um(self.plan.fields[result.index]))
 
     def _settle_blanks(self, *, is_last_chance: bool = False) -> None:
         if not self.focus.has_seen_a_slide:
@@ -176,7 +186,7 @@ class Scanner:
             field = self.plan.fields[visit.index]
             had_the_tape = self.focus.was_in_reach if visit.searched else self.focus.was_centred
             if had_the_tape(field, result.stack_z_um):
-                self.proof.hold(result)
+                self._hold(result)
             else:
                 self._waiting.appendleft(_Visit(visit.index, is_retry=True))
         self._blanks.clear()

@@ -117,7 +117,7 @@ class SlideScan:
             return None
         return (
             f"The tape of {self.slide.name} was not seen in {count} fields, which are left out. "
-            "Look there for a fold, a bubble or a missing piece."
+            "Look there for a fold, a bubble, a missing piece, or pollen on the coverslip."
         )
 
     def run(self, on_progress: OnProgress = lambda done, total: None) -> None:

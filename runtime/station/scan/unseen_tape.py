@@ -1,7 +1,8 @@
 """Tells a stretch where the tape was out of sight, as under a fold, from tape that is bare.
 
 Leaving out every empty stretch would drop true zeros, and raise the figures of a clean day. So a
-stretch goes only if the tape around it shows so often that chance cannot explain it.
+stretch goes only if the tape around it shows so often that chance cannot explain it, or if pollen
+was found in it at another height.
 """
 
 import math
@@ -24,6 +25,7 @@ class UnseenTape:
 
     def __init__(self, field_count: int) -> None:
         self._states = np.full(field_count, _NOT_READ, np.int8)
+        self._is_folded = np.zeros(field_count, bool)
         self._condemned: set[int] = set()
 
     def note(self, index: int, tape_z_um: float | None) -> None:
@@ -35,8 +37,14 @@ class UnseenTape:
         for result in results:
             if not result.unreadable_because:
                 self.note(result.index, result.tape_z_um)
-        if not indices:
-            return set()
+        return self._condemn_near(indices) if indices else set()
+
+    def newly_folded(self, index: int) -> set[int]:
+        """Notes pollen out of a blank field's focus. Returns the noted fields that go with it."""
+        self._is_folded[index] = True
+        return self._condemn_near([index])
+
+    def _condemn_near(self, indices: list[int]) -> set[int]:
         read = np.flatnonzero(self._states)
         is_seen = self._states[read] == _SEEN
         stretches = np.flatnonzero(np.diff(is_seen, prepend=True, append=True)).reshape(-1, 2)
@@ -53,7 +61,9 @@ class UnseenTape:
             seen, flank = (around == 0).sum(), (around < _NEARLY * (end - first)).sum()
             # The chance that fields which show the tape, if dealt at random, all miss the stretch.
             chance = math.comb(flank, seen) / math.comb(flank + end - first, seen)
-            if seen >= _LEAST_SEEN and chance < _CHANCE:
+            # Leaving out only the fields with pollen would leave the stretch a zero.
+            is_folded = self._is_folded[read[first:end]].any()
+            if is_folded or (seen >= _LEAST_SEEN and chance < _CHANCE):
                 # The fold's edge runs through the field at either end.
                 unseen.update(read[max(0, first - 1) : end + 1].tolist())
         unseen -= self._condemned
