@@ -14,6 +14,7 @@ from exine.runtime.station.config import VIRTUAL_STATION
 from exine.runtime.station.service.alerts import write_addresses
 from exine.runtime.station.setup.checks import computer, gpu
 from exine.runtime.station.setup.checks.report import CheckReport
+from exine.runtime.station.setup.checks.report_file import recorded_in
 from support.commands import InProcess
 from support.gpu import stand_in_gpu
 
@@ -73,6 +74,13 @@ def test_a_crash_or_a_bad_configuration_still_leaves_a_report(tmp_path, monkeypa
     assert "token" in exine.refusal(line)
     assert "cannot be used" in read_report(tmp_path)[0]["ending"]
     assert "hunter2" not in Path(tmp_path, "report.json").read_text()
+
+
+def test_a_password_in_a_device_name_is_left_out(tmp_path):
+    report = CheckReport()
+    with recorded_in(tmp_path / "report.json", report):
+        report.add("camera", "rtsp://admin:hun@ter2@127.0.0.1/live cannot be opened.", "failed")
+    assert read_report(tmp_path)[1]["camera"]["detail"].startswith("rtsp://...@127.0.0.1/live ")
 
 
 def test_another_file_is_never_replaced(tmp_path):

@@ -9,6 +9,7 @@ import json
 import logging
 import os
 import platform
+import re
 import traceback
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -35,6 +36,8 @@ _SYSTEM_FILES = (
     *("/sys/module/uvcvideo/parameters/clock", "/sys/module/uvcvideo/parameters/hwtimestamps"),
 )
 _USB_FACTS = "idVendor", "idProduct", "product", "speed"
+# An owner may try a network address, with its password, as a port or a camera.
+_LOGIN_IN_URL = re.compile(r'(?<=://)[^\s"]*@')
 _LINES_AT_EACH_END = 400
 _LARGEST_SIDE_PX = 1280
 
@@ -67,7 +70,7 @@ def recorded_in(path: Path, report: CheckReport) -> Iterator[None]:
     def save(ending: str = "It was cut short after the last check listed.") -> None:
         content = {**began, "ending": ending, **report.summary(), **computer}
         content |= {"controller_dialogue": transcript.lines, **report.evidence}
-        text = json.dumps(content, indent=1, default=str)
+        text = _LOGIN_IN_URL.sub("...@", json.dumps(content, indent=1, default=str))
         # The home folder's name is usually its owner's.
         if Path.home().name:
             text = text.replace(f"{Path.home()}/", "~/")
