@@ -1,6 +1,7 @@
 """What a calibration, dust and a second homing do to a scan."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -76,13 +77,10 @@ def test_a_calibrated_scan_counts_the_grains_under_dust_and_not_the_dust(data_di
     assert recorded["calibration"]["clarity"] > 0.7
 
 
-def test_fog_from_the_start_shows_against_the_calibration(data_dir, tmp_path):
-    fog = {"faults": [{"kind": "fog", "size_um": 2}]}
-    with open_bench(
-        tmp_path / "uncalibrated", small_config(slide=LONE_GRAINS, virtual=fog)
-    ) as bench:
-        assert looking(bench).run().fields
-    with open_bench(data_dir, faulty(virtual=fog)) as bench:
+def test_a_slide_far_less_clear_than_the_calibration_is_refused(data_dir):
+    for path in data_dir.rglob("*.json"):
+        path.write_text(re.sub(r'"clarity": [\d.]+', '"clarity": 2.5', path.read_text()))
+    with open_bench(data_dir, faulty(), hours=0.5) as bench:
         with pytest.raises(DeviceError, match="blurred"):
             looking(bench).run()
         assert not bench.fields

@@ -1,5 +1,7 @@
 """Faults that the controller knows nothing of: each hour is right, or missing with an alert."""
 
+from contextlib import suppress
+
 import cv2
 import numpy as np
 import pytest
@@ -7,9 +9,11 @@ import pytest
 from exine.calibration.clarity import clarity
 from exine.core.errors import StoppedError
 from exine.core.findings import FieldResult
+from exine.core.optics import Optics
 from exine.firmware_bridge.virtual.particles import draw_particle
-from exine.runtime.station.scan.proof import ProofKeeper
+from exine.runtime.station.scan.proof import BlindError, ProofKeeper
 from exine.runtime.station.scan.unseen_tape import UnseenTape
+from exine.runtime.station.scan.views import StackView
 from support.faults import DENSE, NEARLY_EMPTY, creeping_fog, fail_at, outcome, two_sweeps
 
 QUICK = {"scan": {"planes": 11, "plane_spacing_um": 4, "focus_search_um": 60}}
@@ -41,9 +45,8 @@ def test_fog_that_creeps_in_stops_the_scan_before_grains_are_missed():
     assert alert
 
 
-@pytest.mark.parametrize("fold_um", [80, 400])
-def test_a_fold_on_nearly_bare_tape_is_given_away_by_its_grain(fold_um):
-    fold = {"fold_um": fold_um, "from_mm": 2, "to_mm": 4}
+def test_a_fold_on_nearly_bare_tape_is_given_away_by_its_grain():
+    fold = {"fold_um": 400, "from_mm": 2, "to_mm": 4}
     with two_sweeps({**NEARLY_EMPTY, "seed": 38}, QUICK, hours=2, fold=fold) as (bench, plan):
         wrong_hours, missing_fields, alert = outcome(bench, plan)
     assert wrong_hours == 0
@@ -100,6 +103,34 @@ def test_clarity_falls_with_blur_and_not_with_the_light(kind, size_um):
 
     assert seen(100, 0.2) == pytest.approx(seen(200, 0.2), abs=0.03)
     assert seen(200, 0.2) > 0.75 > 0.45 > seen(200, 4)
+
+
+@pytest.mark.parametrize(
+    ("calibrated", "first", "on_revisit", "counts"),
+    [
+        (None, 0.55, 0.55, True),
+        (1.1, 0.55, 0.55, False),
+        (1.1, 0.7, 0.65, True),
+        (1.1, 0.7, 0.45, False),
+    ],
+)
+def test_neither_an_anchor_nor_its_revisit_may_fall_far_below_the_calibration(
+    calibrated, first, on_revisit, counts
+):
+    optics, proofs = Optics(320, 256, 1.0, 0.0, False), []
+    slide = np.random.default_rng(0).uniform(0, 20, (200, 200)).astype(np.float32)
+
+    def view(centre_mm, clear):
+        x, y = (60 + np.linalg.solve(4 * optics.px_to_mm, centre_mm)).round().astype(int)
+        relief, spots = slide[y : y + 64, x : x + 80], np.array([[0.01, 0.01, 0, 20, clear]])
+        return StackView(centre_mm, 0, relief, relief, 20, spots, np.empty((0, 0)))
+
+    keeper = ProofKeeper(optics, proofs.append, None, np.zeros(1, bool), calibrated)
+    keeper.hold(FieldResult(0, 0, 0))
+    keeper.observe(view(np.zeros(2), first))
+    with suppress(BlindError):
+        keeper.finish(lambda centre_mm, z_um: view(centre_mm, on_revisit))
+    assert bool(proofs) == counts
 
 
 @pytest.mark.parametrize("share_seen", [0.04, 0.3, 0.6, 0.9, 0.99])

@@ -58,9 +58,11 @@ def fail_at(bench, x_mm, sweep, **fault):
     virtual, retrieve, begun = bench.virtual, bench.instrument.camera.retrieve, []
 
     def watching():
+        if begun:
+            return retrieve()
         at_s = virtual.camera.exposed_s
         x, y, _ = np.subtract(virtual.mechanics.true_mm(at_s), virtual.slot_origins_mm[0])
-        if not begun and (y > 4 and x <= x_mm if sweep else x >= x_mm):
+        if y > 4 and x <= x_mm if sweep else x >= x_mm:
             begun.append(virtual.faults.begin(VirtualFault(**fault), at_s))
         return retrieve()
 
