@@ -62,7 +62,8 @@ def test_count_says_which_field_is_a_lower_bound(tmp_path):
 
 
 def test_a_scan_stores_and_reports_a_crowded_field(tmp_path):
-    config = small_config(slide={"grains_per_mm2": 60, "rhythm": 0})
+    # The focus follows a crowded layer, and otherwise the made-up grains, which lie at any height.
+    config = small_config(slide={"dust_per_mm2": 600})
     plan = plan_scan(config.scan, Rect(0.5, 3, 1.1, 3.15), config.camera.optics.window_mm, 1)
     with open_bench(tmp_path, config) as bench:
         bench.model.detect = lambda picture, _: Detections(grid(6, 20) + 60, np.ones(36))
