@@ -13,7 +13,7 @@ from exine.runtime.exchange.importing import Hints, import_table
 from exine.runtime.printouts.html import document
 from exine.runtime.reports.bulletin import bulletin
 from exine.runtime.taxa.files import read_taxa
-from support.browser import IN_A_BROWSER, PHONE, fits_the_screen
+from support.browser import IN_A_BROWSER, PHONE, fits_the_screen, serious_faults
 
 pytestmark = IN_A_BROWSER
 LISTED = read_taxa()
@@ -85,6 +85,7 @@ def test_a_bulletin_takes_chosen_taxa_and_remembers_its_issuer(visit, site_store
     page.get_by_role("button", name="Show").click()
     expect(page.locator(".levels tbody th")).to_have_text(["Birke Betula"])
     expect(page.locator(".lead")).to_contain_text("Issued by Klinik Süd <b> on")
+    assert serious_faults(page) == []
 
 
 def test_reports_open_on_values_and_tabs_keep_the_taxon_and_dates(visit, site_store):

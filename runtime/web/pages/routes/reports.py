@@ -77,7 +77,7 @@ class _ReportContext:
         titles = [(name, scheme.title) for name, scheme in known.schemes.items()]
         return {"scheme_titles": titles, "scheme": chosen or known.default}
 
-    def page(self, view: str, days: tuple[date, date] | None = None, **values: Any) -> Response:
+    def page(self, view: str, days: tuple[date, date] | None = None, /, **values: Any) -> Response:
         """The tabs keep what was asked for. `days` are dates that were asked another way."""
         kept = {key: self.request.query_params.get(key, "") for key in _KEPT_BY_TABS}
         if days:
