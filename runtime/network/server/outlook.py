@@ -17,7 +17,7 @@ from exine.runtime.reports.curves import Curves, Source, load_curves
 from exine.runtime.reports.levels import Scheme
 
 NO_PLANTS = (TOTAL, TOTAL_SPORES, UNIDENTIFIED)
-USUAL_YEARS = 10
+USUAL_YEARS = 5
 _LEAST_YEARS = 2
 _TREND_DAYS = 3
 _TREND_RATIO = 1.5
