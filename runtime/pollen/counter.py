@@ -1,5 +1,6 @@
 """Counts the pollen in pictures that are already in memory."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,8 +21,6 @@ from exine.runtime.pollen.preprocessing import check_scale
 from exine.runtime.taxa.files import read_taxa
 
 _LEAST_LIT_SHARE, _LEAST_READ_SHARE_OF_LIT = 0.1, 0.5
-_TIGHT_CROP_UM = 80.0
-"""A narrower picture shows too little glass beside its grain for its focus to be judged."""
 
 
 @dataclass(frozen=True)
@@ -75,9 +74,21 @@ class GrainCounter:
         self._analyser = StackAnalyser(loaded, method, nested_nms)
 
     def count(self, planes: Picture | Sequence[Picture]) -> list[Grain]:
-        """The pollen in a uint8 RGB stack of planes x height x width x 3, each grain once."""
+        """The pollen in a uint8 RGB stack of planes x height x width x 3, each grain once.
+
+        It raises at no picture, so that a caller's series goes on. `count_field` judges each one.
+        """
         with limit_threads(self._threads):
-            return _grains(self._analyser.analyse(_stack(planes, self.um_per_px)))
+            stack = _stack(planes, self.um_per_px)
+            if grains := _grains(self._analyser.analyse(stack)):
+                return grains
+            share, fault = _readable_share(stack, None)
+        if not share:
+            logging.getLogger(__name__).warning(
+                "No grain was found in a picture that is %s. That is no zero: use count_field.",
+                fault,
+            )
+        return []
 
     def count_field(
         self,
@@ -117,9 +128,6 @@ def _grains(candidates: Sequence[StackCandidate]) -> list[Grain]:
 def _readable_share(stack: Stack, is_scanned: Mask | None) -> tuple[float, str | None]:
     """A round field of view leaves much dark, but most of what is lit must be readable."""
     legible = legibility(stack.fused(), stack.um_per_px, is_scanned)
-    is_tight = min(stack.planes[0].shape[:2]) * stack.um_per_px < _TIGHT_CROP_UM
-    if is_tight and legible.reason() == "out of focus":
-        return 1.0, None
     is_lit = ~np.isin(legible.faults, [REASONS.index("skipped"), REASONS.index("dark")])
     if is_lit.mean() < _LEAST_LIT_SHARE:
         return 0.0, legible.reason()

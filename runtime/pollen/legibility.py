@@ -38,6 +38,10 @@ _LEAST_SPOTS = {1: (2, 4), 0.5: (3, 10), 0.25: (3, 10)}
 """For a share of the picture, how many dark spots show a blur, and how many faint ones.
 A few faint ones may be dirt in the optics."""
 _LEAST_QUARTER_UM = 150.0
+_TIGHT_CROP_UM = 80.0
+"""A narrower picture shows too little glass beside its grain for its focus to be judged."""
+_NOISE_PEAK_RATIO, _USUAL_NOISE = 18, 0.04
+"""Pure noise peaks at some 16 times its lowest fifth, and seldom above this share of the glass."""
 _FALSE_EDGE_UM = 30.0
 
 Mask = NDArray[np.bool_]
@@ -47,6 +51,8 @@ Mask = NDArray[np.bool_]
 class Legibility:
     faults: NDArray[np.uint8]
     """A map over the whole picture, of indices into REASONS."""
+    shows_detail: bool = False
+    """Whether anything in it is sharp. Bare glass looks like tape that is far out of focus."""
 
     def reason(self, within: Mask | None = None) -> str | None:
         """The commonest fault, or None if there is none."""
@@ -94,9 +100,14 @@ def legibility(picture: Picture, um_per_px: float, is_scanned: Mask | None = Non
         # A field stop fades out, and a grain beside it is seen as well as it is lit.
         cuts = cv2.dilate(faults * (faults != _DARK), _disc(2 * RIM_UM / _CELL_UM))
         faults = np.where(faults == _READABLE, cuts, faults).astype(np.uint8)
-    if not faults.all():
-        _mark_blurred(faults, picture, um_per_px)
-    return Legibility(faults)
+    if faults.all() or min(picture.shape[:2]) * um_per_px < _TIGHT_CROP_UM:
+        return Legibility(faults)
+    places, is_sharp, is_dark = _spots(picture, um_per_px)
+    # The edge of a field stop or of a skipped tile is sharp whatever the focus.
+    reach = np.ones((round(2 * _FALSE_EDGE_UM / _CELL_UM),) * 2, np.uint8)
+    is_clear = Legibility(cv2.dilate(faults, reach).astype(np.uint8)).is_readable(places)
+    _mark_blurred(faults, places[is_clear], is_sharp[is_clear], is_dark[is_clear])
+    return Legibility(faults, bool(is_sharp[is_clear].any()))
 
 
 def patches(is_odd: Mask, um_per_px: float) -> Mask:
@@ -120,19 +131,15 @@ def _disc(diameter_px: float) -> Any:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(diameter_px) | 1,) * 2)
 
 
-def _mark_blurred(faults: NDArray[np.uint8], picture: Picture, um_per_px: float) -> None:
+def _mark_blurred(faults: NDArray[np.uint8], places: Floats, is_sharp: Mask, is_dark: Mask) -> None:
     """Marks the picture, a half or a quarter, where it shows things and hardly any is sharp."""
-    places, is_sharp, is_dark = _spots(picture, um_per_px)
-    # The edge of a field stop or of a skipped tile is sharp whatever the focus.
-    reach = np.ones((round(2 * _FALSE_EDGE_UM / _CELL_UM),) * 2, np.uint8)
-    is_clear = Legibility(cv2.dilate(faults, reach).astype(np.uint8)).is_readable(places)
     spans = (0, 1), (0, 0.5), (0.5, 1)
     can_be_halved = min(faults.shape) * _CELL_UM >= 2 * _LEAST_QUARTER_UM
     for across, down in itertools.product(spans if can_be_halved else spans[:1], repeat=2):
         low, high = np.array([across, down]).T
         (x0, y0), (x1, y1) = (np.array([low, high]) * faults.shape[::-1]).astype(int)
         part = faults[y0:y1, x0:x1]
-        is_here = is_clear & ((places >= low) & (places < high)).all(axis=1)
+        is_here = ((places >= low) & (places < high)).all(axis=1)
         least_dark, least_faint = _LEAST_SPOTS[float((high - low).prod())]
         sharp, dark = is_sharp[is_here].sum(), is_dark[is_here].sum()
         is_much = dark >= least_dark or (is_here.sum() >= least_faint and not sharp)
@@ -147,9 +154,11 @@ def _spots(picture: Picture, um_per_px: float) -> tuple[Floats, Mask, Mask]:
     grey = cv2.cvtColor(resized(picture, width, height), cv2.COLOR_RGB2GRAY).astype(np.float32)
     glass = max(DARK_LEVEL, float(np.quantile(grey[::8, ::8], 0.8)))
     # Blur removes the finest detail first, whatever the shape and contrast of a thing.
-    finest = cv2.Laplacian(cv2.Laplacian(cv2.GaussianBlur(grey, (0, 0), 1), -1), -1)
-    detail = cv2.dilate(np.abs(finest), np.ones((15, 15), np.uint8))
-    noise = 1.5 * np.quantile(detail[::8, ::8], 0.2)
+    finest = np.abs(cv2.Laplacian(cv2.Laplacian(cv2.GaussianBlur(grey, (0, 0), 1), -1), -1))
+    detail = cv2.dilate(finest, np.ones((15, 15), np.uint8))
+    # On thickly covered tape even the quietest places hold particles, whose detail is no noise.
+    most_noise = max(_NOISE_PEAK_RATIO * np.quantile(finest[::5, ::5], 0.2), _USUAL_NOISE * glass)
+    noise = min(1.5 * np.quantile(detail[::8, ::8], 0.2), most_noise)
     smooth = cv2.GaussianBlur(grey, (0, 0), 3)
     contrast = cv2.absdiff(smooth, cv2.blur(smooth, (15, 15)))
     depths = cv2.blur(smooth, (75, 75)) - smooth

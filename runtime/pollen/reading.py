@@ -20,6 +20,7 @@ STILL_SUFFIXES = {".bmp", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".w
 SUFFIXES = video.SUFFIXES | STILL_SUFFIXES
 _CAMERA_BITS = (8, 10, 12, 14, 16)
 _MOST_DRAWN = 0.25
+_UNLIT_PEAK, _BLOCK_PX, _LEAST_CONTRAST = 2**12 - 1, 8, 0.15
 
 Job = TypeVar("Job")
 Loaded = TypeVar("Loaded")
@@ -103,6 +104,7 @@ def _as_pictures(planes: list[RawPlane], path: Path) -> list[Picture]:
         raise InputError(
             f"Cannot read {path}: its values reach {peak:g}, which is no 16-bit number."
         )
+    peak = lit_peak(peak, colours)
     return [as_rgb(as_8_bits(plane, peak)) for plane in colours]
 
 
@@ -111,6 +113,18 @@ def _peak(plane: RawPlane) -> float:
     values = plane[::4, ::4] * 1.0
     is_drawn = values == 2 ** _CAMERA_BITS[-1] - 1
     return float(np.quantile(values[~is_drawn] if is_drawn.mean() < _MOST_DRAWN else values, 0.99))
+
+
+def lit_peak(peak: float, planes: Sequence[RawPlane]) -> float:
+    """Values under 256 in a 16-bit file are 8-bit data only if they show something.
+
+    Otherwise they are an unlit camera's offset and noise, and the peak of a lit one is returned.
+    """
+    if peak >= 2**8 or any(plane.dtype != np.uint16 for plane in planes):
+        return peak
+    blocks = (cv2.blur(plane, (_BLOCK_PX, _BLOCK_PX)) for plane in planes)
+    shows = any(np.ptp(it, axis=(0, 1)).max() > _LEAST_CONTRAST * peak for it in blocks)
+    return peak if shows else _UNLIT_PEAK
 
 
 def without_alpha(plane: RawPlane) -> RawPlane:

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from exine.core.geometry import Rect
 from exine.runtime.pollen.formats.limits import MAX_STACK_BYTES
 from exine.runtime.pollen.legibility import Mask, patches
 from exine.runtime.pollen.slide_files.view import View
-from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
+from exine.runtime.pollen.slide_files.whole_slide import DamagedFileError, WholeSlide
 from exine.runtime.scan_files.placement import Placement
 from exine.runtime.scan_files.source import FieldPicture, FilePattern, Overview, overview_um_per_px
 
@@ -24,9 +25,11 @@ from exine.runtime.scan_files.source import FieldPicture, FilePattern, Overview,
 _FIELD_UM, _LEAST_FIELD_UM = 560.0, 200.0
 _STACK_BYTES = 120_000_000
 
-_SAMPLES_A_SIDE, _SAMPLE_UM, _JPEG_BLOCK_PX = 12, 40.0, 8
-_FILL_STEP_UM = 2.0
+_SAMPLES_A_SIDE, _SAMPLE_UM = 12, 40.0
+_FILL_STEP_UM, _AROUND = 2.0, np.ones((3, 3), np.uint8)
 _SAME_COLOUR_LEVELS = 12
+_MOST_FLAT_OF_GRAINY = 0.7
+"""JPEG flattens real glass in places: up to two thirds of a sample of an Aperio slide."""
 
 
 class _Glass(NamedTuple):
@@ -52,6 +55,7 @@ class SlideSource:
         if 3 * side_px**2 * slide.planes > MAX_STACK_BYTES:
             raise InputError(f"{slide.path} has too many planes to hold one field in memory.")
         self.field_px = side_px, side_px
+        self._step_px = max(1, round(_FILL_STEP_UM / slide.um_per_px))
 
     def overview(self) -> Overview:
         return self._overview
@@ -59,8 +63,8 @@ class SlideSource:
     @cached_property
     def _overview(self) -> Overview:
         um_per_px = overview_um_per_px(self)
-        picture = View(self._slide, um_per_px, fill=(0, 0, 0), cache_bytes=0).whole()
-        return Overview(picture, um_per_px / self.um_per_px, um_per_px)
+        view = View(self._slide, um_per_px, fill=(0, 0, 0), cache_bytes=0, fills_damage=True)
+        return Overview(view.whole(), um_per_px / self.um_per_px, um_per_px)
 
     def read(self, field: Rect) -> FieldPicture:
         """The picture ends where the file does, so that a grain there is known to be cut."""
@@ -76,35 +80,38 @@ class SlideSource:
         is_scanned = np.logical_and.reduce(held) if held else None
         return FieldPicture(planes, (x * mm_per_px, y * mm_per_px), is_scanned)
 
+    def _flat(self, plane: Picture) -> tuple[Picture, Mask]:
+        """A plane's green in coarse steps, and where that is exactly like its neighbours."""
+        green = np.ascontiguousarray(plane[:: self._step_px, :: self._step_px, 1])
+        return green, np.asarray(cv2.morphologyEx(green, cv2.MORPH_GRADIENT, _AROUND) == 0)
+
     def _not_filled(self, plane: Picture) -> Mask | None:
-        step = max(1, round(_FILL_STEP_UM / self.um_per_px))
-        green = np.ascontiguousarray(plane[::step, ::step, 1])
-        around = np.ones((3, 3), np.uint8)
-        is_flat = cv2.morphologyEx(green, cv2.MORPH_GRADIENT, around) == 0
-        is_filled = patches(np.asarray(is_flat), step * self.um_per_px)
+        green, is_flat = self._flat(plane)
+        is_filled = patches(is_flat, self._step_px * self.um_per_px)
         if is_filled.any() and not self._glass.is_grainy:
             is_filled &= np.abs(green - self._glass.level) > _SAME_COLOUR_LEVELS
         if not is_filled.any():
             return None
-        whole = cv2.dilate(is_filled.view(np.uint8), around)
+        whole = cv2.dilate(is_filled.view(np.uint8), _AROUND)
         return np.asarray(cv2.resize(whole, plane.shape[1::-1], interpolation=0) == 0)
 
     @cached_property
     def _glass(self) -> _Glass:
         """From small samples all over the file."""
-        block = _JPEG_BLOCK_PX
-        blocks = math.ceil(_SAMPLE_UM / self.um_per_px / block)
+        side_px = math.ceil(_SAMPLE_UM / self.um_per_px)
         lefts, tops = (
-            np.linspace(0, max(0, px // block - blocks), _SAMPLES_A_SIDE).astype(int) * block
+            np.linspace(0, max(0, px - side_px), _SAMPLES_A_SIDE).astype(int)
             for px in (self.width_px, self.height_px)
         )
         levels, flat_shares = [], []
         for x, y in itertools.product(lefts.tolist(), tops.tolist()):
-            sample = self._slide.read_plane(self.planes // 2, x, y, blocks * block, blocks * block)
-            if sample.is_scanned is None:
-                green = sample.pixels[..., 1].reshape(blocks, block, blocks, block)
-                levels.append(np.median(green))
-                flat_shares.append((np.ptp(green, axis=(1, 3)) == 0).mean())
-        grainy = flat_shares.count(0)
+            with suppress(DamagedFileError):
+                sample = self._slide.read_plane(self.planes // 2, x, y, side_px, side_px)
+                if sample.is_scanned is None:
+                    green, is_flat = self._flat(sample.pixels)
+                    levels.append(np.median(green))
+                    flat_shares.append(is_flat.mean())
+        grainy = sum(share <= _MOST_FLAT_OF_GRAINY for share in flat_shares)
         partly_flat = len(flat_shares) - grainy - flat_shares.count(1)
-        return _Glass(float(np.median(levels or [0])), grainy > 4 * (1 + partly_flat))
+        is_grainy = grainy > 4 * (1 + partly_flat)
+        return _Glass(float(np.median(levels or [0])), is_grainy)

@@ -1,6 +1,7 @@
 """What is stored with a scan from files, and the correction of its placement."""
 
 import json
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,11 +12,12 @@ from exine.core.errors import InputError
 from exine.core.geometry import Rect
 from exine.core.optics import Optics
 from exine.core.settings import Settings
+from exine.runtime.counts.tape import Piece
 from exine.runtime.scan_files.placement import GivenPlacement, Placement, SlideFrame
 from exine.runtime.store import journal, tables
 from exine.runtime.store.audit.answers import CENTRE
 from exine.runtime.store.database import Store, transaction
-from exine.runtime.store.drums.slides import Slide
+from exine.runtime.store.drums.slides import Slide, slide_by_id
 from exine.runtime.store.scans.recording import RECT_TYPE
 from exine.runtime.store.scans.scans import ScanRow, latest_scan
 from exine.runtime.store.tables import audit_scans, candidates
@@ -82,29 +84,74 @@ def place_deposit(
     """
     with transaction(store) as joined, joined.writing() as connection:
         stored = _correctable(joined, slide)
-        then, scan_id = stored.conditions, stored.row.id
+        then = stored.conditions
         placement = given.over(stored.placement, slide, then.optics.um_per_px)
         frame = SlideFrame.of(placement, slide, then.optics.um_per_px)
         frame = then.frame if frame.is_at(then.frame) else frame
-        fields = frame.fields_on_slide(json.loads(stored.row.plan_json)["fields"])
-        if not (share := covered_share(fields, slide.deposit)):
+        if not (share := covered_share(_fields(stored, frame), slide.deposit)):
             raise InputError(
                 f"A deposit that {placement} lies outside all that was read of {then.source}.",
                 command_hint="Check the corner and the direction, or scan with --again.",
             )
         if frame == then.frame and then.is_confirmed:
             return placement, share
-        optics = replace(then.optics, rotation_deg=frame.rotation_deg)
-        now = then.model_copy(update={"frame": frame, "optics": optics, "is_confirmed": True})
-        values = {"field_rects": np.array(fields, RECT_TYPE).tobytes()}
-        scan = update(tables.scans).where(tables.scans.c.id == scan_id)
-        connection.execute(scan.values(settings_json=now.model_dump_json(), **values))
-        if frame != then.frame:
-            _move_candidates(joined, scan_id, then.frame, frame)
+        move_scan(joined, stored, frame, True)
         action = "confirm" if frame == then.frame else "correct"
         details = {"deposit": [str(stored.placement), str(placement)]}
         journal.log(connection, slide.site.id, by, action, f"slide {slide.name}", details)
         return placement, share
+
+
+def follow_correction(store: Store, before: list[Slide]) -> list[str]:
+    """Fits scans from files to their slides, which are given as they were before a correction.
+
+    The logged direction becomes the picture's, between the same edges. Where the deposit now
+    begins elsewhere on its piece, nobody has checked that edge. Returns a sentence for each such.
+    """
+    sentences = []
+    for old in before:
+        with store.reading() as connection:
+            new = slide_by_id(connection, old.id)
+        if not (old.piece and new.piece and (stored := stored_file_scan(store, old))):
+            continue
+        then, is_turned = stored.conditions, old.piece.is_reversed != new.piece.is_reversed
+        frame, um_per_px = then.frame, then.optics.um_per_px
+        # An unfinished scan may still be storing fields in its frame.
+        if is_turned and stored.row.finished:
+            given = GivenPlacement(is_reversed=new.piece.is_reversed if then.is_movable else None)
+            frame = SlideFrame.of(given.over(stored.placement, old, um_per_px), new, um_per_px)
+        is_shifted = not math.isclose(_lead_s(old.piece), _lead_s(new.piece), abs_tol=1)
+        is_in_doubt = then.is_movable and (is_shifted or (is_turned and not stored.row.finished))
+        if is_in_doubt or frame != then.frame:
+            move_scan(store, stored, frame, then.is_confirmed and not is_in_doubt)
+        if is_in_doubt:
+            sentences.append(
+                f"The deposit of {new.name} now {frame.placement(new, um_per_px)} in its file. "
+                f"Confirm or correct that with `exine slide place {new.name}`."
+            )
+    return sentences
+
+
+def move_scan(store: Store, stored: StoredFileScan, frame: SlideFrame, is_confirmed: bool) -> None:
+    """Moves a scan's fields, grains and labels together."""
+    then, scan_id = stored.conditions, stored.row.id
+    optics = replace(then.optics, rotation_deg=frame.rotation_deg)
+    now = then.model_copy(update={"frame": frame, "optics": optics, "is_confirmed": is_confirmed})
+    rects = np.array(_fields(stored, frame), RECT_TYPE).tobytes()
+    with transaction(store) as joined, joined.writing() as connection:
+        scan = update(tables.scans).where(tables.scans.c.id == scan_id)
+        connection.execute(scan.values(settings_json=now.model_dump_json(), field_rects=rects))
+        if frame != then.frame:
+            _move_candidates(joined, scan_id, then.frame, frame)
+
+
+def _fields(stored: StoredFileScan, frame: SlideFrame) -> list[Rect]:
+    return frame.fields_on_slide(json.loads(stored.row.plan_json)["fields"])
+
+
+def _lead_s(piece: Piece) -> float:
+    """The unexposed tape before the deposit."""
+    return piece.span.start_s - piece.leading_edge_s
 
 
 def _correctable(store: Store, slide: Slide) -> StoredFileScan:

@@ -5,10 +5,12 @@ import tifffile
 from PIL import Image
 
 from exine.core.errors import InputError, OddValueError
+from exine.core.geometry import Rect
 from exine.runtime.pollen.legibility import legibility
 from exine.runtime.pollen.reading import read_picture
 from exine.runtime.pollen.slide_files.scale import scale_of
 from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
+from exine.runtime.scan_files.slide_source import SlideSource
 from support.tape_files import ome_scale
 
 STACK = np.random.default_rng(0).integers(130, 256, (4, 70, 90, 3), np.uint8)
@@ -92,3 +94,23 @@ def test_a_spoilt_real_field_is_unreadable(real_data, spoil, reason):
 def test_clean_glass_is_readable():
     glass = np.random.default_rng(0).normal(200, 3, (600, 600, 3)).astype(np.uint8)
     assert legibility(glass, 0.5).share() == 1
+
+
+def test_thickly_covered_tape_is_sharp_unless_it_is_blurred(real_data):
+    files = sorted((real_data / "pollen/tape-crops/learn").glob("*/*"))[::9][:64]
+    crops = [cv2.resize(read_picture(path), (84, 84)) for path in files]
+    tape = np.vstack([np.hstack(crops[row::8]) for row in range(8)])
+    assert legibility(tape, 0.45).share() == 1
+    assert {legibility(crop, 0.45).share() for crop in crops} == {1}
+    assert legibility(cv2.GaussianBlur(tape, (0, 0), 1.7 / 0.45), 0.45).share() == 0
+
+
+def test_a_fill_is_told_from_a_real_scanners_glass(real_data, tmp_path):
+    real = WholeSlide(real_data / "kidney/formats/aperio-skin.svs")
+    glass = np.tile(real.read_plane(0, 0, 0, 480, 480).pixels, (2, 3, 1))
+    glass[:, 960:] = np.median(glass, axis=(0, 1))
+    tifffile.imwrite(tmp_path / "a.tif", glass, tile=(240, 240))
+    source = SlideSource(WholeSlide(tmp_path / "a.tif", 0.5))
+    is_scanned = source.read(Rect(0.16, 0, 0.72, 0.48)).is_scanned
+    assert is_scanned[:, :620].all()
+    assert not is_scanned[:, 660:].any()

@@ -1,4 +1,6 @@
+import re
 import threading
+from datetime import timedelta
 
 import cv2
 import numpy as np
@@ -15,7 +17,9 @@ from exine.runtime.store.audit.audits import draw_audit
 from exine.runtime.store.journal import UNEXPLAINED
 from exine.runtime.store.review.decisions import label_grains
 from exine.runtime.store.scans import pictures, progress, scans
+from support.bench import START
 from support.tape_files import (
+    GLASS,
     GRAIN,
     DrawnTape,
     counts,
@@ -109,6 +113,47 @@ def test_a_correction_moves_an_audits_estimate_too(command, store, slide, tmp_pa
     assert values[0][0] > 1.5 * values[0][-1]
 
 
+NARROW = TAPE.but(seen_mm=0.45)
+
+
+@pytest.mark.parametrize("was_placed_reversed", [False, True])
+def test_a_corrected_direction_keeps_the_edges(
+    command, store, slide, tmp_path, was_placed_reversed
+):
+    given = NARROW.but(is_reversed=was_placed_reversed).given
+    prepare(store, slide, write(tmp_path, NARROW), given).run()
+    command("slide correct W1-0 --direction reversed --why mounted")
+    assert counts(store) == NARROW.truth()[::-1] != NARROW.truth()
+    command("slide correct W1-0 --direction forward --why mistaken")
+    assert counts(store) == NARROW.truth()
+    assert "edges-unchecked" not in str(hourly(store))
+
+
+def test_a_corrected_start_moves_the_hours_and_a_mark_asks_for_the_edges(
+    command, store, slide, tmp_path
+):
+    prepare(store, slide, write(tmp_path, NARROW), NARROW.given).run()
+    before = hourly(store)
+    start, stop = (f"{START + timedelta(hours=it):%Y-%m-%dT%H:%M}" for it in (1, 4))
+    command(f"drum correct W1 --start {start} --stop {stop} --accept-odd --why clock")
+    assert counts(store) == NARROW.truth()
+    assert hourly(store)[0]["start"] == before[1]["start"]
+    assert "edges-unchecked" not in str(hourly(store))
+    done = command.run("drum correct W1 --start-mark-mm 2 --why mark")
+    assert "now begins at 1350," in done.stderr
+    assert counts(store)[:2] == NARROW.truth()[1:]
+    assert hourly(store)[2]["grains_per_m3"] is None
+    assert "edges-unchecked" in str(hourly(store)[0])
+
+
+def test_labels_pass_to_a_scan_that_is_repeated_with_other_edges(store, slide, tmp_path):
+    path = write(tmp_path, NARROW)
+    prepare(store, slide, path, ((150, -2400),)).run()
+    label_grains(store, [scans.scan_candidates(store, 1)[20].id], "Betula")
+    prepare(store, slide, path, NARROW.given, again=True).run()
+    assert [it.label for it in scans.scan_candidates(store, 2)].count("Betula") == 1
+
+
 def test_marks_lie_on_the_grains_of_a_kept_field(store, slide, tmp_path):
     prepare(store, slide, write(tmp_path, SLANTED), SLANTED.given).run()
     [(scan_id, number), *_] = progress.kept_fields(store, slide)
@@ -131,7 +176,13 @@ def blurred(part):
     return cv2.GaussianBlur(part, (0, 0), 3)
 
 
-@pytest.mark.parametrize("spoil", [blurred, lambda _: 0, lambda _: 128])
+def far_out_of_focus(part):
+    return cv2.GaussianBlur(part[::4, ::4], (0, 0), 8).repeat(4, 0).repeat(4, 1)
+
+
+@pytest.mark.parametrize(
+    "spoil", [blurred, far_out_of_focus, lambda _: 0, lambda _: 128, lambda _: GLASS]
+)
 def test_an_hour_that_was_skipped_or_blurred_is_missing(store, slide, tmp_path, spoil):
     picture = TAPE.picture()
     picture[:, 1270:2430] = spoil(picture[:, 1270:2430])
@@ -140,6 +191,36 @@ def test_an_hour_that_was_skipped_or_blurred_is_missing(store, slide, tmp_path, 
     assert spoilt["grains_per_m3"] is None
     assert spoilt["coverage"] < 0.2
     assert first["grains_per_m3"] > 0 < last["grains_per_m3"]
+
+
+def test_an_hour_with_dust_and_no_pollen_is_a_zero(store, slide, tmp_path):
+    picture = TAPE.picture()
+    hour = picture[:, 1330:2370]
+    hour[(hour == GRAIN).all(axis=2)] = GLASS
+    prepare(store, slide, write(tmp_path, picture=picture), TAPE.given).run()
+    assert hourly(store)[1]["grains_per_m3"] == 0
+
+
+def test_a_file_that_shows_nothing_gives_no_zeros(store, slide, tmp_path):
+    path = write(tmp_path, picture=np.full_like(NARROW.picture(), GLASS))
+    with pytest.raises(InputError, match="most are blank"):
+        prepare(store, slide, path, NARROW.given).run()
+    assert {row["grains_per_m3"] for row in hourly(store)} == {None}
+
+
+@pytest.mark.parametrize("description", [None, "Aperio Image Library\n|MPP = 2"])
+def test_a_damaged_tile_is_missing_and_the_rest_is_read(store, slide, tmp_path, description):
+    path = tmp_path / "tape.tif"
+    layout = {"tile": (128, 128), "compression": "jpeg", "metadata": None}
+    tifffile.imwrite(path, TAPE.picture(), description=description, **layout)
+    with tifffile.TiffFile(path) as tiff, path.open("r+b") as file:
+        file.seek(tiff.pages.first.dataoffsets[14])
+        file.write(bytes(200))
+    scan = prepare(store, slide, path, TAPE.given, um_per_px=2, threads=2)
+    scan.run()
+    assert re.search(r"finished with [12] damaged$", scan.describe())
+    assert counts(store)[::2] == TAPE.truth()[::2]
+    assert 0.6 < hourly(store)[1]["area_mm2"] / hourly(store)[0]["area_mm2"] < 0.95
 
 
 @pytest.mark.parametrize("fill", [None, 214])

@@ -61,6 +61,12 @@ def test_count_says_which_field_is_a_lower_bound(tmp_path):
     assert "too thickly to separate" in note
 
 
+def test_a_crowded_picture_without_a_grain_has_no_number(real_data, tmp_path):
+    said = InProcess(tmp_path / "data")(f"count {real_data}/kidney/formats/aperio-skin.svs")
+    assert "unknown" in said
+    assert "at least" not in said
+
+
 def test_a_scan_stores_and_reports_a_crowded_field(tmp_path):
     # The focus follows a crowded layer, and otherwise the made-up grains, which lie at any height.
     config = small_config(slide={"dust_per_mm2": 600})

@@ -9,6 +9,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+from exine import GrainCounter
 from exine.firmware_bridge.virtual.particles import draw_particle
 from exine.runtime.pollen import slide_counting
 from exine.runtime.pollen.reading import read_picture
@@ -80,6 +81,26 @@ def test_a_white_scale_bar_does_not_darken_12_bit_data(count, field):
     tifffile.imwrite("bar.tif", deep)
     found = count(f". --um-per-px {um_per_px}")
     assert found["bar.tif"] == found["plain.tif"] >= GRAINS
+
+
+def test_an_unlit_16_bit_frame_is_dark_but_8_bit_data_in_16_bits_is_read(count):
+    picture = drawn_field()[0].astype(np.uint16)
+    tifffile.imwrite("lit.tif", picture)
+    unlit = np.random.default_rng(0).normal(100, 4, picture.shape).astype(np.uint16)
+    tifffile.imwrite("unlit.tif", unlit)
+    tifffile.imwrite("unlit.btf", unlit, tile=(128, 128))
+    found = count(f". --um-per-px {SCALE}")
+    assert found.pop("lit.tif") == GRAINS
+    assert ["unreadable: dark" in str(it) for it in found.values()] == [True, True]
+
+
+def test_the_api_says_that_a_black_picture_is_no_zero(caplog):
+    counter, black = GrainCounter(SCALE), np.zeros((300, 300, 3), np.uint8)
+    assert counter.count([black + 200]) == []
+    assert not caplog.text
+    assert counter.count([black]) == []
+    assert "a picture that is dark" in caplog.text
+    assert not counter.count_field([black]).is_readable
 
 
 def test_a_files_own_scale_is_used_and_another_is_refused(count):

@@ -18,7 +18,7 @@ from exine.core.arrays import Picture
 from exine.core.errors import InputError
 from exine.runtime.pollen.formats.limits import MAX_PLANES, RawPlane, check_size
 from exine.runtime.pollen.formats.tiff import CUT_SHORT, as_brightness
-from exine.runtime.pollen.reading import as_8_bits, as_rgb
+from exine.runtime.pollen.reading import as_8_bits, as_rgb, lit_peak
 
 _SAMPLE_PX, _WHITE = 128, 2**16 - 1
 
@@ -189,5 +189,7 @@ class TiffPlanes:
             ]
             peaks = [float(np.quantile(sample * 1.0, 0.9)) for sample in samples if sample.any()]
             # A fill of pure white says nothing of the camera's depth.
-            self._peak = max((it for it in peaks if it < _WHITE), default=_WHITE * bool(peaks))
+            peak = max((it for it in peaks if it < _WHITE), default=_WHITE * bool(peaks))
+            # The samples of a small picture reach beyond it.
+            self._peak = lit_peak(peak, [it[: self.height_px, : self.width_px] for it in samples])
         return self._peak

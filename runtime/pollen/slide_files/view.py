@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from exine.core.arrays import Box, Picture
-from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
+from exine.runtime.pollen.slide_files.whole_slide import DamagedFileError, WholeSlide
 
 Colour: TypeAlias = tuple[int, int, int]
 
@@ -23,7 +23,7 @@ class View:
 
     The blocks lie on a fixed grid, so a pixel does not depend on the region that is asked for.
     Those whose box in micrometres is not `wanted` are never read. They show the `fill` colour,
-    as does all that lies outside the scan.
+    as does all that lies outside the scan and, with `fills_damage`, what cannot be decoded.
     """
 
     def __init__(
@@ -33,6 +33,7 @@ class View:
         fill: Colour,
         wanted: Callable[[Box], bool] = lambda _: True,
         cache_bytes: int = 100_000_000,
+        fills_damage: bool = False,
     ) -> None:
         self.um_per_px = um_per_px
         reduction = um_per_px / slide.um_per_px
@@ -42,13 +43,18 @@ class View:
         source_per_px = reduction / slide.downsamples[level]
         side = self._block_px = min(512, max(16, math.ceil(_SOURCE_BLOCK_PX / source_per_px)))
         self._wanted = wanted
-        self._blank = np.full((side, side, 3), fill, np.uint8)
+        self._blank = blank = np.full((side, side, 3), fill, np.uint8)
 
         # Holds no reference to `self`, so that the cache is freed with the view.
         def read_block(left: int, top: int) -> Picture:
             edges = left, top, left + side, top + side
             x0, y0, x1, y1 = (round(px * source_per_px) for px in edges)
-            source = slide.read(level, x0, y0, x1 - x0, y1 - y0)
+            try:
+                source = slide.read(level, x0, y0, x1 - x0, y1 - y0)
+            except DamagedFileError:
+                if fills_damage:
+                    return blank
+                raise
             method = cv2.INTER_AREA if source_per_px >= 1 else cv2.INTER_CUBIC
             block = cv2.resize(source, (side, side), interpolation=method)
             colours = cv2.cvtColor(block, cv2.COLOR_RGBA2RGB)

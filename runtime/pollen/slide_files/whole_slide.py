@@ -1,8 +1,9 @@
 """Opens a whole-slide image or a plain picture, and knows its scale and its focal planes."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,10 @@ MAX_AREA_MM2 = 10_000
 # One for all, or each open slide of a training set would keep 32 MB.
 _TILE_CACHE = openslide.OpenSlideCache(64 << 20)
 _DESCRIPTION, _NDPI_MAGNIFICATION, _NDPI_HEIGHT_NM = 270, 65421, 65424
+
+
+class DamagedFileError(InputError):
+    """What was read of a file makes no picture. Reading it again will not help."""
 
 
 def slide_files(folder: Path) -> list[Path]:
@@ -91,7 +96,8 @@ class _OpenSlideLevels:
 
     planes, plane_spacing_um = 1, None
 
-    def __init__(self, source: openslide.AbstractSlide) -> None:
+    def __init__(self, opened: Callable[[], openslide.AbstractSlide]) -> None:
+        self._opened, source = opened, opened()
         canvas = zip(("x", "y", "width", "height"), (0, 0, *source.dimensions), strict=True)
         self._left_px, self._top_px, width_px, height_px = (
             int(source.properties.get(f"openslide.bounds-{name}", px)) for name, px in canvas
@@ -102,7 +108,13 @@ class _OpenSlideLevels:
     def read(self, level: int, plane: int, x: int, y: int, width: int, height: int) -> Region:
         downsample = self.downsamples[level]
         corner = self._left_px + round(x * downsample), self._top_px + round(y * downsample)
-        rgba = np.asarray(self._source.read_region(corner, level, (width, height)))
+        try:
+            rgba = np.asarray(self._source.read_region(corner, level, (width, height)))
+        except openslide.OpenSlideError:
+            # One damaged tile spoils a handle for every later read, on every thread.
+            own = self._opened()
+            rgba = np.asarray(own.read_region(corner, level, (width, height)))
+            self._source = own
         is_scanned = cv2.extractChannel(rgba, 3) == 255
         pixels = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
         return Region(pixels, None if is_scanned.all() else is_scanned)
@@ -132,7 +144,7 @@ def naming_damage(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except Exception as error:  # Decoders raise every kind of error at a damaged file.
         cause = str(error).rstrip(".")
-        raise InputError(
+        raise DamagedFileError(
             f"Cannot read {path}, which may be truncated or damaged: {cause}."
         ) from error
 
@@ -146,13 +158,18 @@ def _open(path: Path) -> _OpenSlideLevels | _TiffLevels:
             if openslide.OpenSlide.detect_format(path) in (None, "generic-tiff"):
                 return _plain_tiff(tiff)
     try:
-        source = openslide.OpenSlide(path)
+        return _OpenSlideLevels(partial(_with_openslide, path))
     except openslide.OpenSlideUnsupportedFormatError:
         if path.suffix.lower() not in STILL_SUFFIXES:
             raise ValueError("OpenSlide does not know its format") from None
-        return _OpenSlideLevels(openslide.ImageSlide(Image.fromarray(read_picture(path))))
+        return _OpenSlideLevels(partial(openslide.ImageSlide, Image.fromarray(read_picture(path))))
+
+
+def _with_openslide(path: Path) -> openslide.OpenSlide:
+    path.stat()  # OpenSlide reports a file that has gone as one of an unknown format.
+    source = openslide.OpenSlide(path)
     source.set_cache(_TILE_CACHE)
-    return _OpenSlideLevels(source)
+    return source
 
 
 def check_whole(tiff: TiffFile) -> None:

@@ -113,11 +113,13 @@ def _print_table(fields: Iterable["CountedField"], errors: list[dict[str, str]])
     if lines:
         print_table(lines)
     if crowded:
-        print(f"In {crowded} field(s) the grains lie too thickly to separate, so there are more.")
+        print(f"In {crowded} field(s) things lie too thickly to separate, and may hide grains.")
 
 
 def _grains_text(count: int, is_lower_bound: bool) -> int | str:
-    return f"at least {count}" if is_lower_bound else count
+    if not is_lower_bound:
+        return count
+    return f"at least {count}" if count else "unknown"
 
 
 def _taxa_text(taxa: Counter[str]) -> str:

@@ -155,9 +155,13 @@ def correct(
 ) -> None:
     """Correct a drum. Every figure follows, without a new scan."""
     from exine.runtime.reports.listings import drum_record
+    from exine.runtime.scan_files.stored import follow_correction
+    from exine.runtime.store.database import transaction
     from exine.runtime.store.drums.drums import correct_drum
+    from exine.runtime.store.drums.slides import list_slides
 
-    with open_store(data_dir) as store:
+    with open_store(data_dir) as opened, transaction(opened) as store:
+        before = list_slides(store, drum=name)
         drum = correct_drum(
             store,
             name,
@@ -169,7 +173,10 @@ def correct(
             start_mark_mm=start_mark_mm,
             accept_odd=accept_odd,
         )
+        sentences = follow_correction(store, before)
     print_record(drum_record(drum), as_json)
+    for sentence in sentences:
+        typer.echo(sentence, err=True)
 
 
 @app.command("put-back")

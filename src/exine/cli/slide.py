@@ -133,11 +133,13 @@ def correct(
 ) -> None:
     """Correct a slide. If another is recorded as that piece, the two change places."""
     from exine.runtime.reports.listings import slide_record
+    from exine.runtime.scan_files.stored import follow_correction
+    from exine.runtime.store.database import transaction
     from exine.runtime.store.drums.mounting import correct_slide
     from exine.runtime.store.drums.slides import get_slide
     from exine.runtime.store.scans.consequences import slides_in_reach, tape_left_unread
 
-    with open_store(data_dir) as store:
+    with open_store(data_dir) as opened, transaction(opened) as store:
         before = slides_in_reach(store, get_slide(store, name), drum)
         slide = correct_slide(
             store,
@@ -148,9 +150,11 @@ def correct(
             piece=piece,
             is_reversed=_is_reversed(direction),
         )
-        print_record(slide_record(store, slide), as_json)
-        for sentence in tape_left_unread(store, before):
-            typer.echo(sentence, err=True)
+        sentences = follow_correction(store, before) + tape_left_unread(store, before)
+        record = slide_record(store, slide)
+    print_record(record, as_json)
+    for sentence in sentences:
+        typer.echo(sentence, err=True)
 
 
 app.command()(place)

@@ -15,6 +15,7 @@ from exine.runtime.pollen.crowding import is_crowded
 from exine.runtime.pollen.fusion import Stack
 from exine.runtime.pollen.legibility import Mask, legibility
 from exine.runtime.pollen.preprocessing import background_colour
+from exine.runtime.pollen.slide_files.whole_slide import DamagedFileError
 from exine.runtime.scan_files.placement import SlideFrame
 from exine.runtime.scan_files.source import Source, heights_um
 from exine.runtime.station.scan.field_analysis import locate_candidates
@@ -38,7 +39,10 @@ class FieldReader:
     def read(self, index: int, analyser: StackAnalyser) -> FieldResult:
         """The result is in the source's millimetres."""
         field, um_per_px = self.plan.fields[index], self.source.um_per_px
-        picture = self.source.read(field)
+        try:
+            picture = self.source.read(field)
+        except DamagedFileError:
+            return FieldResult(index, 0, None, "damaged")
         stack = Stack(um_per_px)
         for plane in picture.planes:
             stack.add(_filled(plane, picture.is_scanned))
@@ -60,7 +64,7 @@ class FieldReader:
         return FieldResult(
             index,
             middle_um,
-            None,
+            middle_um if legible.shows_detail or sightings else None,
             candidates=tuple(readable),
             fused=self._centred(fused, seen, field) if index in self.plan.kept_fields else None,
             is_crowded=is_crowded(sightings),

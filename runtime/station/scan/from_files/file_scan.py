@@ -26,19 +26,24 @@ from exine.runtime.scan_files.stored import (
     FileConditions,
     StoredFileScan,
     covered_share,
+    move_scan,
     overview_path,
     stored_file_scan,
 )
 from exine.runtime.station.control.ownership import owning_slide
 from exine.runtime.station.scan.deduplication import GrainDeduplicator
+from exine.runtime.station.scan.from_files.blank_fields import unseen_fields
 from exine.runtime.station.scan.from_files.camera_dust import CameraDust
 from exine.runtime.station.scan.from_files.field_reading import FieldReader
 from exine.runtime.station.scan.from_files.planning import check_direction, plan_source
 from exine.runtime.station.scan.plan import ScanPlan
 from exine.runtime.station.scan.recorder import OnProgress, Recorder
+from exine.runtime.station.scan.unseen_tape import TAPE_NOT_SEEN
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.slides import Slide
 from exine.runtime.store.scans import pictures, scans
+
+_BLANK = "blank, as glass without tape is, or tape that is far out of focus"
 
 
 class _SourceDeduplicator(GrainDeduplicator):
@@ -93,7 +98,7 @@ class FileScan:
         is_kept = stored is not None and stored.conditions.is_confirmed
         self.is_confirmed = bool(given.corner_px or source.placement or is_kept)
         self._frame = SlideFrame.of(self.placement, slide, source.um_per_px)
-        self._row = None
+        self._row, self._earlier = None, stored
         if (
             stored
             and not again
@@ -148,6 +153,8 @@ class FileScan:
             )
         store = self._store
         with owning_slide(store.data_dir, self.slide.name):
+            if not self._row:
+                self._move_earlier_scan()
             scan_id = self._row.id if self._row else self._start()
             self._row = scans.latest_scan(store, self.slide.id)
             if not (store.data_dir / overview_path(scan_id)).exists():
@@ -158,25 +165,37 @@ class FileScan:
 
     def _record_unread(self, scan_id: int, show: OnProgress, cancel: threading.Event) -> None:
         store, plan = self._store, self.plan
-        faults = {it.index: it.unreadable_because for it in scans.recorded_fields(store, scan_id)}
-        unread = [index for index in range(len(plan.fields)) if index not in faults]
+        done = {it.index for it in scans.recorded_fields(store, scan_id)}
+        unread = [index for index in range(len(plan.fields)) if index not in done]
         deduplicator = _SourceDeduplicator(plan, self._frame)
         with ThreadPoolExecutor(1, "recorder") as writer, closing(self._read(unread)) as results:
-            recorder = Recorder(store, scan_id, plan, writer, len(faults), show, deduplicator)
+            recorder = Recorder(store, scan_id, plan, writer, len(done), show, deduplicator)
             for result in results:
                 # Waits for the field before, so that a slow disk does not fill the memory.
                 writer.submit(int).result()
                 recorder.record(result)
-                faults[result.index] = result.unreadable_because
                 if cancel.is_set():
                     raise StoppedError("The scan was stopped.")
-            # A scan that finished would replace an earlier one.
-            if None not in faults.values():
-                raise InputError(
-                    f"No field of {self.source.path} could be read: most are "
-                    f"{Counter(faults.values()).most_common(1)[0][0]}."
-                )
-            recorder.finish()
+            recorder.wait()
+            self._finish(scan_id, recorder)
+
+    def _finish(self, scan_id: int, recorder: Recorder) -> None:
+        recorded = scans.recorded_fields(self._store, scan_id)
+        # Whoever took photographs has focused each, so their glass is bare.
+        unseen = set() if self.source.placement else unseen_fields(self.plan.fields, recorded)
+        recorder.withdraw(unseen, TAPE_NOT_SEEN)
+        recorder.wait()
+        faults = Counter(
+            TAPE_NOT_SEEN if row.index in unseen else row.unreadable_because for row in recorded
+        )
+        # A scan that finished would replace an earlier one.
+        if None not in faults:
+            fault = faults.most_common(1)[0][0]
+            raise InputError(
+                f"No field of {self.source.path} could be read: most are "
+                f"{_BLANK if fault == TAPE_NOT_SEEN else fault}."
+            )
+        recorder.finish()
 
     def _read(self, indices: Sequence[int]) -> Generator[FieldResult, None, None]:
         dust = CameraDust(self.source)
@@ -200,6 +219,14 @@ class FileScan:
                     yield coming.popleft().result()
             while coming:
                 yield coming.popleft().result()
+
+    def _move_earlier_scan(self) -> None:
+        """People's labels pass to a new scan by their places, which must be in its frame."""
+        earlier = self._earlier
+        if earlier and earlier.row.finished and earlier.conditions.is_movable:
+            then = earlier.conditions
+            if then.optics.um_per_px == self.source.um_per_px and not then.frame.is_at(self._frame):
+                move_scan(self._store, earlier, self._frame, self.is_confirmed)
 
     def _start(self) -> int:
         source, overview = self.source, self.source.overview()

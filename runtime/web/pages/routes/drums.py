@@ -10,6 +10,7 @@ from fastapi.responses import Response
 from exine.core.errors import InputError
 from exine.runtime.counts.statuses import Meter
 from exine.runtime.counts.tape import Piece, Span
+from exine.runtime.scan_files.stored import follow_correction
 from exine.runtime.store.audit.audits import get_audit
 from exine.runtime.store.database import Store, transaction
 from exine.runtime.store.drums import drum_log, drums, mounting
@@ -131,6 +132,7 @@ def correct(request: Request, store: OpenStore, name: str, form: PostedForm) -> 
     with form.changing(store) as atomic:
         old = drums.get_drum(atomic, name)
         form.merge(shown.drum_fields(old))
+        before = list_slides(atomic, drum=name)
         drum = drums.correct_drum(
             atomic,
             name,
@@ -142,6 +144,7 @@ def correct(request: Request, store: OpenStore, name: str, form: PostedForm) -> 
             accept_odd=form.doubts,
             by=form.by,
         )
+        follow_correction(atomic, before)
     return _to_drum_page(request, drum.name, "Corrected. Every figure follows.")
 
 

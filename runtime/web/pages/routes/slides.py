@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import Response
 
 from exine.runtime.reports.readings import slide_readings
+from exine.runtime.scan_files.stored import follow_correction
 from exine.runtime.store.counts import manual
 from exine.runtime.store.drums import mounting, samples
 from exine.runtime.store.drums.slides import get_slide
@@ -55,6 +56,7 @@ def correct(request: Request, store: OpenStore, name: str, form: PostedForm) -> 
                 is_reversed=form.text("direction") == "reversed",
                 by=form.by,
             )
+            follow_correction(atomic, before)
             form.doubts += tape_left_unread(atomic, before)
         else:
             start = form.new_time("start", slide.site, slide.span.start_s)
