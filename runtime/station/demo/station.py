@@ -30,8 +30,7 @@ from exine.runtime.store.scans import scans
 
 _START = datetime(2026, 4, 6, tzinfo=timezone.utc)
 _FLOW_L_MIN = 10.0
-# Two sweeps: a quarter of what a real scan reads, to finish within a minute.
-_SHARE = 0.025
+_SHARE_PER_SWEEP = 0.0125
 
 
 @dataclass(frozen=True)
@@ -61,9 +60,10 @@ class DemoResult:
     planted: list[Particle]
 
 
-def demo_config(seed: int, device: Device = "auto") -> StationConfig:
+def demo_config(seed: int, device: Device = "auto", sweeps: int = 2) -> StationConfig:
+    """Two sweeps are a quarter of what a real scan reads, to finish within a minute."""
     values = read_config(VIRTUAL_STATION).model_dump()
-    values["scan"] |= {"share": _SHARE, "seed": seed}
+    values["scan"] |= {"share": sweeps * _SHARE_PER_SWEEP, "seed": seed}
     values["virtual"]["slide"]["seed"] = seed
     values["analysis"]["device"] = device
     return StationConfig.model_validate(values)

@@ -23,6 +23,9 @@ _BAR_CELLS = 24
 
 def demo(
     seed: Annotated[int, typer.Option(min=0, max=2**31, help="Which slide to draw.")] = 0,
+    sweeps: Annotated[
+        int, typer.Option(min=1, max=8, help="Strips to read along the tape. A real scan reads 8.")
+    ] = 2,
     data_dir: Annotated[
         Path | None, typer.Option(help="Keep the results here, and resume from them.")
     ] = None,
@@ -51,14 +54,14 @@ def demo(
     if serve:
         if as_json or plot:
             raise InputError("--serve shows its results in the pages. Leave out --json and --plot.")
-        _serve(seed, data_dir, photos, model, device, port)
+        _serve(seed, sweeps, data_dir, photos, model, device, port)
         return
     what = "real photographs, with made-up times" if photos else f"a synthetic slide (seed {seed})"
     typer.echo(f"Scanning {what} on the virtual microscope.", err=True)
     with ExitStack() as stack:
         result = run_demo(
             data_dir or Path(stack.enter_context(TemporaryDirectory())),
-            demo_config(seed),
+            demo_config(seed, sweeps=sweeps),
             load_model(model, device=device),
             specimen=photos,
             cancel=stack.enter_context(resumable()),
@@ -78,6 +81,7 @@ def demo(
 
 def _serve(
     seed: int,
+    sweeps: int,
     kept_in: Path | None,
     photos: "Specimen | None",
     model: Path | None,
@@ -89,7 +93,8 @@ def _serve(
     from exine.runtime.station.demo.station import demo_config, run_demo
 
     with TemporaryDirectory() as scratch:
-        data_dir, config = (kept_in or Path(scratch)).expanduser(), demo_config(seed, device)
+        data_dir = (kept_in or Path(scratch)).expanduser()
+        config = demo_config(seed, device, sweeps)
         serving.check_is_for_demos(data_dir)
         if model:
             use_model(model, data_dir)
