@@ -30,8 +30,14 @@ def backup(station, command):
 
 def test_a_backup_from_mid_scan_resumes_to_the_true_total(station, microscope, command):
     backups = station.folder / "backups"
-    # Fields are stored on another thread, a moment after their proof.
-    microscope.at_frame[85] = lambda: until(station.fields_stored) and command(f"backup {backups}")
+
+    def back_up():
+        # Fields are stored on another thread, a moment after their proof.
+        with station.store() as store:
+            until(lambda: scans.scan_candidates(store, 1))
+        command(f"backup {backups}")
+
+    microscope.at_frame[85] = back_up
     with station.running(microscope):
         station.wait_until_finished()
         assert "Stop the services" in command.refusal(f"restore {backups} --replace")
