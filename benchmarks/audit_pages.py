@@ -31,7 +31,7 @@ VALUES (?1, ?2, ?3, ?3, 0, 0.24 * (?3 % 200) + 0.1, 3.1 + ?3 / 200, 0, 25, 25, ?
 
 def fill_with_dirt(folder):
     """Returns whether each added candidate is pollen."""
-    fill(folder, weeks=1)
+    fill(folder, weeks=1, dirty_weeks=0)
     random, count = np.random.default_rng(0), GRAINS + DEBRIS
     order = random.permutation(count)
     log_odds = real_log_odds(GRAINS, DEBRIS, random)[order]
