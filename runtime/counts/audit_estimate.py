@@ -103,13 +103,16 @@ class Correction:
 
         On a day whose answers name no taxon, only the model's own named grains give a value.
         """
+        own_days, places = np.unique(days, return_inverse=True)
         by_day = [
-            {*np.compress(is_estimated, self.taxa)} if is_unnamed else known | self.named
-            for is_unnamed, is_estimated in zip(self.is_day_unnamed, self.is_estimated, strict=True)
+            {*np.compress(self.is_estimated[day], self.taxa)}
+            if self.is_day_unnamed[day]
+            else known | self.named
+            for day in own_days
         ]
         with_sums = (taxon_list.with_sums({TOTAL, UNIDENTIFIED, *own}) for own in by_day)
         is_unknown = [[it not in own for it in taxa] for own in with_sums]
-        return np.array(is_unknown, bool)[days]
+        return np.array(is_unknown, bool)[places]
 
     def source_amounts(
         self,

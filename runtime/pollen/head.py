@@ -125,7 +125,7 @@ def _balanced(support: Floats, examples_per_taxon: Floats) -> Floats:
 
 def squared_distances(rows: Floats, columns: Floats) -> Floats:
     lengths = [np.einsum("ij,ij->i", each, each) for each in (rows, columns)]
-    return np.asarray(np.maximum(lengths[0][:, None] - 2 * rows @ columns.T + lengths[1], 0))
+    return np.asarray(np.maximum(lengths[0][:, None] - rows @ (2 * columns).T + lengths[1], 0))
 
 
 def _spread(examples: Examples) -> float:

@@ -169,17 +169,15 @@ candidates = _table(
     _required("score", Float),
     Column("person_label", String),  # A copy of the newest row in label_decisions.
 )
-Index(
-    "ix_candidates_labelled",
-    candidates.c.scan_id,
-    sqlite_where=candidates.c.person_label.is_not(None),
-)
+# Grains and reviews lie scattered among rejects, so their indexes hold all that reports read.
+_READ = candidates.c["scan_id", "id", "person_label", "replaced", "owner_field", "x_mm"]
+Index("ix_candidates_labelled", *_READ, sqlite_where=candidates.c.person_label.is_not(None))
 
 LABEL = func.coalesce(candidates.c.person_label, candidates.c.model_label)
 """A candidate's label in force."""
 IS_GRAIN = LABEL != literal_column(f"'{NOT_POLLEN}'")  # noqa: SIM300
 """Spelt out, since SQLite uses a partial index only for the very same expression."""
-Index("ix_candidates_grains", candidates.c.scan_id, sqlite_where=IS_GRAIN)
+Index("ix_candidates_grains", *_READ, *candidates.c["y_mm", "model_label"], sqlite_where=IS_GRAIN)
 
 # Apart from the candidates, so that a report does not page through embeddings.
 appearances = Table(
@@ -195,6 +193,8 @@ appearances = Table(
     _required("crop_spacing_um", Float),
     _required("embedding", LargeBinary),
 )
+HAS_NO_CROPS = appearances.c.crop_count == literal_column("0")
+Index("ix_appearances_without_crops", appearances.c.candidate_id, sqlite_where=HAS_NO_CROPS)
 
 # Triggers keep the next three tables append-only.
 journal = _table(

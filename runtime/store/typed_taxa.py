@@ -9,7 +9,6 @@ from exine.runtime.store.names import clean_name
 from exine.runtime.store.tables import (
     candidates,
     imported_series,
-    label_decisions,
     manual_counts,
     scans,
 )
@@ -56,7 +55,7 @@ def stored_names(connection: Connection) -> set[str]:
 
 def counted_names(connection: Connection) -> set[str]:
     """The names under which a person or a model has counted. An old import's may be anything."""
-    labelled = select(candidates.c.person_label).join_from(label_decisions, candidates)
+    labelled = select(candidates.c.person_label).where(candidates.c.person_label.is_not(None))
     names = _taught(connection) | set(connection.scalars(labelled.distinct()))
     return set(filter(None, names.union(*connection.scalars(select(manual_counts.c.counts)))))
 

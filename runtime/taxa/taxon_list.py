@@ -187,7 +187,8 @@ class TaxonList(Mapping[str, Taxon]):
         return self._sums.get(name, ())
 
     def with_sums(self, names: Iterable[str]) -> set[str]:
-        return {each for name in names for each in (name, *self.sums_with(name))}
+        own = set(names)
+        return own.union(*(self._sums[name] for name in own & self._sums.keys()))
 
     def descendants(self, names: Iterable[str]) -> set[str]:
         return {each for name in names for each in self._descendants.get(name, ())}

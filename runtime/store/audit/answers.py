@@ -178,8 +178,11 @@ class AuditAnswers:
         ids = np.array(list(self.labels), np.int64)
         columns = np.array([column_of[counted_as[it]] for it in self.labels.values()], np.intp)
         day_starts_s, pieces = self._days_and_pieces
-        times_s = [pieces[row.scan_id].time_s(row.x_mm) for row in self._labelled]
-        strata, days = self.strata_of(ids), day_numbers(day_starts_s, np.array(times_s))
+        scan_ids, x_mm = np.array([(row[2], row[4]) for row in self._labelled]).reshape(-1, 2).T
+        times_s = np.zeros(len(x_mm))
+        for scan_id, piece in pieces.items():
+            times_s[scan_ids == scan_id] = piece.time_s(x_mm[scan_ids == scan_id])
+        strata, days = self.strata_of(ids), day_numbers(day_starts_s, times_s)
         shape = int(self.members["stratum"].max(initial=0)) + 1, len(day_starts_s)
         cells = self.members["stratum"] * shape[1] + self.member_days
         sizes = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape).astype(float)

@@ -71,7 +71,7 @@ class CandidateColumns(NamedTuple):
         return cls(labels, table["is_labelled"], centres_mm, table["owner_field"], table["id"])
 
     def relabelled(self, label_of: Callable[[str], str]) -> "CandidateColumns":
-        changes = {it: label_of(it) for it in set(self.labels.tolist()) if label_of(it) != it}
+        changes = {it: new for it in set(self.labels.tolist()) if (new := label_of(it)) != it}
         if not changes:
             return self
         return self._replace(labels=np.array([changes.get(it, it) for it in self.labels.tolist()]))

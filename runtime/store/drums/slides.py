@@ -62,16 +62,17 @@ def slide_by_id(connection: Connection, slide_id: int) -> Slide:
     return found[0]
 
 
+_SLIDES = (
+    select(slides, drums, samples, sites)
+    .select_from(slides.outerjoin(drums).outerjoin(samples))
+    .join(sites, sites.c.id == func.coalesce(drums.c.site_id, samples.c.site_id))
+    .order_by(func.coalesce(drums.c.start_s, samples.c.start_s), slides.c.piece)
+)
+
+
 def slides_where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Slide]:
     """Slides in order of time. The conditions may name slides, drums, samples and sites."""
-    query = (
-        select(slides, drums, samples, sites)
-        .select_from(slides.outerjoin(drums).outerjoin(samples))
-        .join(sites, sites.c.id == func.coalesce(drums.c.site_id, samples.c.site_id))
-        .where(*conditions)
-        .order_by(func.coalesce(drums.c.start_s, samples.c.start_s), slides.c.piece)
-    )
-    return [_slide(row) for row in connection.execute(query).mappings()]
+    return [_slide(row) for row in connection.execute(_SLIDES.where(*conditions)).mappings()]
 
 
 def _slide(row: RowMapping) -> Slide:

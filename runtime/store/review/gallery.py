@@ -6,7 +6,19 @@ from functools import cache
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, and_, false, func, or_, select, true
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    and_,
+    case,
+    false,
+    func,
+    select,
+    true,
+)
 
 from exine.core.errors import InputError
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
@@ -19,6 +31,7 @@ from exine.runtime.store.engine import taxa_of
 from exine.runtime.store.scans.rescans import scan_in_force
 from exine.runtime.store.sites import Site
 from exine.runtime.store.tables import (
+    IS_GRAIN,
     LABEL,
     added_grains,
     appearances,
@@ -84,14 +97,17 @@ class GrainDetails:
 
 def label_counts(store: Store, site: Site, period: Span) -> list[LabelCount]:
     """All pollen, each taxon, the unidentified, the spores and the rejected."""
-    per_label = select(LABEL, func.count(), func.count(candidates.c.person_label))
+    counts = select(func.count(), func.count(candidates.c.person_label)).select_from(_OWNED)
     with store.reading() as connection:
-        query = per_label.select_from(_OWNED).where(_within(connection, site, period))
-        return _in_order(connection.execute(query.group_by(LABEL)).all(), store.taxa)
+        counts = counts.where(_within(connection, site, period))
+        # Apart, so that the many rejects are not sorted by their label.
+        rejects = connection.execute(counts.where(LABEL == NOT_POLLEN)).one()
+        grains = connection.execute(counts.add_columns(LABEL).where(IS_GRAIN).group_by(LABEL))
+        return _in_order([*grains, (*rejects, NOT_POLLEN)], store.taxa)
 
 
 def ids_by_doubt(
-    store: Store, scope: Scope, showing: Showing, *, most: int | None, after: int | None = None
+    store: Store, scope: Scope, showing: Showing, *, most: int, after: int | None = None
 ) -> Sequence[int]:
     """A gallery's grains, most doubtful first. It starts after a grain, so labelling skips none."""
     certainty = -candidates.c.score if scope.label == NOT_POLLEN else candidates.c.score + 0
@@ -102,6 +118,15 @@ def ids_by_doubt(
                 (certainty > last[0]) | (certainty == last[0]) & (candidates.c.id > after)
             )
         return connection.scalars(query.order_by(certainty, candidates.c.id).limit(most)).all()
+
+
+def all_ids(store: Store, scope: Scope, showing: Showing) -> list[int]:
+    """A gallery's grains, in no order."""
+    with store.reading() as connection:
+        # As one value, since a row for each of a week's rejects takes far longer.
+        as_json = func.json_group_array(candidates.c.id, type_=JSON)
+        query = _ids(connection, scope, showing).with_only_columns(as_json)
+        return list(connection.execute(query).scalar_one())
 
 
 def open_with_pictures(store: Store, scope: Scope, most: int) -> list[int]:
@@ -180,12 +205,13 @@ def _tiles(connection: Connection, grain_ids: Sequence[int]) -> list[Row[Any]]:
 def _ids(connection: Connection, scope: Scope, showing: Showing) -> Select[Any]:
     within, taxa = _within(connection, scope.site, scope.period), taxa_of(connection)
     query = select(candidates.c.id).select_from(_OWNED).where(within, _SHOWING[showing])
-    stored = connection.scalars(query.with_only_columns(LABEL).distinct())
+    of_grains = query.with_only_columns(LABEL).where(IS_GRAIN).distinct()
+    stored = [*connection.scalars(of_grains), NOT_POLLEN]
     if scope.label == TOTAL:
         shown = [it for it in stored if taxa.pollen_label(it) != NOT_POLLEN]
     else:
         shown = [it for it in stored if taxa.label(it) == taxa.label(scope.label)]
-    return query.where(LABEL.in_(shown))
+    return query.where(LABEL.in_(shown), true() if NOT_POLLEN in shown else IS_GRAIN)
 
 
 def _within(connection: Connection, site: Site, period: Span) -> ColumnElement[bool]:
@@ -198,14 +224,17 @@ def _within(connection: Connection, site: Site, period: Span) -> ColumnElement[b
     near = slides_where(connection, sites.c.id == site.id, is_near)
     exposed = {slide.id: slide for slide in near if slide.span.meets(period)}
     in_force = select(slides.c.id, scan_in_force()).where(slides.c.id.in_(exposed))
-    parts = [
-        (candidates.c.scan_id == scan_id) & _exposed_in(exposed[slide_id], period)
+    parts = {
+        scan_id: _exposed_in(exposed[slide_id], period)
         for slide_id, scan_id in connection.execute(in_force)
         if scan_id is not None
-    ]
+    }
+    if not parts:
+        return false()
+    is_exposed = candidates.c.scan_id.in_(parts) & case(parts, value=candidates.c.scan_id)
     is_taken_away = (LABEL == NOT_POLLEN) & candidates.c.id.in_(select(added_grains.c.candidate_id))
     was_read = fields.c.unreadable_because.is_(None)
-    return and_(or_(false(), *parts), ~candidates.c.replaced, was_read, ~is_taken_away)
+    return and_(is_exposed, ~candidates.c.replaced, was_read, ~is_taken_away)
 
 
 def _exposed_in(slide: Slide, period: Span) -> ColumnElement[bool]:
@@ -219,11 +248,11 @@ def _exposed_in(slide: Slide, period: Span) -> ColumnElement[bool]:
 
 def _in_order(rows: Sequence[Sequence[Any]], taxa: TaxonList) -> list[LabelCount]:
     counts: dict[str, LabelCount] = {}
-    for stored, grains, reviewed in rows:
+    for grains, reviewed, stored in rows:
         so_far = counts.get(label := taxa.label(stored), LabelCount(label, 0, 0))
         counts[label] = LabelCount(label, so_far.grains + grains, so_far.reviewed + reviewed)
     spores = [counts.pop(label) for label in sorted(counts) if taxa.is_spore(label)]
-    rejected = counts.pop(NOT_POLLEN, LabelCount(NOT_POLLEN, 0, 0))
+    rejected = counts.pop(NOT_POLLEN)
     pollen = sorted(counts.values(), key=lambda it: (it.label == UNIDENTIFIED, -it.grains))
     sums = sum(it.grains for it in pollen), sum(it.reviewed for it in pollen)
     return [LabelCount(TOTAL, *sums), *pollen, *spores, rejected]

@@ -18,11 +18,12 @@ from exine.runtime.store.journal import Signature
 from exine.runtime.store.scans.rescans import scan_in_force
 from exine.runtime.store.sites import IS_REAL_SITE
 from exine.runtime.store.tables import (
+    HAS_NO_CROPS,
+    added_grains,
     appearances,
     candidates,
     drums,
     former_names,
-    label_decisions,
     samples,
     scans,
     sites,
@@ -37,11 +38,11 @@ ModelLabel = tuple[int, str, float]
 _IN_FORCE = scans.join(slides, (scans.c.slide_id == slides.c.id) & (scans.c.id == scan_in_force()))
 _AT_REFERENCE_SITE = samples.c.site_id.in_(select(sites.c.id).where(~IS_REAL_SITE))
 _REVIEWS = (
-    select(*candidates.c["id", "person_label", "score"], appearances.c.path)
-    .select_from(_IN_FORCE.join(candidates).join(appearances))
-    .where(candidates.c.id.in_(select(label_decisions.c.candidate_id)))
+    select(*candidates.c["id", "person_label", "score"])
+    .where(candidates.c.scan_id.in_(select(scan_in_force()).select_from(slides)))
     .where(candidates.c.person_label.is_not(None), ~candidates.c.replaced)
-    .where(appearances.c.crop_count > 0)
+    .where(candidates.c.id.not_in(select(added_grains.c.candidate_id)))
+    .where(candidates.c.id.not_in(select(appearances.c.candidate_id).where(HAS_NO_CROPS)))
 )
 _UNFINISHED = "unfinished_since_s"
 _RENAME = update(candidates).where(candidates.c.id == bindparam("grain"))
@@ -117,8 +118,9 @@ def recent_candidates(store: Store, drum_count: int) -> dict[str, Sequence[Row[A
 
 def reviews(store: Store) -> Sequence[Row[Any]]:
     """Id, person's label, score and picture file of each reviewed grain in force; newest first."""
+    query = _REVIEWS.join(appearances).add_columns(appearances.c.path)
     with store.reading() as connection:
-        rows: Sequence[Any] = connection.execute(_REVIEWS.order_by(candidates.c.id.desc())).all()
+        rows: Sequence[Any] = connection.execute(query.order_by(candidates.c.id.desc())).all()
         return rows
 
 

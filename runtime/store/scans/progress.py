@@ -19,6 +19,7 @@ from exine.runtime.store.drums.slides import Slide, slides_where
 from exine.runtime.store.scans.rescans import scan_in_force
 from exine.runtime.store.sites import IS_REAL_SITE, Site
 from exine.runtime.store.tables import (
+    IS_GRAIN,
     LABEL,
     audit_scans,
     candidates,
@@ -142,7 +143,7 @@ def slide_map(store: Store, slide: Slide, *, newest: bool) -> SlideMap | None:
         if area is None:
             return None
         query = select(*candidates.c["id", "x_mm", "y_mm"], LABEL.label("label"))
-        query = query.where(candidates.c.scan_id == area.scan.id)
+        query = query.where(candidates.c.scan_id == area.scan.id, IS_GRAIN)
         labels = connection.scalars(query.with_only_columns(LABEL).distinct())
         pollen = [it for it in labels if store.taxa.pollen_label(it) != NOT_POLLEN]
         grains = connection.execute(query.where(LABEL.in_(pollen), ~candidates.c.replaced))

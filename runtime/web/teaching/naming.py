@@ -122,7 +122,7 @@ class LikenessOrder:
         The list starts behind the grain `after`, even if that has left the gallery.
         """
         landmarks = gallery.sample_as_scanned(store, scope, LANDMARKS) if like is None else [like]
-        shown = gallery.ids_by_doubt(store, scope, showing, most=None)
+        shown = gallery.all_ids(store, scope, showing)
         shown_ids = np.unique(np.array([*shown, *([] if after is None else [after])], np.int64))
         network = commonest_network(store, landmarks)
         ids, features = self._features_of({*shown_ids.tolist(), *landmarks}, network, store)

@@ -24,7 +24,8 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("audit_id", "number", name="pk_audit_sheets"),
     )
     is_labelled = sa.text("person_label IS NOT NULL")
-    op.create_index("ix_candidates_labelled", "candidates", ["scan_id"], sqlite_where=is_labelled)
+    columns = ["scan_id", "id", "person_label", "replaced", "owner_field", "x_mm"]
+    op.create_index("ix_candidates_labelled", "candidates", columns, sqlite_where=is_labelled)
     op.add_column(
         "audit_scans", sa.Column("centres_mm", sa.LargeBinary, nullable=False, server_default="")
     )

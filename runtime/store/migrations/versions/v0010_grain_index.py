@@ -1,4 +1,4 @@
-"""An index of the grains, so that a report does not read all the debris."""
+"""Indexes that keep reports and pages from reading all the debris."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,4 +9,11 @@ down_revision = "0009"
 
 def upgrade() -> None:
     is_grain = sa.text("coalesce(person_label, model_label) != 'not-pollen'")
-    op.create_index("ix_candidates_grains", "candidates", ["scan_id"], sqlite_where=is_grain)
+    columns = ["scan_id", "id", "person_label", "replaced", "owner_field", "x_mm", "y_mm"]
+    op.create_index(
+        "ix_candidates_grains", "candidates", [*columns, "model_label"], sqlite_where=is_grain
+    )
+    has_none = sa.text("crop_count = 0")
+    op.create_index(
+        "ix_appearances_without_crops", "appearances", ["candidate_id"], sqlite_where=has_none
+    )
