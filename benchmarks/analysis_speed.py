@@ -14,22 +14,14 @@ import time
 from functools import partial
 
 import cv2
-import numpy as np
 
 from exine import GrainCounter
-from exine.runtime.pollen.reading import read_picture
 from measuring import interleaved_s, ratio_row, run_exine
 from peers import NAMES, Peer, export_missing, opencv_fusion
-from simulated_stacks import CAMERA, HEIGHTS_UM, cut_grains, scattered_stack
+from simulated_stacks import CAMERA, HEIGHTS_UM, cut_grains, dirty_stack, scattered_stack
 
 PLANES = len(HEIGHTS_UM)
 FASTEST_PEER = "OpenCV fusion, then YOLO26n"
-
-
-def dirty_stack(data):
-    paths = sorted((data / "pollen/stacks/fossil-9-planes").glob("*.jpg"))
-    planes = [read_picture(path)[: CAMERA.height_px, : CAMERA.width_px] for path in paths]
-    return np.stack([planes[index * len(planes) // PLANES] for index in range(PLANES)])
 
 
 def rows(bench):

@@ -46,8 +46,8 @@ INSERT INTO scans (id, slide_id, finished, is_simulated, started_s, pattern, mod
 CREATE TEMP TABLE few AS SELECT i FROM numbers WHERE i < 1600;
 INSERT INTO fields (scan_id, number, visit, stack_z_um, picture_path)
   SELECT id, i, 1, 0, CASE i % 50 WHEN 0 THEN 'pictures/field.jpg' END FROM scans CROSS JOIN few;
-CREATE TEMP TABLE sizes AS SELECT id, :grains + iif(id > 7 * (:weeks - :dirty_weeks), :dirty, :clean)
-  AS size FROM scans;
+CREATE TEMP TABLE sizes AS
+  SELECT id, :grains + iif(id > 7 * (:weeks - :dirty_weeks), :dirty, :clean) AS size FROM scans;
 CREATE INDEX temp.by_number ON numbers (i);
 INSERT INTO candidates (scan_id, seen_in_field, owner_field, replaced, x_mm, y_mm, z_um, width_um,
   height_um, model_label, score, person_label)

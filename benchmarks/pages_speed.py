@@ -1,4 +1,4 @@
-"""`exine web` serves the store of [reports](#reports) on loopback. Twenty pages are each asked for
+"""`exine web` serves the store of [reports](#reports) on loopback. 22 pages are each asked for
 three times, straight after a label has made the newest week stale, and each page's median is taken.
 Meanwhile `exine run` scans the virtual microscope at its real pace, as it has just done alone.
 """
@@ -39,6 +39,8 @@ PAGES = {
     "Count by eye": f"/slide/count?name={DRUM}-3",
     "Review, 50 of a week": f"/review?{WEEK}&size=50&show=all",
     "Review, 500 of a week": f"/review?{WEEK}&size=500&show=all",
+    "Review the rejects of a week": f"/review?{WEEK}&label=not-pollen",
+    "The rejects by likeness": f"/review?{WEEK}&label=not-pollen&order=likeness",
     "Audit": f"/audit?drum={DRUM}",
     "Whole field": f"/field?scan={7 * WEEKS}&number=50&drum={DRUM}",
     "Teach": "/teach?",

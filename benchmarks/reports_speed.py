@@ -1,6 +1,6 @@
 """The installed command works on a store of ten years: 3,654 slides, 2.0 million grains of 20 taxa,
-1.1 million rejected candidates and a year of audits. Its start is included. A cold cache is one
-that no report or page has filled since an upgrade.
+and 3.4 million rejects. The newest year is dirty, with 47,000 rejects a week, and audited. The
+command's start is included. A cold cache is one that no report or page has filled since an upgrade.
 """
 
 from datetime import datetime, timedelta, timezone

@@ -5,21 +5,11 @@ and memory are in it.
 """
 
 from functools import partial
-from itertools import count
 
-import numpy as np
-
-from exine.core.findings import FieldResult
-from exine.runtime.pollen.analysis import StackAnalyser
-from exine.runtime.pollen.model import load_model
 from exine.runtime.station.config import VIRTUAL_STATION
 from exine.runtime.station.demo.station import log_slide
-from exine.runtime.station.scan.deduplication import GrainDeduplicator
-from exine.runtime.station.scan.field_analysis import FieldAnalyser
-from exine.runtime.station.scan.plan import ScanSettings, plan_scan
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.mounting import load_slide
-from exine.runtime.store.scans import scans
 from measuring import (
     Cost,
     growth_row,
@@ -29,28 +19,13 @@ from measuring import (
     own_peak_mb,
     run_exine,
 )
-from simulated_stacks import HEIGHTS_UM, stack_pairs
-from virtual_runs import LEAST, LEAST_FIELD_S, config_of, field_times_s
+from simulated_stacks import stack_pairs
+from stored_fields import FieldReader
+from virtual_runs import LEAST, config_of, field_times_s, least_field_s, steady_field_s
 
 
 def field_cost(store, planes, build):
-    slide, analyser, turns = log_slide(store, "roof"), StackAnalyser(load_model()), count()
-    fields = plan_scan(ScanSettings(), slide.deposit, build.optics.window_mm, slide.id).fields
-    facts = {"plan_json": "{}", "settings_json": "{}", "model_identity": "any", "taxa": ()}
-    scan_id = scans.start_scan(store, slide.id, pattern="sweeps", fields=fields, **facts)
-    tally = GrainDeduplicator(fields, ScanSettings().overlap_um)
-
-    def read_and_store():
-        # A new reader, since the same grains in the next field would be taken for dust.
-        index, reader = next(turns), FieldAnalyser(analyser, build.optics)
-        stack = reader.new_stack()
-        for plane in planes:
-            stack.add(plane)
-        seen = reader.analyse(stack, HEIGHTS_UM, fields[index].centre_mm, keep_picture=False)
-        claimed = tally.claim(index, seen.candidates)
-        scans.record_field(store, scan_id, FieldResult(index, 0, 0, None, claimed))
-
-    return Cost(*interleaved_s(read_and_store, rounds=5))
+    return Cost(*interleaved_s(partial(FieldReader(store, build).read, planes), rounds=5))
 
 
 def scan_cost(config):
@@ -66,8 +41,9 @@ def plan_cost(folder, pattern):
 
 
 def rows(bench):
-    step_s = np.median(np.diff(field_times_s(config_of(fast_forward=False, stack="step"), 15)))
-    yield limit_row("A field by `step`", step_s, LEAST, LEAST_FIELD_S)
+    stepping = config_of(fast_forward=False, stack="step")
+    step_s = steady_field_s(stepping, 25)
+    yield limit_row("A field by `step`", step_s, LEAST, least_field_s(stepping))
     with Store(bench.scratch) as store:
         pairs = stack_pairs(bench.data, partial(field_cost, store))
         for name, large, smaller, small in pairs:

@@ -1,4 +1,6 @@
-"""Focus stacks of real grains from annotated photographs, with simulated depth and defocus."""
+"""Focus stacks of real grains from annotated photographs, with simulated depth and defocus,
+and a real stack of dirt.
+"""
 
 import math
 
@@ -64,6 +66,17 @@ def scattered_stack(grains, count, build=CAMERA):
         for place_um in places_um
     ]
     return render(placed, HEIGHTS_UM, build)[0]
+
+
+def dirty_stack(data, build=CAMERA):
+    """A real stack of nine planes, repeated to 21, and side by side to fill a larger camera."""
+    paths = sorted((data / "pollen/stacks/fossil-9-planes").glob("*.jpg"))
+    rows, columns = np.arange(build.height_px), np.arange(build.width_px)
+    planes = [
+        read_picture(path).take(rows, 0, mode="wrap").take(columns, 1, mode="wrap")
+        for path in paths
+    ]
+    return np.stack([planes[at * len(planes) // len(HEIGHTS_UM)] for at in range(len(HEIGHTS_UM))])
 
 
 def stack_pairs(data, measure):

@@ -5,10 +5,11 @@ settling.
 """
 
 from measuring import limit_row
-from virtual_runs import LEAST, LEAST_FIELD_S, config_of, field_times_s
+from virtual_runs import LEAST, config_of, field_times_s, least_field_s
 
 
 def rows(bench, fields=None):
-    times_s = field_times_s(config_of(fast_forward=False, share=0.1), fields)
+    config = config_of(fast_forward=False, share=0.1)
+    times_s = field_times_s(config, fields)
     work = f"A whole slide, {len(times_s):,} fields"
-    yield limit_row(work, times_s[-1], LEAST, len(times_s) * LEAST_FIELD_S)
+    yield limit_row(work, times_s[-1], LEAST, len(times_s) * least_field_s(config))

@@ -5,19 +5,27 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from statistics import linear_regression
 
 from exine.core.errors import StoppedError
 from exine.runtime.pollen.model import load_model
 from exine.runtime.station.config import StationConfig
 from exine.runtime.station.demo.station import demo_config, run_demo
 
-PITCH_MM, ACCELERATION_MM_S2, SETTLE_S, FRAMES_S = 0.24, 100, 0.06, 21 / 60
-LEAST_FIELD_S = 2 * math.sqrt(PITCH_MM / ACCELERATION_MM_S2) + SETTLE_S + FRAMES_S
+ACCELERATION_MM_S2, SETTLE_S, PLANES = 100, 0.06, 21
 LEAST = "Its frames and the least motion"
 
 
-def config_of(seed=1, *, fast_forward=True, slide=(), **scan):
+def least_field_s(config):
+    pitch_mm = config.camera.optics.window_mm[0] - config.scan.overlap_um / 1000
+    move_s = 2 * math.sqrt(pitch_mm / ACCELERATION_MM_S2)
+    return move_s + SETTLE_S + PLANES / config.camera.frames_per_s
+
+
+def config_of(seed=1, *, fast_forward=True, slide=(), camera=(), **scan):
     values = demo_config(seed).model_dump()
+    values["camera"].update(camera)
+    values["virtual"]["camera"].update(camera)
     values["scan"] |= scan
     values["virtual"]["fast_forward"] = fast_forward
     values["virtual"]["slide"].update(slide)
@@ -36,3 +44,9 @@ def field_times_s(config, fields=None):
     with tempfile.TemporaryDirectory() as folder, suppress(StoppedError):
         run_demo(Path(folder), config, load_model(), on_progress=note)
     return [at_s - times_s[0] for at_s in times_s[1:]]
+
+
+def steady_field_s(config, fields):
+    """The time for a field once the scan is under way. Fields are stored in bursts, hence a fit."""
+    times_s = field_times_s(config, fields)[fields // 5 :]
+    return linear_regression(range(len(times_s)), times_s).slope
