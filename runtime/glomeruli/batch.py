@@ -66,6 +66,11 @@ class SlideBatch:
         for file in files:
             check_destination(file, path)
         tissue = Tissue(WholeSlide(path, self.um_per_px))
+        if not tissue.area_mm2:
+            raise InputError(
+                f"{path.name} gets no count: no tissue was found on it. If it is not bare glass, "
+                "its stain is too faint, its scan too dark, or its scale wrong."
+            )
         with self.progress_of(title) as on_progress:
             has_page = any(file.suffix.lower() == ".html" for file in files)
             found = self.detector.detect(tissue, on_progress, near_misses=has_page)
@@ -128,7 +133,10 @@ class SlideBatch:
         stored = read_record(path)
         if not (stored and slide.exists() and stored.basis == self._fingerprint(slide)):
             return None
-        share = (stored.summary or {}).get("familiar_share")
+        summary = stored.summary or {}
+        if summary.get("tissue_mm2") == 0:  # An earlier version gave such a slide a count of zero.
+            return None
+        share = summary.get("familiar_share")
         is_refused = isinstance(share, float) and self.detector.is_lost(share)
         if not stored.has_files_in(out) or (is_refused and not self.count_anyway):
             return None

@@ -56,7 +56,6 @@ def check_page(
         all_near_misses=len(findings.near_misses),
         sure=cards([each for each in counted if _score(each[1]) >= SURE_SCORE], COLOUR),
         sure_score=SURE_SCORE,
-        is_lost=findings.is_lost,
     )
 
 

@@ -37,7 +37,9 @@ SUMMARY_COLUMNS = (
     "least_score",
     "least_diameter_um",
     "familiar_share",
+    "warning",
 )
+_LOST = "This slide is unlike what the model has learnt. Do not rely on the count."
 _GLOMERULUS_COLUMNS = ("slide", "number", "x_px", "y_px", "area_um2", "diameter_um", "score")
 
 
@@ -53,7 +55,7 @@ class SlideResult:
         return self.findings.glomeruli
 
     def summary(self) -> Row:
-        """Without tissue there is no density, and without glomeruli no mean."""
+        """Without glomeruli there is no mean."""
         slide, tissue_mm2, count = self.tissue.slide, self.tissue.area_mm2, len(self.glomeruli)
         areas = [each.area_um2(slide.um_per_px) for each in self.glomeruli]
         diameters = [each.diameter_um(slide.um_per_px) for each in self.glomeruli]
@@ -62,7 +64,7 @@ class SlideResult:
             count,
             sum(each >= INFORMATIVE_DIAMETER_UM for each in diameters),
             round(tissue_mm2, 3),
-            round(count / tissue_mm2, 3) if tissue_mm2 else None,
+            round(count / tissue_mm2, 3),
             round(fmean(areas)) if count else None,
             round(fmean(diameters), 1) if count else None,
             round(slide.um_per_px, 5),
@@ -70,6 +72,7 @@ class SlideResult:
             self.settings.least_score,
             self.settings.least_diameter_um,
             self.findings.familiar_share,
+            _LOST if self.findings.is_lost else None,
         )
         return dict(zip(SUMMARY_COLUMNS, values, strict=True))
 

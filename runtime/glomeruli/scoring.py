@@ -83,7 +83,7 @@ def score_model(
     for done, truth in enumerate(slides, 1):
         tissue = Tissue(truth.slide)
         maps = detector.maps(tissue)
-        is_lost = detector.is_lost(detector.familiar_share(maps, tissue))
+        is_lost = not tissue.area_mm2 or detector.is_lost(detector.familiar_share(maps, tissue))
         for total, least_score in zip(totals, least_scores, strict=True):
             total.add(truth, detector.outlines(maps, truth.slide, least_score))
             total.lost_slides += is_lost

@@ -9,7 +9,15 @@ from PIL import Image
 
 from exine.runtime.glomeruli.annotations import read_outlines
 from exine.runtime.glomeruli.detector import FoundGlomeruli, GlomerulusDetector
-from support.kidney import DISCS_UM, annotate, disc, feature, write_annotated_slide, write_slide
+from support.kidney import (
+    DISCS_UM,
+    annotate,
+    disc,
+    drawn,
+    feature,
+    write_annotated_slide,
+    write_slide,
+)
 
 
 def table(path):
@@ -73,10 +81,33 @@ def test_every_kind_of_result(cli, model):
     assert (0, 170, 0) in [colour for _, colour in Image.open("a.png").getcolors(10**6)]
 
 
-def test_bare_glass_has_a_count_of_zero_and_no_density(cli, model):
-    write_slide(Path("a.tif"), tissue=None, discs=[])
+@pytest.mark.parametrize("option", ["", "--count-anyway"])
+def test_a_slide_on_which_no_tissue_is_found_gets_no_count(cli, model, option):
+    write_slide(Path("in/glass.tif"), tissue=None, discs=[])
+    write_slide(Path("in/dark.tif"), tissue=None, discs=[], glass=(0, 0, 0))
+    Image.fromarray(drawn() // 12 + 220).save("in/faded.tif")
+    done = cli.run(f"glomeruli detect in --model {model} --um-per-px 2 --out out {option}")
+    assert done.stdout.count("no count") == 3
+    for row in table("out/summary.csv"):
+        assert (row["count"], "no tissue was found" in row["error"]) == ("", True)
+    assert [path.name for path in Path("out").glob("[!.]*")] == ["summary.csv"]
+
+
+def test_an_earlier_zero_without_tissue_is_not_resumed(cli, model):
+    write_slide(Path("in/a.tif"))
+    line = f"glomeruli detect in --model {model} --out out"
+    cli(line)
+    path = Path("out/.done/a.tif.json")
+    record = json.loads(path.read_text())
+    record["summary"] |= {"count": 0, "tissue_mm2": 0.0}
+    path.write_text(json.dumps(record))
+    assert cli.json(line)["slides"][0]["count"] == 3
+
+
+def test_tissue_without_glomeruli_has_a_count_of_zero(cli, model):
+    write_slide(Path("a.tif"), discs=[])
     [row] = cli.json(f"glomeruli detect a.tif --model {model} --out results")["slides"]
-    assert (row["count"], row["density_per_mm2"]) == (0, None)
+    assert (row["count"], row["density_per_mm2"]) == (0, 0)
     assert read_outlines(Path("results/a.geojson")) == read_outlines(Path("results/a.xml")) == []
 
 

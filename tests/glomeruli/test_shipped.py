@@ -42,7 +42,10 @@ def test_a_count_that_was_forced_is_not_resumed_as_a_true_one(cli):
     assert "gets no count" in cli.refusal(line)
     [row] = cli.json(f"{line} --count-anyway")["slides"]
     assert row["count"] is not None
-    assert "Do not rely on the count" in Path("out/a.html").read_text()
+    resumed = cli.run(f"{line} --count-anyway")
+    files = (Path("out", name).read_text() for name in ("a.html", "summary.csv"))
+    for output in row["warning"], resumed.stderr, *files:
+        assert "Do not rely on the count" in output
     assert "gets no count" in cli.refusal(line)
     assert Path("out/summary.csv").read_text().splitlines()[1].startswith("a.tif,,")
 

@@ -75,11 +75,14 @@ def detect(
         rows.append(row)
         if slides.is_dir():
             print(row["error"] or f"{row['slide']}: {row['count']} glomeruli", file=sys.stderr)
+        if row["warning"]:
+            print(f"{row['slide']}: {row['warning']}", file=sys.stderr)
     if as_json:
         print_json({"slides": rows})
     else:
-        unshown = "model", "least_score", "least_diameter_um", "error"
-        print_table([{key: row[key] for key in row if key not in unshown} for row in rows])
+        unshown = "model", "least_score", "least_diameter_um", "warning", "error"
+        marked = [row | {"count": "no count"} if row["count"] is None else row for row in rows]
+        print_table([{key: row[key] for key in row if key not in unshown} for row in marked])
     if errors := [row["error"] for row in rows if row.get("error")]:
         raise InputError(f"{len(errors)} of {len(rows)} slides failed. The first: {errors[0]}")
 
