@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from exine.core.errors import InputError
-from exine.runtime.glomeruli.outlines import Outline
+from exine.runtime.glomeruli.outlines import UNCLASSIFIED, Outline
 
 Files = Sequence[list[Outline]]
 
@@ -24,8 +24,10 @@ def of_classes(files: Files, asked: Sequence[str]) -> list[list[Outline]]:
         _check_all_are_glomeruli(files)
         return list(files)
     wanted = {name for each in asked for name in names_under(each, files)}
-    if others := sorted(filter(_means_glomerulus, _names(files) - wanted)):
-        log.warning("The class %r is not named with --class, so it is no glomerulus.", others[0])
+    for name in sorted(_names(files) - wanted):
+        # An outline that is added in QuPath has no class until it is given one.
+        if _means_glomerulus(name) or name == UNCLASSIFIED.casefold():
+            log.warning("The class %r is not named with --class, so it is no glomerulus.", name)
     return [[each for each in outlines if each.label.casefold() in wanted] for outlines in files]
 
 

@@ -189,12 +189,13 @@ def test_unnamed_layers_are_classes_of_their_own(tmp_path):
 
 
 def test_a_class_takes_in_those_derived_from_it(tmp_path, caplog):
-    names = "Glomerulus: Sclerotic", "Glomerulus at edge"
+    names = "Glomerulus: Sclerotic", "Glomerulus at edge", ""
     others = (feature(disc(400, 100 * number, 30), name) for number, name in enumerate(names, 1))
     annotate(write_slide(tmp_path / "a.tif"), SQUARE, *others)
     [annotated] = read_annotated_slides(tmp_path, classes=["Glomerulus"])
     assert [each.label for each in annotated.glomeruli] == ["Glomerulus", "Glomerulus: Sclerotic"]
     assert "'glomerulus at edge' is not named" in caplog.text
+    assert "'unclassified' is not named" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["Non-glomerulus", "NonGlomerulus"])
