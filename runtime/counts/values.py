@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from exine.runtime.counts.statuses import UNREVIEWED, Basis, Status
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, since that makes each of a report's many rows several times slower to create.
+@dataclass(slots=True, unsafe_hash=True)
 class Interval:
     """One taxon in one stretch of time. What is missing is None, never zero.
 

@@ -1,11 +1,12 @@
 """Intervals as records, CSV and the lines of a table."""
 
 import csv
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 from itertools import islice
 from operator import attrgetter
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 from pydantic_core import to_json
@@ -17,13 +18,15 @@ from exine.runtime.reports.origin import ORIGIN_COLUMNS, OriginCells
 MAX_TABLE_ROWS = 250_000
 _RECORDS_AT_ONCE = 2000
 _values = attrgetter(*COLUMNS)
+_values_of_taxon = attrgetter(*COLUMNS[COLUMNS.index("taxon") :])
 
 
 def records(rows: Iterable[Interval]) -> Iterator[dict[str, Any]]:
     """The rows as dictionaries that JSON can hold."""
     for row in rows:
-        start, end, *rest = _values(row)
-        yield dict(zip(COLUMNS, (_iso(start), _iso(end), *rest), strict=True))
+        record = dict(zip(COLUMNS, _values(row), strict=True))
+        record["start"], record["end"] = _iso(row.start), _iso(row.end)
+        yield record
 
 
 def json_parts(rows: Iterable[Interval], heading: Mapping[str, str]) -> Iterator[bytes]:
@@ -44,19 +47,19 @@ def write_csv(
     heading: bool = True,
     origin: OriginCells | None = None,
 ) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    spell_by_name: dict[str, Callable[[Any], str]]
-    spell_by_name = {"start": _iso, "end": _iso, "taxon": as_text, "flags": " ".join}
-    spellings = [(COLUMNS.index(name), spell) for name, spell in spell_by_name.items()]
+    # The writer returns what `write` does: here the line, without its end.
+    joined = csv.writer(SimpleNamespace(write=lambda line: line[:-1]), lineterminator="\n").writerow
     if heading:
-        writer.writerow(("site", *COLUMNS, *(ORIGIN_COLUMNS if origin else ())))
+        file.write(joined(("site", *COLUMNS, *(ORIGIN_COLUMNS if origin else ()))) + "\n")
+    start, end, before, after = None, None, "", ""
     for row in rows:
-        cells = list(_values(row))
-        for place, spell in spellings:
-            cells[place] = spell(cells[place])
-        if origin:
-            cells += _as_texts(origin(row.start))
-        writer.writerow((as_text(site), *cells))
+        # The cells that an interval's taxa share are half of the text, so they are written once.
+        if row.start is not start or row.end is not end:
+            start, end = row.start, row.end
+            before = joined((as_text(site), _iso(start), _iso(end)))
+            after = joined(("", *_as_texts(origin(start)))) if origin else ""
+        taxon, *values, flags, unit = _values_of_taxon(row)
+        file.write(f"{before},{joined((as_text(taxon), *values, ' '.join(flags), unit))}{after}\n")
 
 
 def table_lines(rows: list[Interval]) -> list[dict[str, str]]:
@@ -86,7 +89,6 @@ def table_lines(rows: list[Interval]) -> list[dict[str, str]]:
     return lines
 
 
-@lru_cache(maxsize=4)
 def _as_texts(cells: tuple[float | str | None, ...]) -> tuple[float | str | None, ...]:
     return tuple(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
 

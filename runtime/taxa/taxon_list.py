@@ -78,6 +78,7 @@ class TaxonList(Mapping[str, Taxon]):
             name: (*line, TOTAL_SPORES) if self._taxa[name].group == "spore" else line
             for name, line in self._ancestors.items()
         }
+        self._spores = {name for name, it in self._taxa.items() if it.group == "spore"}
         self._descendants: dict[str, list[str]] = {}
         for name, line in self._ancestors.items():
             for ancestor in line:
@@ -145,7 +146,8 @@ class TaxonList(Mapping[str, Taxon]):
 
     def pollen_label(self, name: str) -> str:
         """What a candidate with this label counts as. A spore is no pollen."""
-        return NOT_POLLEN if self.is_spore(name) else self.label(name)
+        label = name if name in self._taxa else self.label(name)
+        return NOT_POLLEN if label in self._spores else label
 
     def nearest(self, name: str, at_most: int = 3) -> list[str]:
         """The listed taxa that a name may have meant, the likeliest first."""
