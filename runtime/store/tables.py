@@ -146,11 +146,20 @@ fields = Table(
     Column("lit_share", Float, nullable=False, server_default="1"),
     sqlite_with_rowid=False,
 )
-Index("ix_fields_partial", fields.c.scan_id, sqlite_where=fields.c.read_share < 1)
-Index("ix_fields_crowded", fields.c.scan_id, sqlite_where=fields.c.is_crowded.is_(True))
+# SQLite prefers these to the primary key only if they hold every column that a query names.
+Index(
+    "ix_fields_partial",
+    *fields.c["scan_id", "number", "read_share", "lit_share"],
+    sqlite_where=fields.c.read_share < 1,
+)
+Index(
+    "ix_fields_crowded",
+    *fields.c["scan_id", "number", "is_crowded"],
+    sqlite_where=fields.c.is_crowded.is_(True),
+)
 Index(
     "ix_fields_unreadable",
-    fields.c.scan_id,
+    *fields.c["scan_id", "number", "unreadable_because"],
     sqlite_where=fields.c.unreadable_because.is_not(None),
 )
 

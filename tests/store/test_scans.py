@@ -1,18 +1,22 @@
 import multiprocessing
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from sqlalchemy import Engine, event
 
 from exine.core.errors import InputError
 from exine.core.findings import FieldResult
 from exine.runtime.store.database import Store, StoreError
 from exine.runtime.store.journal import history
 from exine.runtime.store.review.decisions import label_grains
+from exine.runtime.store.review.teachings import review_counts
 from exine.runtime.store.scans import scans
 from exine.runtime.store.scans.pictures import read_appearance, read_field_picture
+from exine.runtime.store.tables import appearances, candidates, fields
 from support.site_store import BY, begin, candidate, scan, sweeps
 
 CROPS = tuple(np.full((48, 40, 3), (200, 40 * plane, 90), np.uint8) for plane in range(5))
@@ -197,3 +201,25 @@ def test_a_new_scan_does_not_overrule_a_person(site_store, slide):
     scan(site_store, slide, [])
     scan(site_store, slide, [1, 2, 3, 4])
     assert site_store.found() == {"2026-04-06 01:00+00:00": 2, "2026-04-06 02:00+00:00": 1}
+
+
+def test_reports_and_pages_use_the_indexes_that_skip_the_debris(site_store, slide):
+    scan_id = begin(site_store, slide, sweeps())
+    found = candidate(3, 15, 1.2, crops=CROPS), candidate(3, 15.1, 1.2, crops=())
+    scans.record_field(site_store, scan_id, field(3, *found))
+    label_grains(site_store, [1, 2], "Betula")
+    plans = []
+
+    def explain(connection, cursor, statement, values, *_):
+        if statement.startswith("SELECT"):
+            plans.extend(cursor.execute(f"EXPLAIN QUERY PLAN {statement}", values))
+
+    event.listen(Engine, "before_cursor_execute", explain)
+    try:
+        total(site_store)
+        assert review_counts(site_store) == {"Betula": 1}
+    finally:
+        event.remove(Engine, "before_cursor_execute", explain)
+    indexes = [it for table in (fields, candidates, appearances) for it in table.indexes]
+    partial = {it.name for it in indexes if it.dialect_options["sqlite"]["where"] is not None}
+    assert partial <= set(re.findall(r"INDEX (\w+)", str(plans)))

@@ -9,6 +9,5 @@ down_revision = "0002"
 
 def upgrade() -> None:
     op.add_column("fields", sa.Column("is_crowded", sa.Boolean, nullable=False, server_default="0"))
-    op.create_index(
-        "ix_fields_crowded", "fields", ["scan_id"], sqlite_where=sa.text("is_crowded IS 1")
-    )
+    columns = ["scan_id", "number", "is_crowded"]
+    op.create_index("ix_fields_crowded", "fields", columns, sqlite_where=sa.text("is_crowded IS 1"))

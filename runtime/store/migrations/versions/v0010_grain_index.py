@@ -1,4 +1,4 @@
-"""Indexes that keep reports and pages from reading all the debris."""
+"""Indexes that keep reports and pages from reading all the debris and all the fields."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,6 +12,13 @@ def upgrade() -> None:
     columns = ["scan_id", "id", "person_label", "replaced", "owner_field", "x_mm", "y_mm"]
     op.create_index(
         "ix_candidates_grains", "candidates", [*columns, "model_label"], sqlite_where=is_grain
+    )
+    op.drop_index("ix_fields_unreadable", "fields")
+    op.create_index(
+        "ix_fields_unreadable",
+        "fields",
+        ["scan_id", "number", "unreadable_because"],
+        sqlite_where=sa.text("unreadable_because IS NOT NULL"),
     )
     has_none = sa.text("crop_count = 0")
     op.create_index(
