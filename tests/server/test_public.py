@@ -114,16 +114,21 @@ def test_old_data_is_marked_and_the_season_stands_against_earlier_years(hub, sit
     assert texts(shown, ".others") == ["Not measured: Hazel"]
     assert texts(shown, ".date, .share") == [
         "Measured on 10 April 2023",
-        "So far 250 % of the usual amount.",
+        "Days are missing. Those that were measured had 250 % of their usual amount.",
     ]
     assert texts(shown, ".key.usual") == ["Usual, 2021\N{EN DASH}2022"]
     for each in (shown, page(hub, "/embed", site="roof")):
         assert texts(each, ".old")[0].startswith("Old data, from ")
     assert ", old" in page(hub, "/table").text
+    import_days(site_store, {date(2023, 4, day): {"Betula": 0} for day in (6, 7)})
+    sync(site_store)
+    assert texts(page(hub, "/pollen", site="roof"), ".share") == [
+        "So far 150 % of the usual amount."
+    ]
 
 
-def test_automatic_and_simulated_values_are_marked_on_every_page(hub, site_store):
-    scan(site_store, site_store.slides()[0], [5, 5])
+def test_automatic_and_simulated_values_and_lower_bounds_are_marked_on_every_page(hub, site_store):
+    scan(site_store, site_store.slides()[0], [5, 5], crowded=[0])
     with site_store.writing() as connection:
         connection.execute(scans.update().values(is_simulated=True))
     publish(hub, site_store, Visibility.PUBLIC_ALL, send_simulated=True)
@@ -131,8 +136,16 @@ def test_automatic_and_simulated_values_are_marked_on_every_page(hub, site_store
     paths = "/", "/pollen?site=roof", "/embed?site=roof", "/network", "/table", "/site?name=roof"
     for path in paths:
         key = {text[:11] for text in texts(page(hub, path), ".caution")}
-        assert key == {"A Automatic", "S Simulated"}, path
-    assert texts(page(hub, "/embed", site="roof"), ".plants li") == ["Birch lowAS"]
+        assert key == {"A Automatic", "S Simulated", "≥ At least:"}, path
+    assert texts(page(hub, "/embed", site="roof"), ".plants li") == ["Birch low≥AS"]
+
+
+@pytest.mark.parametrize(("crowded_day", "trends"), [(0, []), (3, ["↗ rising"])])
+def test_a_lower_bound_gives_no_trend_that_it_may_hide(hub, site_store, crowded_day, trends):
+    for day, slide in enumerate(site_store.slides(stop="2026-04-10 00:00")):
+        scan(site_store, slide, [5] * (20 if day == 3 else 2), crowded=[0] * (day == crowded_day))
+    publish(hub, site_store, Visibility.PUBLIC_ALL)
+    assert texts(page(hub, "/embed", site="roof"), ".trend") == trends
 
 
 def all_that_a_visitor_gets(hub):
@@ -163,9 +176,11 @@ def test_no_route_tells_a_visitor_anything_private_or_unreviewed(hub, tmp_path):
     for number, (taxon, grains) in enumerate([("Ambrosia", 3), ("Olea", 40)]):
         hub.rebuild()
         with SiteStore(tmp_path / taxon) as store:
-            reviewed, automatic = store.slides(stop="2026-04-08 00:00")
-            scan(store, reviewed, [5, 5])
-            label_grains(store, grain_ids(store, reviewed), "Betula")
+            # The seventh has checked hours, and then automatic ones.
+            *reviewed, automatic = store.slides("2026-04-05 12:00", "2026-04-08 12:00")
+            for slide in reviewed:
+                scan(store, slide, [5, 5])
+                label_grains(store, grain_ids(store, slide), "Betula")
             scan(store, automatic, [5, (9, taxon)] * grains, taxa=("Betula", taxon))
             with store.writing() as connection:
                 secret = scans.update().filter_by(slide_id=automatic.id)

@@ -53,17 +53,40 @@ def test_a_table_without_a_total_has_its_taxa_last_day_and_basis(network):
     site = network.site("field")
     assert (site["last_sampled"], site["completeness"]) == ("2026-04-08T00:00:00Z", 1)
     assert {it["basis"] for it in network.json("revisions", site="field")} == {"reviewed"}
-    assert "<option selected>Betula<" in network.get("/site", name="field").text
+    assert "<option selected>Betula<" in (curve := network.get("/site", name="field").text)
+    assert 'class="key band"' not in curve
+    assert 'class="key band"' in network.get("/site", name="roof").text
     assert rows_of(network.get("/network"))[1][-2:] == ["by taxon 7 Apr", "Its taxa have no total"]
 
 
 def test_one_table_and_one_bulletin_hold_all_sites(network):
     for response in (network.get("/table", day="2026-04-06"), network.get("/bulletin")):
-        heading, field, roof = rows_of(response)
-        birch = heading.index("Betula")
-        assert (field[:2], field[birch]) == (["field", "\N{EN DASH}"], "100 high")
-        assert (roof[0], roof[birch]) == ("roof", "1.1 low")
+        heading, field, roof, starts = rows_of(response)
+        birch = heading.index("Birch Betula")
+        assert (field[1], field[birch]) == ("\N{EN DASH}", "100 high")
+        assert (roof[birch], starts[birch]) == ("1.1 low", "15 90 1,500")
+    assert (field[0], roof[0]) == ("field only 3 of 7 days", "roof only 1 of 7 days")
+    response = network.get("/bulletin", site_pages="yes", issuer="<b>Us")
+    assert response.text.count("by &lt;b&gt;Us on") == 3
     assert response.text.count('class="site-bulletin"') == 2
+
+
+def test_the_week_s_highest_mean_is_a_checked_one(hub, site_store):
+    slides = site_store.slides(stop="2026-04-09 00:00")
+    for slide, grains in zip(slides, (4, 2, 40), strict=True):
+        scan(
+            site_store,
+            slide,
+            [5] * grains + [(5, "Olea")] * (grains == 40),
+            taxa=("Betula", "Olea"),
+        )
+    for slide in slides[:2]:
+        label_grains(site_store, grain_ids(site_store, slide), "Betula")
+    hub.connect(site_store)
+    sync(site_store)
+    assert rows_of(hub.get("/bulletin"))[2][:3:2] == ["roof only 2 of 7 days", "2.2 low"]
+    assert "Olea" not in hub.get("/bulletin").text
+    assert rows_of(hub.get("/bulletin", automatic="yes"))[2][2] == "21.6 A moderate"
 
 
 def test_the_export_is_the_station_s_and_names_place_software_and_model(network, site_store):

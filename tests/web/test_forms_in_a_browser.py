@@ -91,8 +91,14 @@ def test_a_refused_choice_keeps_its_form(visit, site_store):
     send(page, "form.fields", first="2026-04-07", last="2026-04-06")
     expect(page.locator("form.fields [role=alert]")).to_be_visible()
     expect(page.locator("[name=first]")).to_have_value("2026-04-07")
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
     send(page, "form.fields", first="2026-04-05")
     page.wait_for_url("**first=2026-04-05*")
+    expect(page.locator("form.fields [role=alert]")).to_have_count(0)
+    assert len([it for it in asked if "/reports?" in it]) == 1
+    page.go_back()
+    expect(page.locator("[name=first]")).to_have_value("2026-04-06")
 
 
 @pytest.fixture

@@ -4,14 +4,13 @@ from datetime import date
 from types import SimpleNamespace
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from exine.runtime.network.server import accounts
 from exine.runtime.network.server.visibility import Visibility
 from exine.runtime.store.sites import add_site
 from exine.runtime.web.pages import users
-from support.browser import IN_A_BROWSER, PATIENCE_MS, PHONE, fits_the_screen
+from support.browser import IN_A_BROWSER, PATIENCE_MS, PHONE, fits_the_screen, serious_faults
 from support.network import BACKENDS, scan, serving, sync
 from support.pollen_years import THIRTY, days_up_to, import_days, seasons
 from support.proxy import NEEDS_NGINX, https_proxy
@@ -59,13 +58,6 @@ def log_in(page):
     page.get_by_role("button", name="Log in").click()
 
 
-def serious_faults(page):
-    options = {"resultTypes": ["violations"]}
-    violations = Axe().run(page, options=options).response["violations"]
-    serious = [it for it in violations if it["impact"] in ("serious", "critical")]
-    return [(it["id"], it["nodes"][0]["html"]) for it in serious]
-
-
 @NEEDS_NGINX
 def test_thirty_levels_are_on_a_phone_s_first_screen_in_its_language(phone, network):
     phone.goto("/")
@@ -92,7 +84,7 @@ def test_a_login_returns_to_its_page_and_every_page_is_accessible(phone, network
     for path in (
         *("/pollen", "/pollen?site=field", "/embed?site=roof", "/network", "/stations", "/export"),
         *("/table?day=2026-04-01", "/site?name=field", "/api"),
-        "/bulletin",
+        "/bulletin?site_pages=yes",
         *(f"/site/{view}?name=field" for view in ("levels", "calendar", "season")),
     ):
         assert phone.goto(path).ok
@@ -102,6 +94,7 @@ def test_a_login_returns_to_its_page_and_every_page_is_accessible(phone, network
 def test_the_station_page_asks_for_a_login_once_its_session_is_gone(visit, site_store):
     users.set_password(site_store.data_dir, "ada", PASSWORD)
     page = visit("/")
+    assert not serious_faults(page)
     log_in(page)
     expect(page.locator("#state")).to_be_visible()
     page.context.clear_cookies()  # To the page, this is the same as a restart.

@@ -1,11 +1,14 @@
-"""One day's values at every site that a reader may see."""
+"""One day's values, or a week's highest, at every site that a reader may see."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from itertools import groupby
+from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, and_, literal, or_
+from sqlalchemy import ColumnElement, Connection, Row, and_, literal, or_
 
 from exine.core.labels import NOT_POLLEN
 from exine.runtime.counts.clock import check_year
@@ -20,9 +23,10 @@ from exine.runtime.network.server.access import sees_only_checked
 from exine.runtime.network.server.database import unpacked
 from exine.runtime.network.server.day_series import series_of
 from exine.runtime.network.server.overview import visible_sites
-from exine.runtime.network.server.site_report import as_site, of_end_day
+from exine.runtime.network.server.site_report import as_site, checked_names, of_end_day
 from exine.runtime.network.server.tables import batches, blocks, days, revisions, sites
 from exine.runtime.network.server.visibility import Visibility
+from exine.runtime.reports.amounts import amount
 from exine.runtime.reports.counts import chosen_taxa
 from exine.runtime.reports.curves import Curves
 from exine.runtime.reports.levels import Level, Scheme
@@ -44,6 +48,7 @@ class DailyMean:
     level: Level | None = None
     is_automatic: bool = False
     is_simulated: bool = False
+    is_lower_bound: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ class SiteOnDay:
     day: date | None
     means: dict[str, DailyMean]
     """Only the taxa that have a value."""
+    measured_days: int
 
     @property
     def values(self) -> list[DailyMean]:
@@ -73,16 +79,22 @@ def newest_day(*, checked: bool | ColumnElement[bool]) -> ColumnElement[date]:
 
 
 def day_table(
-    connection: Connection, user: str | None, scheme: Scheme, day: date | None = None
+    connection: Connection,
+    user: str | None,
+    scheme: Scheme,
+    day: date | None = None,
+    *,
+    last_day: date | None = None,
+    only_checked: bool = False,
 ) -> list[SiteOnDay]:
-    """Each site on `day`, or else on its newest."""
+    """Each site on `day`, or else on its newest. With `last_day`, the highest means up to then."""
     check_year(day)
     newest = newest_day(checked=False if user else PUBLISHES_ONLY_CHECKED)
     which = (newest if day is None else literal(day)).label("day")
     chosen = visible_sites(is_user=user is not None).add_columns(which).subquery()
-    is_day = and_(days.c.site_id == chosen.c.id, days.c.day == chosen.c.day)
+    in_period = days.c.day.between(chosen.c.day, last_day or chosen.c.day)
     is_block = and_(blocks.c.revision_id == revisions.c.id, blocks.c.step == Step.DAY.value)
-    source = chosen.outerjoin(days, is_day).outerjoin(
+    source = chosen.outerjoin(days, and_(days.c.site_id == chosen.c.id, in_period)).outerjoin(
         revisions, revisions.c.id == days.c.revision_id
     )
     query = chosen.select().add_columns(
@@ -93,22 +105,37 @@ def day_table(
     )
     rows = connection.execute(query.select_from(source).order_by(chosen.c.key)).all()
     taxon_list, table = taxa_of(connection), []
-    for row in rows:
-        means = {}
-        if row.zlib_json is not None:
-            sent = unpacked(row.zlib_json)["series"]
-            named = set(map(taxon_list.canonical, row.taxa)) - {NOT_POLLEN}
-            for taxon in chosen_taxa((), named, taxon_list):
-                found = series_of(taxon, sent, taxon_list, has_listed_names=row.method_version > 1)
-                read = hide_unreviewed if sees_only_checked(row, user) else series_from_rows
-                (values,) = read(found)
-                if values.grains_per_m3 is not None:
-                    means[taxon] = _mean(taxon, values, scheme, taxon_list)
-        table.append(SiteOnDay(as_site(row), row.day, means))
+    for _, group in groupby(rows, lambda row: row.id):
+        site, *_ = of_site = list(group)
+        stored = [row for row in of_site if row.zlib_json is not None]
+        values = _values(stored, taxon_list, only_checked or sees_only_checked(site, user))
+        means = {taxon: _highest(taxon, its, scheme, taxon_list) for taxon, its in values.items()}
+        most_days = max(map(len, values.values()), default=0)
+        table.append(SiteOnDay(as_site(site), site.day, means, most_days))
     return table
 
 
-def _mean(taxon: str, values: IntervalValues, scheme: Scheme, taxon_list: TaxonList) -> DailyMean:
+def _values(
+    stored: Sequence[Row[Any]], taxon_list: TaxonList, only_checked: bool
+) -> dict[str, list[IntervalValues]]:
+    """Each taxon's values on these days of one site, without the gaps."""
+    read = hide_unreviewed if only_checked else series_from_rows
+    names = checked_names(stored) if only_checked else {name for it in stored for name in it.taxa}
+    taxa = chosen_taxa((), set(map(taxon_list.canonical, names)) - {NOT_POLLEN}, taxon_list)
+    found = defaultdict(list)
+    for row in stored:
+        sent, is_listed = unpacked(row.zlib_json)["series"], row.method_version > 1
+        for taxon in taxa:
+            (values,) = read(series_of(taxon, sent, taxon_list, has_listed_names=is_listed))
+            if values.grains_per_m3 is not None:
+                found[taxon].append(values)
+    return found
+
+
+def _highest(
+    taxon: str, days: Sequence[IntervalValues], scheme: Scheme, taxon_list: TaxonList
+) -> DailyMean:
+    values = max(days, key=lambda it: it.grains_per_m3)
     value = values.grains_per_m3
     return DailyMean(
         value,
@@ -116,6 +143,7 @@ def _mean(taxon: str, values: IntervalValues, scheme: Scheme, taxon_list: TaxonL
         scheme.levels(taxon, [value], taxon_list)[0],
         is_automatic=not is_checked(values.basis),
         is_simulated=Flag.SIMULATED.value in values.flags,
+        is_lower_bound=any(Flag.LOWER_BOUND.value in it.flags for it in days),
     )
 
 
@@ -131,11 +159,12 @@ def are_automatic(curves: Curves, row: int) -> list[bool]:
 def daily_means(curves: Curves, row: int, scheme: Scheme) -> list[DailyMean]:
     values = curves.numbers(row)
     levels = scheme.levels(curves.taxa[row], values, curves.taxon_list)
-    texts = [scheme.printed(curves.taxa[row], value, curves.taxon_list) for value in values]
-    marks = are_automatic(curves, row), curves.has_flag(row, Flag.SIMULATED)
+    group = scheme.group_of(curves.taxa[row], curves.taxon_list)
+    texts = [amount(value, group.limits if group else ()) for value in values]
+    flags = (curves.has_flag(row, flag) for flag in (Flag.SIMULATED, Flag.LOWER_BOUND))
     return [
         DailyMean(None) if day[0] is None else DailyMean(*day)
-        for day in zip(values, texts, levels, marks[0], marks[1], strict=True)
+        for day in zip(values, texts, levels, are_automatic(curves, row), *flags, strict=True)
     ]
 
 

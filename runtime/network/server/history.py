@@ -149,6 +149,7 @@ def _summary(record: DayRecord) -> dict[str, Any]:
     return {
         "counted_until_s": max((end_s for end_s, _ in finest), default=None),
         "total_per_m3": total and total.grains_per_m3,
+        "is_total_lower_bound": bool(total and Flag.LOWER_BOUND.value in total.flags),
         "basis": basis,
         "has_daily_value": bool(daily),
         "has_checked_daily_value": any(is_checked(row.basis) for row in daily),

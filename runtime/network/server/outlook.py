@@ -23,6 +23,7 @@ _TREND_DAYS = 3
 _TREND_RATIO = 1.5
 _TREND_LEAST_CHANGE_PER_M3 = 2
 _LEAST_USUAL_SUM_PER_M3 = 10
+_WHOLE_SHARE = 0.9
 
 Trend = Literal["rising", "steady", "falling"]
 
@@ -62,8 +63,11 @@ class SeasonSoFar:
     usual_years: list[int]
     share_of_usual: float | None
     """This year's sum over the usual one, on the days that have both."""
+    has_gaps: bool
+    """The share leaves out days on which a tenth or more of the usual amount comes."""
     is_automatic: bool
     is_simulated: bool
+    is_lower_bound: bool
 
     @property
     def choices(self) -> set[str]:
@@ -76,7 +80,7 @@ def outlook(
     """`taxa` must hold the total. By default they are those of the week."""
     week = load_curves(source, site, first_day=day - timedelta(days=6), last_day=day, taxa=taxa)
     plants = [
-        PlantWeek(taxon, daily_means(week, row, scheme), trend(week.values[row]))
+        PlantWeek(taxon, daily_means(week, row, scheme), _trend_of(week, row))
         for row, taxon in enumerate(week.taxa)
         if taxon not in NO_PLANTS
     ]
@@ -87,6 +91,15 @@ def outlook(
         others={it.taxon: it.last for it in plants if it not in in_season},
         total=daily_means(week, week.taxa.index(TOTAL), scheme)[-1],
     )
+
+
+def _trend_of(week: Curves, row: int) -> Trend | None:
+    """A lower bound may stand for far more, so it tells no fall, and no steady level."""
+    *before, is_last_a_bound = week.has_flag(row, Flag.LOWER_BOUND)[-1 - _TREND_DAYS :]
+    found = trend(week.values[row])
+    if (is_last_a_bound and found != "rising") or (any(before) and found != "falling"):
+        return None
+    return found
 
 
 def trend(values: Floats) -> Trend | None:
@@ -122,8 +135,10 @@ def season_so_far(source: Source, site: str, taxon: str, day: date) -> SeasonSoF
         usual=np.where(np.isfinite(by_day), smooth, np.nan),
         usual_years=list(earlier) if shown is curves else [],
         share_of_usual=float(year.values[0][has_both].sum() / usual_sum) if is_telling else None,
+        has_gaps=bool(usual_sum < _WHOLE_SHARE * np.nansum(by_day[: day.timetuple().tm_yday])),
         is_automatic=any(are_automatic(shown, 0)),
         is_simulated=Flag.SIMULATED in shown.notes,
+        is_lower_bound=Flag.LOWER_BOUND in year.notes,
     )
 
 

@@ -30,6 +30,7 @@ SILENT_AFTER = timedelta(days=1)
 _COPIED = ("name", "timezone", "day_start_hour", "visibility", *DETAILS)
 _TOTALS = (
     select(days.c.day, *revisions.c["total_per_m3", "basis", "is_simulated"])
+    .add_columns(revisions.c.is_total_lower_bound)
     .select_from(in_force)
     .where(days.c.site_id == bindparam("site"), revisions.c.has_daily_value)
     .where(days.c.day.between(bindparam("first"), bindparam("last")))
@@ -58,6 +59,7 @@ class DailyTotal:
     basis: str | None = None
     """It is there if any taxon has a value to show, even where there is no total."""
     is_simulated: bool = False
+    is_lower_bound: bool = False
 
     @property
     def is_automatic(self) -> bool:
@@ -146,11 +148,7 @@ def _recent(
     first = max(last - timedelta(days=RECENT_DAYS - 1), clock.day_of(site.start_s))
     rows = connection.execute(_TOTALS, {"site": site.id, "first": first, "last": last}).all()
     sees_all = is_user or site.visibility == Visibility.PUBLIC_ALL.value
-    shown = {
-        day: DailyTotal(day, total, basis, is_simulated)
-        for day, total, basis, is_simulated in rows
-        if sees_all or is_checked(basis)
-    }
+    shown = {row.day: DailyTotal(*row) for row in rows if sees_all or is_checked(row.basis)}
     recent = [shown.get(day) or DailyTotal(day) for day in days_from(first, last)]
     return recent, len(rows) / len(recent)
 

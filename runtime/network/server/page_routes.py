@@ -106,6 +106,7 @@ def site(
     cautions = {
         "is_automatic": not all(is_checked(row.basis) for row in counted),
         "is_simulated": any(Flag.SIMULATED in row.flags for row in counted),
+        "is_lower_bound": any(Flag.LOWER_BOUND in row.flags for row in counted),
     }
     return page(
         request,

@@ -1,8 +1,7 @@
 """The station's reports for any site, and one bulletin for all. They need a login."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request
@@ -12,14 +11,7 @@ from sqlalchemy import func, select
 from exine.core.errors import InputError
 from exine.runtime.counts.clock import check_year
 from exine.runtime.network.server.access import Db, LoggedIn
-from exine.runtime.network.server.day_table import (
-    SiteOnDay,
-    daily_means,
-    newest_day,
-    severity,
-    taxa_in,
-)
-from exine.runtime.network.server.overview import visible_sites
+from exine.runtime.network.server.day_table import day_table, newest_day, taxa_in
 from exine.runtime.network.server.received import ReadersView
 from exine.runtime.network.server.rendering import FormDay, page, scheme_choice
 from exine.runtime.network.server.tables import sites
@@ -27,12 +19,12 @@ from exine.runtime.printouts.html import Report, fragment
 from exine.runtime.reports.bulletin import bulletin
 from exine.runtime.reports.curves import load_curves, site_days
 from exine.runtime.reports.level_table import level_table
-from exine.runtime.reports.levels import Scheme
 from exine.runtime.reports.pollen_calendar import pollen_calendar
 from exine.runtime.reports.rhythm import daily_rhythm
 from exine.runtime.reports.season import season_report
 
 _MAX_DAYS_OF_LEVELS = 62
+_REST_OF_A_WEEK = timedelta(days=6)
 _USUAL_DAYS = {"rhythm": 30, "levels": 14}
 
 router = APIRouter(include_in_schema=False)
@@ -102,36 +94,27 @@ def _report(source: ReadersView, view: View, site: str, choices: _Choices, newes
 
 
 @router.get("/bulletin")
-def network_bulletin(request: Request, database: Db, user: LoggedIn, choices: Choices) -> Response:
+def network_bulletin(
+    request: Request, database: Db, user: LoggedIn, choices: Choices, site_pages: bool = False
+) -> Response:
+    """A site's own page reads a year of its days, so those pages come only when asked for."""
     check_year(choices.first)
-    values = scheme_choice(database, choices.scheme)
+    values = scheme_choice(database, choices.scheme) | {"table": [], "weeks": {}, "period": None}
     with database.reading() as connection:
         source = ReadersView(connection, database.data_dir, user)
         newest = func.max(newest_day(checked=not choices.automatic))
         last = connection.scalar(select(newest).select_from(sites))
-        first = choices.first or (last and last - timedelta(days=6))
-        names = [row.name for row in connection.execute(visible_sites(is_user=True))]
-        table = list(_peaks(source, names, first, choices, values["scheme"])) if first else []
-        weeks = {
-            row.site.name: fragment(bulletin(source, row.site.name, first, **choices.of_a_bulletin))
-            for row in table
-            if row.means
-        }
-    values |= {"table": table, "taxa": taxa_in(table, database.taxa), "weeks": weeks}
-    period = first and (first, first + timedelta(days=6))
-    return page(request, "bulletin.html", choices=choices, period=period, **values)
-
-
-def _peaks(
-    source: ReadersView, names: list[str], first: date, choices: _Choices, scheme: Scheme
-) -> Iterator[SiteOnDay]:
-    """Each site with the highest daily mean of each taxon in the week."""
-    for name in names:
-        week = load_curves(source, name, first_day=first, last_day=first + timedelta(days=6))
-        week = week if choices.automatic else week.only_checked()
-        peaks = {}
-        for row, taxon in enumerate(week.taxa):
-            means = [it for it in daily_means(week, row, scheme) if it.grains_per_m3 is not None]
-            if means:
-                peaks[taxon] = max(means, key=severity)
-        yield SiteOnDay(week.site, first, peaks)
+        if first := choices.first or (last and last - _REST_OF_A_WEEK):
+            last = first + _REST_OF_A_WEEK
+            week = {"last_day": last, "only_checked": not choices.automatic}
+            table = day_table(connection, user, values["scheme"], first, **week)
+            weeks = {
+                name: fragment(bulletin(source, name, first, **choices.of_a_bulletin))
+                for name in (row.site.name for row in table if row.means and site_pages)
+            }
+            values |= {"table": table, "weeks": weeks, "period": (first, last)}
+    values |= {
+        "taxa": taxa_in(values["table"], database.taxa),
+        "issued_on": datetime.now().astimezone(),
+    }
+    return page(request, "bulletin.html", choices=choices, site_pages=site_pages, **values)

@@ -12,9 +12,16 @@ from exine.core.errors import InputError
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
 from exine.runtime.counts.clock import days_from
 from exine.runtime.counts.intervals import STEP_H, SeriesTable
-from exine.runtime.counts.statuses import TOTAL, Step
+from exine.runtime.counts.statuses import ANY_OTHER_TAXON, TOTAL, Step
 from exine.runtime.counts.tape import Span
-from exine.runtime.counts.values import NO_SAMPLE, Interval, hide_unreviewed
+from exine.runtime.counts.values import (
+    NO_SAMPLE,
+    Interval,
+    hide_unreviewed,
+    is_checked,
+    is_withheld,
+    series_from_rows,
+)
 from exine.runtime.network.server.database import unpacked
 from exine.runtime.network.server.day_series import series_of
 from exine.runtime.network.server.tables import batches, blocks, days, in_force, revisions
@@ -151,14 +158,15 @@ def load_report(connection: Connection, row: Row[Any], query: Query) -> SiteRepo
     is_block = and_(blocks.c.revision_id == revisions.c.id, blocks.c.step == query.step.value)
     stored = connection.execute(
         select(days.c.day, blocks.c.zlib_json, *batches.c["method_version", "software"])
-        .add_columns(*revisions.c["taxa", "models", "has_checked_value"])
+        .add_columns(*revisions.c["taxa", "models", "has_checked_value", "basis"])
         .select_from(source.join(blocks, is_block).join(batches, batches.c.id == revisions.c.batch))
         .where(is_wanted, days.c.day.between(*period))
     ).all()
-    # That a model has found a taxon at all is an unreviewed finding too.
     shown = [it for it in stored if it.has_checked_value] if query.only_checked else stored
-    present = set(map(taxon_list.canonical, {taxon for it in shown for taxon in it.taxa}))
-    present.discard(NOT_POLLEN)
+    names = checked_names(shown) if query.only_checked else {n for it in shown for n in it.taxa}
+    present = set(map(taxon_list.canonical, names)) - {NOT_POLLEN}
+    whole = [it for it in shown if is_checked(it.basis)] if query.only_checked else shown
+    models = {name for it in whole for name in it.models.split()}
     taxa, every_day = chosen_taxa(query.taxa, present, taxon_list), days_from(*period)
     report = SiteReport(
         query=query,
@@ -171,13 +179,31 @@ def load_report(connection: Connection, row: Row[Any], query: Query) -> SiteRepo
         taxon_list=taxon_list,
         days_without_list={it.day for it in stored if it.method_version == 1},
         makers=Makers(
-            {it.day: it.models.split() for it in shown},
+            {it.day: [name for name in it.models.split() if name in models] for it in shown},
             {it.day: f"exine {it.software}" for it in shown},
         ),
     )
     if report.row_count > MAX_ROWS:
         raise InputError(f"That is over {MAX_ROWS:,} rows. Ask for fewer days or taxa.")
     return report
+
+
+def checked_names(stored: Sequence[Row[Any]]) -> set[str]:
+    """That a model has found a taxon at all is an unreviewed finding too.
+
+    Slides change within a day, so a day may have checked hours beside the automatic ones.
+    """
+    names: set[str] = set()
+    for day in stored:
+        if names.issuperset(day.taxa):
+            continue
+        sent = unpacked(day.zlib_json)["series"]
+        for name in set(day.taxa) - names:
+            rows = series_from_rows(sent.get(name, sent[ANY_OTHER_TAXON]))
+            checked = [row for row in rows if not is_withheld(row)]
+            if len(checked) == len(rows) or any(row.grains_per_m3 for row in checked):
+                names.add(name)
+    return names
 
 
 def without_absent_sums(connection: Connection, report: SiteReport) -> SiteReport:

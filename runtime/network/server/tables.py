@@ -109,6 +109,7 @@ revisions = Table(
     Column("has_checked_daily_value", Boolean, nullable=False, server_default="0"),
     Column("has_checked_value", Boolean, nullable=False, server_default="0"),
     Column("is_simulated", Boolean, nullable=False, server_default="0"),
+    Column("is_total_lower_bound", Boolean, nullable=False, server_default="0"),
     Column("models", String, nullable=False, server_default=""),  # With spaces between them.
     Index("ix_revisions_site_id", "site_id", "day"),
 )

@@ -38,7 +38,7 @@ class Gap(NamedTuple):
 class Chart:
     line: str
     band: str
-    """The area between the confidence limits. Like `line`, it is an SVG path."""
+    """The area between the confidence limits. Like `line`, it is an SVG path, or empty."""
     gaps: list[Gap]
     x_ticks: list[Tick]
     y_ticks: list[Tick]
@@ -69,7 +69,8 @@ def chart(points: Sequence[Point], highest: float = 0) -> Chart:
             gaps.append(Gap(x(run[0].start), round(x(run[-1].end) - x(run[0].start), 3), reason))
             continue
         line += f"M{' '.join(corners(run, 'value'))}"
-        band += f"M{' '.join([*corners(run, 'high'), *reversed([*corners(run, 'low')])])}Z"
+        if any(point.high is not None for point in run):
+            band += f"M{' '.join([*corners(run, 'high'), *reversed([*corners(run, 'low')])])}Z"
     x_ticks = [Tick(x(moment), text) for moment, text in _time_labels(points)]
     return Chart(line, band, gaps, x_ticks, [Tick(y(level), f"{level:,g}") for level in levels])
 

@@ -33,8 +33,17 @@ async function choose(form, fields) {
   const url = `${form.getAttribute("action")}?${new URLSearchParams(fields)}`;
   const response = await ask(url);
   const download = response.headers.get("content-disposition")?.match(/filename="(.*)"/)?.[1];
-  if (!download) return url;
+  if (!download) return response.redirected ? url : show(url, await response.text());
   Object.assign(document.createElement("a"), { href: URL.createObjectURL(await response.blob()), download }).click();
+}
+
+// Opening the address instead would have the station work the report out a second time.
+function show(url, html) {
+  const fresh = new DOMParser().parseFromString(html, "text/html");
+  document.querySelector("main").replaceWith(fresh.querySelector("main"));
+  document.querySelector("form.fields > button").focus({ preventScroll: true });
+  history.pushState(null, "", url);
+  addEventListener("popstate", () => location.reload(), { once: true });
 }
 
 // Each doubt has a tick of its own. Those that were ticked stay, since a later round may raise them again.
@@ -64,4 +73,4 @@ export function showRefusal(form, { message, reveal, doubts, addUrl }) {
   notice.scrollIntoView({ block: "nearest" });
 }
 
-document.querySelector("[data-print]")?.addEventListener("click", () => print());
+document.addEventListener("click", ({ target }) => target.matches("[data-print]") && print());
