@@ -39,6 +39,7 @@ READINGS = [
     ("A site's page", "/site?name=site+{}", 5),
     ("The network's page", "/network", 5),
     ("The table of all sites", "/table", 5),
+    ("The bulletin of all sites", "/bulletin?automatic=yes", 5),
     ("The list of stations", "/stations", 5),
     ("The public list of sites", "/pollen", 5),
     ("A site's public page", "/pollen?site=site+{}", 5),

@@ -103,11 +103,8 @@ def _week_chart(week: TaxonWeek) -> Chart:
 
 
 def _chart(edges: Iterable[datetime], rows: Iterable[tuple[Any, ...]], highest: float = 0) -> Chart:
-    """A row is a value, its limits and its status. Without limits, the band has no height."""
-    points = [
-        Point(*ends, value, value if low is None else low, high or value, status)
-        for ends, (value, low, high, status) in zip(pairwise(edges), rows, strict=True)
-    ]
+    """A row is a value, its limits and its status."""
+    points = [Point(*ends, *row) for ends, row in zip(pairwise(edges), rows, strict=True)]
     return chart(points, highest)
 
 

@@ -98,7 +98,7 @@ def test_it_says_whether_birch_is_high(hub, site_store):
     german = requests.get(f"{hub.url}/embed?site=roof", headers={"Accept-Language": "de-AT"})
     assert texts(BeautifulSoup(german.text, "html.parser"), ".plants li")[::2] == [
         "Birke stark ↗ steigend",
-        "Alternaria 1.234/m³ → gleichbleibend",
+        "Alternaria 1.234/m³ → stabil",
     ]
     assert "frame-ancestors" not in german.headers["Content-Security-Policy"]
     assert texts(page(hub, "/pollen", lang="es"), ".week td")[6:14:7] == ["120alto", "4,96bajo"]
@@ -111,13 +111,13 @@ def test_old_data_is_marked_and_the_season_stands_against_earlier_years(hub, sit
     import_days(site_store, {date(2022, 2, 1): {"Corylus": 9}})
     publish(hub, site_store)
     shown = page(hub, "/pollen", site="roof")
-    assert texts(shown, ".others") == ["Not measured: Hazel"]
     assert texts(shown, ".date, .share") == [
         "Measured on 10 April 2023",
         "Days are missing. Those that were measured had 250 % of their usual amount.",
     ]
     assert texts(shown, ".key.usual") == ["Usual, 2021\N{EN DASH}2022"]
     for each in (shown, page(hub, "/embed", site="roof")):
+        assert texts(each, ".others") == ["Not measured: Hazel"]
         assert texts(each, ".old")[0].startswith("Old data, from ")
     assert ", old" in page(hub, "/table").text
     import_days(site_store, {date(2023, 4, day): {"Betula": 0} for day in (6, 7)})

@@ -121,6 +121,10 @@ def test_every_report_opens_for_any_site(network):
     for view in ("rhythm", "calendar", "levels", "bulletin", "season"):
         assert network.get(f"/site/{view}", name="roof").status_code == 200, view
     assert "Betula pollen at field" in network.get("/site/season?name=field&taxon=Betula").text
+    chosen = network.get("/site/bulletin?name=field&taxa=Alnus&language=de&taxon=Betula&year=")
+    assert [row[0] for row in rows_of(chosen)[2:]] == ["Erle Alnus"]
+    assert 'href="/site/season?name=field&amp;taxon=Betula"' in chosen.text
+    assert 'class="key band"' not in chosen.text
     refused = network.get("/site/levels", name="roof", **{"from": "2020-01-01"})
     assert (refused.status_code, 'value="2020-01-01"' in refused.text) == (400, True)
 

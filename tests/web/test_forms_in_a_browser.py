@@ -118,14 +118,18 @@ def long_named(site_store, web):
 def test_every_page_fits_a_phone_and_axe_finds_nothing_serious(visit, long_named):
     paths = "/ /drums /holder /history /sites /taxa /import /review /naming /teach /reports"
     paths += " /reports/compare /reports/export /taxon?name=Betula"
+    paths += " /field?scan=1&number=0 /reports/bulletin?automatic=1 /reports/season"
     paths += " /drum?name={0} /audit?drum={0} /slide?name={0}-0"
     paths += " /slide?name={0}-1 /slide/count?name={0}-0 /drum/labels?name={0}"
+    is_cut_off = "it => it.scrollWidth > it.clientWidth"
     page, faults = visit("/sites", **PHONE), []
     for path in paths.format(long_named).split():
         assert page.goto(path).ok, path
         page.locator("details").evaluate_all("all => all.forEach(it => it.open = true)")
         if not fits_the_screen(page):
             faults.append((path, "scrolls sideways"))
+        if path.startswith("/drum?") and page.locator(".scroll").first.evaluate(is_cut_off):
+            faults.append((path, "cuts off its days"))
         faults += serious_faults(page)
     assert not faults, "\n".join(map(str, faults))
     is_whole = "it => it.scrollHeight <= it.clientHeight && it.scrollWidth <= it.clientWidth"

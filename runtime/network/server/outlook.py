@@ -74,10 +74,8 @@ class SeasonSoFar:
         return set(self.year.present_taxa).difference(NO_PLANTS) | {self.taxon}
 
 
-def outlook(
-    source: Source, site: str, day: date, scheme: Scheme, taxa: Sequence[str] = ()
-) -> Outlook:
-    """`taxa` must hold the total. By default they are those of the week."""
+def outlook(source: Source, site: str, day: date, scheme: Scheme, taxa: Sequence[str]) -> Outlook:
+    """`taxa` must hold the total."""
     week = load_curves(source, site, first_day=day - timedelta(days=6), last_day=day, taxa=taxa)
     plants = [
         PlantWeek(taxon, daily_means(week, row, scheme), _trend_of(week, row))

@@ -11,6 +11,7 @@ from sqlalchemy import select
 from starlette.exceptions import HTTPException
 
 from exine.core.errors import InputError
+from exine.runtime.counts.clock import YEARS
 from exine.runtime.counts.values import or_none
 from exine.runtime.network.server import outlook
 from exine.runtime.network.server.access import Db
@@ -94,14 +95,16 @@ def _of_site(database: Database, name: str, season_of: str | None = None) -> dic
         values: dict[str, Any] = {"site": site, "day": day, "scheme": scheme}
         if day is None:
             return values
-        values["outlook"] = week = outlook.outlook(source, name, day, scheme)
+        # A plant that nobody counted this week is then named as not measured.
+        since = date(max(day.year - 1, YEARS[0]), 1, 1)
+        values["outlook"] = week = outlook.outlook(
+            source, name, day, scheme, source.taxa_since(name, since)
+        )
         if season_of is not None:
             taxon = season_of or week.first_taxon
             values["season"] = season = outlook.season_so_far(source, name, taxon, day)
             if season_of and season.taxon not in (*database.taxa, *season.year.present_taxa):
                 raise InputError(f"{site.name} has no such taxon.")
-            # A plant that nobody counted this week is then named as not measured.
-            values["outlook"] = outlook.outlook(source, name, day, scheme, season.year.present_taxa)
     return values
 
 

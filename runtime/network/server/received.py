@@ -1,13 +1,13 @@
 """Lets the station's reports read the days that the server has received."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
 from sqlalchemy import Connection
 
-from exine.runtime.counts.statuses import Step
+from exine.runtime.counts.statuses import TOTAL, Step
 from exine.runtime.counts.tape import Span
 from exine.runtime.network.server import site_report
 from exine.runtime.network.server.access import readable_site, sees_only_checked
@@ -36,7 +36,12 @@ class ReadersView:
     def curves(
         self, site: str, step: Step, first_day: date, last_day: date, taxa: Sequence[str]
     ) -> Curves:
+        return self._report(site, site_report.Query(step, first_day, last_day, taxa)).curves()
+
+    def taxa_since(self, site: str, first_day: date) -> Sequence[str]:
+        return self._report(site, site_report.Query(first_day=first_day, taxa=[TOTAL])).present_taxa
+
+    def _report(self, site: str, query: site_report.Query) -> site_report.SiteReport:
         row = readable_site(self.connection, site, self.user)
-        only_checked = sees_only_checked(row, self.user)
-        query = site_report.Query(step, first_day, last_day, taxa, only_checked=only_checked)
-        return site_report.load_report(self.connection, row, query).curves()
+        query = replace(query, only_checked=sees_only_checked(row, self.user))
+        return site_report.load_report(self.connection, row, query)

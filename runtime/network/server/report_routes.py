@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import Response
+from pydantic import BeforeValidator
 from sqlalchemy import func, select
 
 from exine.core.errors import InputError
@@ -15,6 +16,7 @@ from exine.runtime.network.server.day_table import day_table, newest_day, taxa_i
 from exine.runtime.network.server.received import ReadersView
 from exine.runtime.network.server.rendering import FormDay, page, scheme_choice
 from exine.runtime.network.server.tables import sites
+from exine.runtime.network.sync.protocol import MAX_TAXA
 from exine.runtime.printouts.html import Report, fragment
 from exine.runtime.reports.bulletin import bulletin
 from exine.runtime.reports.curves import load_curves, site_days
@@ -37,15 +39,17 @@ class _Choices:
     first: Annotated[FormDay, Query(alias="from")] = None
     last: Annotated[FormDay, Query(alias="to")] = None
     taxon: str = ""
-    year: int | None = None
+    year: Annotated[int | None, BeforeValidator(lambda text: text or None)] = None
     scheme: str = ""
     automatic: bool = False
     issuer: str = ""
     comment: str = ""
+    language: str = "en"
+    taxa: Annotated[list[str] | None, Query(max_length=MAX_TAXA)] = None
 
     @property
     def of_a_bulletin(self) -> dict[str, Any]:
-        words = {"issuer": self.issuer, "comment": self.comment}
+        words = {"issuer": self.issuer, "comment": self.comment, "language": self.language}
         return {"scheme": self.scheme, "with_automatic": self.automatic, **words}
 
 
@@ -66,7 +70,8 @@ def site_report(
             raise InputError(f"{site.name} has no daily values yet.")
         year = load_curves(source, name, first_day=newest - timedelta(days=365), last_day=newest)
         taxon = choices.taxon or year.taxa[year.leading_row]
-        choices = replace(choices, taxon=taxon)
+        in_year = choices.last or choices.first or newest
+        choices = replace(choices, taxon=taxon, year=choices.year or in_year.year)
         values |= {"taxa": year.present_taxa, "choices": choices, "newest": newest}
         try:
             values["report"] = fragment(_report(source, view, name, choices, newest))
@@ -83,7 +88,9 @@ def _report(source: ReadersView, view: View, site: str, choices: _Choices, newes
     if view == "calendar":
         return pollen_calendar(source, site, first_day=choices.first, last_day=choices.last)
     if view == "bulletin":
-        return bulletin(source, site, choices.first, **choices.of_a_bulletin)
+        return bulletin(
+            source, site, choices.first, taxa=choices.taxa or (), **choices.of_a_bulletin
+        )
     last = choices.last or max(newest, choices.first or newest)
     first = choices.first or last - timedelta(days=_USUAL_DAYS[view] - 1)
     if view == "rhythm":

@@ -20,6 +20,7 @@ class Point(NamedTuple):
     value: float | None
     low: float | None = None
     high: float | None = None
+    """Without limits, the band has no height here."""
     missing_because: str = ""
 
 
@@ -57,7 +58,8 @@ def chart(points: Sequence[Point], highest: float = 0) -> Chart:
 
     def corners(run: Sequence[Point], field: str) -> Iterator[str]:
         for point in run:
-            height = y(getattr(point, field))
+            limit = getattr(point, field)
+            height = y(point.value if limit is None else limit)
             yield from (f"{x(point.start):g},{height:g}", f"{x(point.end):g},{height:g}")
 
     line, band, gaps = "", "", []
