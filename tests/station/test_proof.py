@@ -54,6 +54,15 @@ def test_a_fold_on_nearly_bare_tape_is_given_away_by_its_grain():
     assert "not seen" in alert
 
 
+def test_sunken_tape_on_a_dense_slide_is_left_out_of_both_sweeps():
+    fold = {"fold_um": -400, "from_mm": 1.6, "to_mm": 3.6}
+    with two_sweeps(DENSE, QUICK, hours=2, fold=fold) as (bench, plan):
+        wrong_hours, missing_fields, alert = outcome(bench, plan)
+    assert wrong_hours == 0
+    assert 16 <= missing_fields <= 22
+    assert "not seen" in alert
+
+
 def test_a_small_slip_is_followed(caplog):
     with two_sweeps(DENSE, QUICK, hours=1) as (bench, plan):
         fail_at(bench, 1.4, 0, kind="slip", size_um=70)
@@ -135,7 +144,8 @@ def test_neither_an_anchor_nor_its_revisit_may_fall_far_below_the_calibration(
 
 @pytest.mark.parametrize("share_seen", [0.04, 0.3, 0.6, 0.9, 0.99])
 def test_tape_that_is_empty_by_chance_stays_a_zero(share_seen):
-    is_seen, unseen = np.random.default_rng(0).random(1600) < share_seen, UnseenTape(1600)
+    is_seen = np.random.default_rng(0).random(1600) < share_seen
+    unseen = UnseenTape(1600, np.arange(1600) % 200)
     results = [FieldResult(index, 0, 0 if seen else None) for index, seen in enumerate(is_seen)]
     assert not any(unseen.newly_unseen(results[at : at + 8]) for at in range(0, 1600, 8))
 
@@ -144,6 +154,16 @@ def test_a_fold_that_two_sweeps_cross_does_not_pass_for_bare_tape():
     folded = {*range(6, 13), *range(27, 34)}
     results = [FieldResult(index, 0, None if index in folded else 0) for index in range(40)]
     assert UnseenTape(40).newly_unseen(results) == folded | {5, 13, 26, 34}
+
+
+@pytest.mark.parametrize(
+    ("second", "lost"), [(250, {*range(49, 54), *range(249, 254)}), (290, set())]
+)
+def test_short_blank_stretches_go_only_if_they_lie_side_by_side(second, lost):
+    blank = {*range(50, 53), *range(second, second + 3)}
+    results = [FieldResult(index, 0, None if index in blank else 0) for index in range(400)]
+    unseen = UnseenTape(400, np.arange(400) % 200)
+    assert {index for each in results for index in unseen.newly_unseen([each])} == lost
 
 
 def test_a_fold_takes_its_whole_stretch_also_when_the_fields_come_later():

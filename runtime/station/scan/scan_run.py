@@ -80,7 +80,8 @@ class ScanRun:
     def _read_the_rest(self) -> None:
         plan, optics = self.plan, self.instrument.config.camera.optics
         focus = FocusKeeper(plan.settings, self.aim.origin_mm.z * 1000, optics.window_mm)
-        unseen, is_read = UnseenTape(len(plan.fields)), np.zeros(len(plan.fields), bool)
+        unseen = UnseenTape(len(plan.fields), [field.centre_mm[0] for field in plan.fields])
+        is_read = np.zeros(len(plan.fields), bool)
         for row in (read := self._read_fields()):
             is_read[row.index] = True
             unseen.note(row.index, row.tape_z_um)
