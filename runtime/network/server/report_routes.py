@@ -106,14 +106,15 @@ def network_bulletin(
 ) -> Response:
     """A site's own page reads a year of its days, so those pages come only when asked for."""
     check_year(choices.first)
-    values = scheme_choice(database, choices.scheme) | {"table": [], "weeks": {}, "period": None}
+    values = scheme_choice(database, choices.scheme)
+    values |= {"table": [], "weeks": {}, "period": None}
     with database.reading() as connection:
         source = ReadersView(connection, database.data_dir, user)
         newest = func.max(newest_day(checked=not choices.automatic))
         last = connection.scalar(select(newest).select_from(sites))
         if first := choices.first or (last and last - _REST_OF_A_WEEK):
             last = first + _REST_OF_A_WEEK
-            week = {"last_day": last, "only_checked": not choices.automatic}
+            week: dict[str, Any] = {"last_day": last, "only_checked": not choices.automatic}
             table = day_table(connection, user, values["scheme"], first, **week)
             weeks = {
                 name: fragment(bulletin(source, name, first, **choices.of_a_bulletin))

@@ -47,6 +47,8 @@ def server(
     """Collect the figures of a network's stations, and serve them."""
     if has_subcommand(context):
         return
+    import gc
+
     from exine.core.systemd import Notifier
     from exine.runtime.network.server.app import create_app
     from exine.runtime.network.server.database import open_database
@@ -56,4 +58,5 @@ def server(
     listening = Listening(port, host, names or (), certificate, key)
     with open_database(data_dir, database_url) as database:
         application = create_app(database, listening.host_names)
+        gc.freeze()  # Sweeping the libraries' objects would stall a page for 0.1 s or more.
         Service(application, listening, Notifier()).run_until_signalled()
