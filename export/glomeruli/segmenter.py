@@ -166,8 +166,9 @@ def train_segmenter(
         "Colour augmentation": "any stain" if recipe.any_stain else recipe.vary_colour,
     }
     settings = ANY_STAIN_SETTINGS if recipe.any_stain else SETTINGS
-    if steps < LEAST_STEPS:  # Too few to learn that its own slides are familiar.
-        settings = settings.model_copy(update={"least_familiar_share": 0.0})
+    if steps < LEAST_STEPS:  # Too few to change what it finds familiar.
+        limit = start.settings(GlomerulusSettings).least_familiar_share if start else None
+        settings = settings.model_copy(update={"least_familiar_share": limit or 0.0})
     bundle = pack(network, SHAPES, OUTPUT, settings, slides, facts, out)
     checkpoint.unlink(missing_ok=True)
     return bundle

@@ -9,7 +9,7 @@ from scipy import ndimage
 from exine.runtime.glomeruli.annotations import read_annotated_slides
 from exine.runtime.glomeruli.detector import no_progress
 from exine.runtime.glomeruli.segmenter import CELL_PX, slide_maps
-from exine.runtime.glomeruli.settings import GRAPH, SHIPPED
+from exine.runtime.glomeruli.settings import GRAPH, SHIPPED, GlomerulusSettings
 from exine.runtime.glomeruli.tiles import GRID_PX, HALO_PX
 from exine.runtime.glomeruli.tissue import Tissue
 from exine.runtime.inference.bundle import read_bundle
@@ -106,8 +106,11 @@ def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
 
     with pytest.raises(KeyboardInterrupt):
         segmenter.train_segmenter(slides, tmp_path / "model", recipe, progress)
-    segmenter.train_segmenter(slides, tmp_path / "model", recipe, progress)
+    bundle = segmenter.train_segmenter(slides, tmp_path / "model", recipe, progress)
     assert steps == [1, 2, 3, 4]
+    # So short a run must go on refusing what the shipped model refuses.
+    limit = bundle.settings(GlomerulusSettings).least_familiar_share
+    assert limit == segmenter.ANY_STAIN_SETTINGS.least_familiar_share
 
 
 @pytest.mark.usefixtures("small_batches")
