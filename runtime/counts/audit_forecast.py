@@ -24,6 +24,7 @@ def relative_half_widths(
 ) -> tuple[float, float]:
     """The half-width of the drum's total, as a share of it: now, and once all is answered.
 
+    It leaves out missed grains, whose share of the limits comes from the whole fields.
     `sizes` has the candidates of each stratum. The next three have an entry for each drawn one:
     its stratum, its chance of being pollen by its score, and its answer, NaN while it has none.
     The expected share weighs as one answer, so a stratum without answers is very uncertain.

@@ -83,6 +83,8 @@ def test_an_audit_is_blind_and_opens_the_bulletin(web, site_store, grains):
     asked = web.tiles("/audit", drum="W")
     assert asked == get_audit(site_store, "W").drawn
     assert "data-model" not in web.page("/audit", drum="W")
+    forecast = "without missed grains, roughly: .*±.* few whole fields checked, the upper limit"
+    assert re.search(forecast, web.text("/audit", drum="W"))
     assert "unidentified" not in web.text(f"/grain/{asked[0]}", blind=True)
     web.label(asked[:10], "Betula")
     assert "begun" in web.text("/drums")
