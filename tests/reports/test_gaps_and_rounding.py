@@ -76,6 +76,13 @@ def test_a_bulletin_opens_on_the_last_week_that_may_be_published(site_store):
     assert "Ambrosia" not in repr(bulletin(site_store, "roof", date(2026, 4, 20)))
 
 
+def test_a_bulletin_of_automatic_values_says_first_why_it_is_empty(site_store):
+    load_days(site_store, "2026-04-20", "automatic", Ambrosia=[9] * 7)
+    printed = InProcess(site_store.data_dir)("report bulletin --site roof")
+    assert printed.startswith("Automatic values are left out.")
+    assert "None" not in printed
+
+
 def test_a_lower_bound_reads_as_one(site_store):
     scan(site_store, site_store.slides()[0], [1.0] * 30, sweeps(), crowded=[0])
     page = fragment(bulletin(site_store, "roof", with_automatic=True))

@@ -208,7 +208,10 @@ def bulletin(
         notes.append(f"Not measured: {', '.join(report.not_measured)}.")
     if report.withheld_days:
         notes.append("Automatic values are left out. Audit their drum, or add --with-automatic.")
-    _show(report, lines, "\n".join(notes), as_json)
+    if lines or as_json:
+        _show(report, lines, "\n".join(notes), as_json)
+    else:  # In place of the table, "None." would read as no pollen.
+        print("\n".join(reversed(notes)))
 
 
 @app.command()
