@@ -17,6 +17,7 @@ from exine.runtime.exchange.numbers import MISSING, CellError, is_number
 from exine.runtime.exchange.sheets import MAX_COLUMNS, Sheet
 from exine.runtime.exchange.stamps import looks_like_date
 from exine.runtime.exchange.taxon_headings import TaxonHeadings
+from exine.runtime.reports.origin import ORIGIN_COLUMNS
 
 MAX_TAXA = 400
 _LEAVE_OUT = "To leave one out: --map 'HEADING='."
@@ -134,7 +135,8 @@ def _sort_columns(table: Table, sheet: Sheet, headings: TaxonHeadings) -> None:
             )
         for at in dated:
             table.headings["start"], table.roles["start"] = unknown.pop(at)
-    table.ignored += [name for name, _ in unknown if name and not (is_long and name in COLUMNS)]
+    own = set(map(name_in, (*COLUMNS, *ORIGIN_COLUMNS) if is_long else ()))
+    table.ignored += [name for name, _ in unknown if name and name not in own]
 
 
 def _is_text(column: Column) -> bool:

@@ -67,6 +67,13 @@ def test_an_export_imported_again_gives_the_same_values(station, layout, step):
     ]
 
 
+@pytest.mark.parametrize("layout", ["tidy", "xlsx"])
+def test_an_export_imported_again_has_no_column_left_out(station, layout):
+    content = export_table(station, "roof", layout, "day").content
+    [result] = import_table(station, content, "again", "Europe/Zurich", dry_run=True)
+    assert result.ignored_columns == []
+
+
 def test_meteoswiss_days_are_those_of_utc(station):
     table = export_table(station, "roof", "meteoswiss", "day").content
     import_table(station, table, "swiss", "Europe/Zurich")
