@@ -60,6 +60,23 @@ def test_a_bulletin_is_one_page(visit, site_store, count):
     assert len(printed(page)) == 1
 
 
+def test_a_bulletin_of_one_measured_day_shows_its_last_column(visit, site_store):
+    taxa = ["total", "Betula", *THIRTY]
+    table = f"date,{','.join(taxa)}\n2026-04-06{',1234.5' * len(taxa)}\n"
+    import_table(site_store, table.encode(), "roof", hints=Hints(basis="reviewed"))
+    page = visit("/reports/bulletin", viewport={"width": 1000, "height": 800})
+
+    def check():
+        expect(page.locator(".levels tbody tr").first.locator(".no-value")).to_have_count(6)
+        assert page.locator(".level-sheet").evaluate("it => it.scrollWidth - it.clientWidth") == 0
+        assert len(printed(page)) == 1
+
+    check()
+    page.goto("about:blank")
+    page.set_content(document(bulletin(site_store, "roof")))
+    check()
+
+
 def test_long_reports_print_whole_and_name_their_subject_on_each_page(visit, site_store):
     load_days(site_store, THIRTY)
     page = visit("/reports/levels")
