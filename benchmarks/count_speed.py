@@ -1,7 +1,7 @@
 """The shipped model counts stacks of 21 planes, which hold real grains with simulated defocus. The
 cameras have 0.25 um/px and equally many grains to a mm2. Above about 10 megapixels the detector
 works in tiles, whose overlap adds a fixed share. The crowded field has 5 megapixels at 0.5 um/px. A
-command reads a stack from an uncompressed TIFF. The folder holds JPEGs of 1280 x 1024.
+command reads a stack from an uncompressed TIFF. The folder holds JPEGs of real dirt, 1280 x 1024.
 """
 
 from functools import partial
@@ -11,7 +11,7 @@ from PIL import Image
 
 from exine import GrainCounter
 from measuring import Cost, growth_row, interleaved_s, run_exine, time_row
-from simulated_stacks import CAMERA, cut_grains, scattered_stack, stack_pairs
+from simulated_stacks import CAMERA, dirty_stack, stack_pairs
 
 
 def costs(scratch, planes, build):
@@ -37,7 +37,7 @@ def rows(bench):
     for name, large, smaller, small in stack_pairs(bench.data, partial(costs, scratch)):
         for way in large:
             yield growth_row(f"A stack of {name}, {way}", large[way], smaller, small[way])
-    planes = scattered_stack(cut_grains(bench.data / "pollen/fields/test"), 3)
+    planes = dirty_stack(bench.data)
     few, many = (folder_cost(planes[10], count, scratch) for count in (200, 2000))
     yield growth_row("A folder of 2,000 pictures, by command", many, "200 pictures", few)
     Image.new("1", (10_000, 10_000)).save(scratch / "huge.png")

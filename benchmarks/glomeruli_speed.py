@@ -24,10 +24,11 @@ def detection_s(model, slide, rounds):
     )
 
 
-def huge_slide_cost(model, scratch, kind_at):
+def huge_slide_cost(model, scratch, kind_at, exit_code=0):
     slide = write_slide(scratch / "huge.tif", *HUGE_PX, kind_at)
     options = "--model", model, "--out", scratch / "results", "--threads", 1, "--device", "cpu"
-    return run_exine("glomeruli", "detect", slide, *options), Tissue(WholeSlide(slide)).area_mm2
+    cost = run_exine("glomeruli", "detect", slide, "--count-anyway", *options, exit_code=exit_code)
+    return cost, Tissue(WholeSlide(slide)).area_mm2
 
 
 def rows(bench):
@@ -46,7 +47,7 @@ def rows(bench):
             detection_s(papers, slide, rounds=1),
         )
 
-    glass, _ = huge_slide_cost(ours, bench.scratch, lambda *_: "glass")
+    glass, _ = huge_slide_cost(ours, bench.scratch, lambda *_: "glass", exit_code=1)
     some, some_mm2 = huge_slide_cost(
         ours, bench.scratch, lambda row, column: "tissue" if row < 4 and column < 5 else "glass"
     )
@@ -55,6 +56,6 @@ def rows(bench):
     yield growth_row(work, full, f"{some_mm2:.0f} mm2 of it tissue", some)
     yield Row(
         f"{work}: memory",
-        f"bare glass: {duration(glass.seconds)}, {glass.peak_mb:,.0f} MB",
+        f"bare glass, refused: {duration(glass.seconds)}, {glass.peak_mb:,.0f} MB",
         f"{full.peak_mb:,.0f} MB",
     )

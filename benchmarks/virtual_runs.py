@@ -38,7 +38,7 @@ def field_times_s(config, fields=None):
 
     def note(done, total):
         times_s.append(time.perf_counter())
-        if done == fields:
+        if fields and done >= fields:
             raise StoppedError
 
     with tempfile.TemporaryDirectory() as folder, suppress(StoppedError):
