@@ -30,7 +30,7 @@ class SheetCounts(NamedTuple):
         """For each stratum, the grains to add to its answers, which are debris and pollen."""
         debris, pollen = drawn.T
         moved = self._found(drawn) * (self.exceptions_per_found - 1)
-        return np.clip(moved, -pollen, debris)
+        return np.asarray(np.clip(moved, -pollen, debris))
 
     def variance(self, expected: Floats) -> float:
         """What the few check tiles leave uncertain of the drum's grains."""

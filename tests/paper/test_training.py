@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 import tomli
@@ -40,12 +41,18 @@ def count_without_torch(picture, bundle):
     return json.loads(printed)["fields"][0]["grains"]
 
 
-class MiddleBoxOnly(PollenModel):
-    """An untrained network proposes hundreds of boxes, and the station would study each."""
+class DarkestBoxOnly(PollenModel):
+    """An untrained network proposes hundreds of boxes, and the station would study each.
+
+    The one that is kept lies on a grain, since a box on bare glass would mislead the focus.
+    """
 
     def detect(self, picture, um_per_px):
         boxes, scores = super().detect(picture, um_per_px)
-        away_px = np.abs(box_centres(boxes) - np.array(picture.shape[1::-1]) / 2).sum(axis=1)
+        third_y, third_x = np.array(picture.shape[:2]) // 3
+        middle = picture[third_y : 2 * third_y + 1, third_x : 2 * third_x + 1, 1]
+        darkest_px = np.add(cv2.minMaxLoc(cv2.blur(middle, (15, 15)))[2], (third_x, third_y))
+        away_px = np.abs(box_centres(boxes) - darkest_px).sum(axis=1)
         nearest = np.argsort(away_px)[:1]
         return Detections(boxes[nearest], scores[nearest])
 
@@ -55,7 +62,7 @@ def scan_one_field(bundle, data_dir):
     config = small_config(slide={"grains_per_mm2": 300}, scan={"share": 1, "planes": 11})
     plan = plan_scan(config.scan, Rect(2, 3, 2.15, 3.1), config.camera.optics.window_mm, 1)
     with open_bench(data_dir, config) as bench:
-        bench.model = MiddleBoxOnly(bundle)
+        bench.model = DarkestBoxOnly(bundle)
         bench.run(plan=plan)
         assert len(bench.fields) == len(plan.fields) == 1
         assert not bench.unreadable

@@ -49,7 +49,7 @@ def test_too_many_rows_for_a_sheet_or_a_table_are_refused(mixed):
 
 def test_threads_that_want_the_same_weeks_work_them_out_once(mixed, monkeypatch):
     worked, work_out = [], weeks._compute_weeks
-    monkeypatch.setattr(weeks, "_compute_weeks", lambda *it: worked.extend(it[-2]) or work_out(*it))
+    monkeypatch.setattr(weeks, "_compute_weeks", lambda *it: worked.extend(it[-1]) or work_out(*it))
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(lambda _: load_curves(mixed, "roof"), range(4)))
     assert len(worked) == len(set(worked)) == 2

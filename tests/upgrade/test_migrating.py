@@ -24,7 +24,7 @@ from support.released import rows_in
 
 # Opens a station's folder or a server's URL, and is killed when the named function has run.
 OPEN = """
-import os, sys
+import os, pathlib, sys
 from exine.runtime.network.server.database import open_database
 from exine.runtime.store.database import Store
 
@@ -34,7 +34,7 @@ def kill_on_return(frame, event, _):
 
 if sys.argv[2:]:
     sys.setprofile(kill_on_return)
-open_database(None, sys.argv[1]) if "://" in sys.argv[1] else Store(sys.argv[1])
+open_database(pathlib.Path(), sys.argv[1]) if "://" in sys.argv[1] else Store(sys.argv[1])
 """
 
 
@@ -112,8 +112,8 @@ def test_postgres_keeps_a_copy_of_each_table_through_a_kill_and_a_crowd(released
     with released.in_postgres() as url:
         assert start_opening(url, "run_migrations").wait() == -signal.SIGKILL
         with ThreadPoolExecutor(3) as pool:
-            list(pool.map(lambda _: open_database(None, url).close(), range(3)))
-        with open_database(None, url) as database, database.reading() as connection:
+            list(pool.map(lambda _: open_database(Path(), url).close(), range(3)))
+        with open_database(Path(), url) as database, database.reading() as connection:
             names = sa.inspect(connection).get_table_names()
             copies = {
                 name: connection.exec_driver_sql(f"SELECT * FROM {name}").mappings().all()

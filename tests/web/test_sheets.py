@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from exine.runtime.store.audit.audits import draw_audit, get_audit
 from exine.runtime.store.review.gallery import tiles_of
+from exine.runtime.web.pages import figures
 from support.browser import IN_A_BROWSER, PHONE, fits_the_screen, serious_faults
 from support.dirty_drum import DirtyDrum
 
@@ -75,7 +76,9 @@ def test_on_a_phone_every_tile_must_be_seen_and_a_lost_picture_is_no_answer(
     assert unlabelled(site_store, step) == {tapped, lost}
 
 
-def test_from_the_minutes_to_the_answers_and_more_questions(visit, site_store, drum):
+def test_from_the_minutes_to_the_answers_and_more_questions(visit, site_store, drum, monkeypatch):
+    # The page's draw is not seeded, and its days come out on either side of the usual limit.
+    monkeypatch.setattr(figures, "_WIDE_HALF_WIDTH", 0.2)
     page = visit("/audit?drum=W", **PHONE)
     page.get_by_label("Candidates").fill("20")
     page.get_by_label("Sheets").fill("2")
