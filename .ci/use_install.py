@@ -53,7 +53,8 @@ def check_modules():
 
 
 def check_demo():
-    command = [PROGRAM, "demo", "--data-dir", "data", "--plot", "demo.png", "--json"]
+    options = "--sweeps 1 --data-dir data --plot demo.png --json"
+    command = [PROGRAM, "demo", *options.split()]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     hours = json.loads(done.stdout)["hours"]

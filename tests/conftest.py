@@ -7,6 +7,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+# Workers already fill the cores, and each library's idle threads would spin beside them.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+    os.environ.setdefault(variable, "1")
+
 settings.register_profile("exine", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("exine")
 
