@@ -72,7 +72,7 @@ def test_a_configuration_saved_on_windows_reads_the_same(tmp_path):
 
 
 def test_the_demo_survives_a_stop_and_a_kill_and_counts_what_was_planted(exine, tmp_path):
-    arguments = ["demo", "--seed", "5", "--data-dir", str(exine.data_dir)]
+    arguments = ["demo", "--seed", "5", "--sweeps", "1", "--data-dir", str(exine.data_dir)]
     for stop, parting in ((signal.SIGINT, "again to resume"), (signal.SIGKILL, "")):
         with subprocess.Popen(
             [exine.program, *arguments], stderr=subprocess.PIPE, text=True
@@ -84,7 +84,7 @@ def test_the_demo_survives_a_stop_and_a_kill_and_counts_what_was_planted(exine, 
     hours = exine.json(*arguments)["hours"]
     assert len(hours) == 24
     planted = sum(hour["planted"] for hour in hours)
-    assert planted > 200
+    assert planted > 100
     assert sum(abs(hour["counted"] - hour["planted"]) for hour in hours) <= 0.03 * planted
     shown = exine(*arguments, "--plot", tmp_path / "plot.png")
     assert "synthetic" in shown

@@ -73,6 +73,7 @@ def draw_the_sample(page):
         page.get_by_label(name).fill(number)
     choose(page, "Draw")
     expect(page.locator("#tiles figure")).to_have_count(40)
+    page.wait_for_load_state()  # The keys need the page's script.
 
 
 def answer(page, grain_ids):

@@ -86,6 +86,7 @@ def name_tiles(page, count=None):
     """By their size, with the keys: the drawn grains belong to no real taxon."""
     tiles = page.locator("#tiles figure")
     tiles.first.wait_for()
+    page.wait_for_load_state()  # The tiles show before the script that takes the keys has run.
     sizes_um = [int(text.split()[0]) for text in tiles.locator("span").all_inner_texts()][:count]
     for size_um in sizes_um:
         page.keyboard.press("2" if size_um > 28 else "1")
