@@ -5,6 +5,7 @@ import importlib
 import pytest
 
 from exine.core.errors import DeviceError
+from exine.runtime.glomeruli.settings import SHIPPED as SHIPPED_GLOMERULI
 from exine.runtime.inference.bundle import read_bundle
 from exine.runtime.inference.tensorrt.compiler import Compiler
 from exine.runtime.pollen.model import SHIPPED
@@ -42,13 +43,8 @@ def test_the_papers_detectors_build(compiler, method, tmp_path):
     assert_every_graph_builds(compiler, untrained_bundle(method, tmp_path))
 
 
-@pytest.mark.train
-def test_the_glomerulus_segmenter_builds(compiler, tmp_path):
-    from exine.export.glomeruli.fitting import pack
-    from exine.export.glomeruli.segmenter import SETTINGS, SHAPES, Segmenter
-
-    bundle = pack(Segmenter(), SHAPES, "maps", SETTINGS, {}, tmp_path / "model")
-    assert_every_graph_builds(compiler, bundle.folder)
+def test_the_shipped_glomerulus_model_builds(compiler):
+    assert_every_graph_builds(compiler, SHIPPED_GLOMERULI)
 
 
 def test_a_graph_that_cannot_be_parsed_gives_the_reason(compiler, tmp_path):
