@@ -117,7 +117,7 @@ def bulletin(
             for row in _in_order(week, is_named & ~is_unmeasured & ~is_absent)
         ],
         none_found=names(is_absent),
-        not_measured=names(is_unmeasured),
+        not_measured=names(np.asarray(is_unmeasured)),
         common_names={
             taxon: week.taxon_list.common_name(taxon, language)
             for taxon in (*measured, *compress(week.taxa, is_named))

@@ -73,7 +73,7 @@ class Curves:
     @property
     def leading_row(self) -> int:
         """The first row if it has values, as a total does, or else the most abundant taxon's."""
-        has_value = np.isfinite(self.values).any(axis=1)
+        has_value = np.asarray(np.isfinite(self.values).any(axis=1))
         sums = np.where(has_value, np.nansum(self.values, axis=1), -1)
         return 0 if has_value[0] else int(sums.argmax())
 

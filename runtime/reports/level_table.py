@@ -104,7 +104,7 @@ def measured_taxa(
         return []
     around = load_curves(store, site, first_day=first_day, last_day=last_day)
     values = (around.only_checked() if only_checked else around).values
-    return list(compress(around.taxa, np.isfinite(values).any(axis=1)))
+    return list(compress(around.taxa, np.asarray(np.isfinite(values).any(axis=1))))
 
 
 def taxon_days(curves: Curves, row: int, scheme: Scheme, language: str = "en") -> TaxonDays:
@@ -120,6 +120,7 @@ def taxon_days(curves: Curves, row: int, scheme: Scheme, language: str = "en") -
         is_bound = is_flagged and mean is not None
         printed = AT_LEAST * is_bound + amount(mean, group.limits if group else ())
         figures = mean, low, high, None if mean is None else basis
-        days.append(Day(day, status, *figures, *(level or (None, None)), is_bound, printed))
+        rank, name = level or (None, None)
+        days.append(Day(day, status, *figures, rank, name, is_bound, printed))
     names = taxon, taxon_list.common_name(taxon, language), taxon_list.unit(taxon)
     return TaxonDays(*names, group.starts if group else [], days)

@@ -103,7 +103,7 @@ class ProofKeeper:
     def wants_revisit(self) -> bool:
         if self._newest is None:
             return False
-        lacks_an_axis = self._is_proving and self._unproven_axes.any()
+        lacks_an_axis = self._is_proving and bool(self._unproven_axes.any())
         usual_fields = _LEAST_OLD_FIELDS + _OLD_PROOF_GAPS * mean(self._gaps or [0])
         return (
             self.footing is None

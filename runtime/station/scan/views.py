@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -122,7 +122,7 @@ class Overlay:
         reach_x, reach_y = (self._size * (1 - least_share)).astype(int)
         return self._best(np.arange(-reach_x, reach_x + 1), np.arange(-reach_y, reach_y + 1))
 
-    def _best(self, xs: Floats, ys: Floats) -> Fit:
+    def _best(self, xs: NDArray[Any], ys: NDArray[Any]) -> Fit:
         scores = self._scores_at(xs[None, :], ys[:, None])
         row, column = np.unravel_index(scores.argmax(), scores.shape)
         x, y = xs[column], ys[row]

@@ -5,8 +5,9 @@ from datetime import date
 
 from sqlalchemy import Connection, exists, func, select
 
+from exine.core.geometry import PIECE_LENGTH_MM
 from exine.runtime.counts.clock import DAY_S, days_from
-from exine.runtime.counts.tape import PIECE_LENGTH_MM, TURN_S, Span
+from exine.runtime.counts.tape import TURN_S, Span
 from exine.runtime.store.scans.rescans import scan_in_force
 from exine.runtime.store.sites import Site
 from exine.runtime.store.tables import drums, manual_counts, samples, scans, slides
