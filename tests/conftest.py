@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -13,6 +14,11 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_
 
 settings.register_profile("exine", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("exine")
+
+
+def pytest_collection_finish():
+    # Otherwise every full collection of garbage walks through all that the tests have imported.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

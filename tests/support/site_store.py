@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from datetime import datetime
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from exine.core.findings import Candidate, FieldResult
 from exine.core.geometry import Rect
 from exine.runtime.reports.counts import count_intervals
-from exine.runtime.store.database import Store
+from exine.runtime.store.database import DATABASE_NAME, Store
 from exine.runtime.store.drums.drums import add_drum
 from exine.runtime.store.drums.mounting import cut_drum
 from exine.runtime.store.journal import Signature
@@ -70,10 +73,21 @@ def scan(
     return scan_id
 
 
+@cache
+def _empty_database():
+    """The migrations take longer than most tests, so they run once in each process."""
+    with TemporaryDirectory() as folder:
+        Store(folder).close()
+        return Path(folder, DATABASE_NAME).read_bytes()
+
+
 class SiteStore(Store):
     """A store with one site, `roof`."""
 
     def __init__(self, data_dir, zone="UTC", day_start_hour=0):
+        if not (database := Path(data_dir, DATABASE_NAME)).exists():
+            database.parent.mkdir(parents=True, exist_ok=True)
+            database.write_bytes(_empty_database())
         super().__init__(data_dir)
         add_site(self, "roof", zone, day_start_hour=day_start_hour)
 
