@@ -3,6 +3,8 @@ import pytest
 from exine.core.geometry import Rect
 from exine.runtime.store.drums.samples import add_sample, correct_sample
 from exine.runtime.store.review.decisions import withdraw_hours
+from exine.runtime.store.scans.progress import recent_samples
+from exine.runtime.store.sites import add_site, get_site
 from support.site_store import BY, at, scan
 
 QUARTER = [Rect(0, 0, 10, 2)]
@@ -59,3 +61,13 @@ def test_withdrawing_a_part_withdraws_the_whole_sample(site_store):
     sample(site_store, "06 09:00", "06 12:00", 6)
     withdraw_hours(site_store, "roof", at("2026-04-06 10:00"), at("2026-04-06 10:10"), by=BY)
     assert [(row.status, row.count) for row in site_store.rows("3h")] == [("withdrawn", None)]
+
+
+def test_a_sites_recent_samples_are_listed_behind_another_sites_newer_ones(site_store):
+    add_site(site_store, "yard", "UTC")
+    sizes = {"air_m3": 2, "width_mm": 10, "height_mm": 8}
+    for hour, site in enumerate(["roof", "roof", "roof", "yard", "yard"]):
+        times = at(f"2026-04-06 0{hour}:00"), at(f"2026-04-06 0{hour}:30")
+        add_sample(site_store, site, *times, name=f"S{hour}", **sizes)
+    recent = recent_samples(site_store, get_site(site_store, "roof"), 2)
+    assert [each.slide.name for each in recent] == ["S2", "S1"]

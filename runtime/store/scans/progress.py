@@ -127,9 +127,9 @@ def with_unchecked_edges(store: Store) -> list[int]:
 
 
 def recent_samples(store: Store, site: Site, count: int) -> list[SlideProgress]:
-    timed = select(slides.c.id).where(slides.c.sample_id.is_not(None))
+    timed = select(slides.c.id).join(samples).where(samples.c.site_id == site.id).correlate(None)
     newest = slides.c.id.in_(timed.order_by(slides.c.id.desc()).limit(count))
-    return _progress(store, newest & (sites.c.id == site.id))[::-1]
+    return _progress(store, newest)[::-1]
 
 
 def slide_progress(store: Store, slide: Slide) -> SlideProgress:
