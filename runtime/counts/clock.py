@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, timezone
-from zoneinfo import ZoneInfo
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
@@ -76,6 +77,12 @@ class SiteClock:
 
 def days_from(first: date, last: date) -> list[date]:
     return [first + timedelta(days=number) for number in range((last - first).days + 1)]
+
+
+@cache
+def known_zones() -> frozenset[str]:
+    """The names of the time zones. Listing them opens hundreds of files."""
+    return frozenset(available_timezones() - {"localtime"})
 
 
 def check_year(*days: date | None) -> None:

@@ -58,6 +58,6 @@ def name_in(cell: str) -> str:
     return _UNIT.sub("", re.sub(r"^'(?=[=+@-])", "", cell.strip()[:300]))
 
 
-def spelling_key(name: str) -> str:
-    """A key that is the same for spellings of one name that differ by a slip."""
+def loose_key(name: str) -> str:
+    """The same for names that differ in case, spaces or a final dot. Accents still tell apart."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")

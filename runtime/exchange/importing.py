@@ -12,7 +12,7 @@ from exine.runtime.counts.clock import check_year
 from exine.runtime.counts.imported import Records
 from exine.runtime.counts.tape import Span
 from exine.runtime.exchange.header_row import counts_header
-from exine.runtime.exchange.headings import name_in, role_of, spelling_key
+from exine.runtime.exchange.headings import loose_key, name_in, role_of
 from exine.runtime.exchange.layouts import Hints, TableParser
 from exine.runtime.exchange.outcome import Imported, taxon_read
 from exine.runtime.exchange.shared_taxa import with_whole_sums
@@ -225,8 +225,7 @@ def _rows_by_location(table: Table) -> dict[str, list[int]]:
     cells = table.roles.get("location", [""] * len(table.lines))
     spellings: dict[str, str] = {}
     names = {
-        it: spellings.setdefault(spelling_key(name_in(it)), name_in(it))
-        for it in dict.fromkeys(cells)
+        it: spellings.setdefault(loose_key(name_in(it)), name_in(it)) for it in dict.fromkeys(cells)
     }
     rows = defaultdict(list)
     for row, cell in enumerate(cells):
@@ -238,8 +237,8 @@ def _rows_by_location(table: Table) -> dict[str, list[int]]:
 
 def _chosen(locations: list[str], site: str, location: str | None) -> dict[str, str]:
     """For each location that is to be imported, its site."""
-    wanted = spelling_key(location or site)
-    if same := [name for name in locations if spelling_key(name) == wanted]:
+    wanted = loose_key(location or site)
+    if same := [name for name in locations if loose_key(name) == wanted]:
         return {same[0]: site}
     if not locations:
         return {}

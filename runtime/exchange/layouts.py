@@ -14,8 +14,8 @@ from exine.runtime.counts.imported import NUMBERS, Records, blank_records, is_da
 from exine.runtime.counts.statuses import BASES, Basis, Flag
 from exine.runtime.exchange.headings import (
     METEOSWISS_COLUMN,
+    loose_key,
     name_in,
-    spelling_key,
 )
 from exine.runtime.exchange.numbers import codes_for_missing, read_numbers
 from exine.runtime.exchange.shared_taxa import sum_of_names
@@ -70,7 +70,7 @@ class TableParser:
             has_value = ~np.isnan(records["grains_per_m3"])
             if has_value.any():
                 # MeteoSwiss's hours and days of one taxon stand side by side.
-                key = "" if METEOSWISS_COLUMN.fullmatch(name) else spelling_key(name)
+                key = "" if METEOSWISS_COLUMN.fullmatch(name) else loose_key(name)
                 own = parts.setdefault(clean_name(table.meanings[name]), defaultdict(list))
                 own[key].append((records[has_value], np.array(lines)[has_value]))
             if len(parts) > MAX_TAXA:
@@ -155,8 +155,8 @@ def _without_repeats(table: Table, taxon: str, parts: list[tuple[Records, Second
     before, after = records[:-1], records[1:]
     is_repeat = np.all([before[it] == after[it] for it in ("start_s", "end_s", "grains_per_m3")], 0)
     overlaps = (after["start_s"] < before["end_s"]) & (is_daily(before) == is_daily(after))
-    for row in np.flatnonzero(overlaps & ~is_repeat)[:1]:
-        first, second = sorted(lines[row : row + 2])
+    if len(clashing := np.flatnonzero(overlaps & ~is_repeat)):
+        first, second = sorted(lines[clashing[0] : clashing[0] + 2])
         raise InputError(
             f"{table.line_word}s {first} and {second} both give {taxon} for the same time."
         )

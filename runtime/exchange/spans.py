@@ -82,8 +82,11 @@ class StampResolver:
         for row in np.flatnonzero(ends_s == starts_s).tolist():
             if not (stamp := self._stamps[cells[row]]).has_time:  # From a day to the same day.
                 ends_s[row] = self._clock.day_start_s(stamp.moment.date() + timedelta(days=1))
-        for row in np.flatnonzero((ends_s <= starts_s) | (ends_s > starts_s + _LONGEST_S))[:1]:
-            raise CellError(cells[row], "must be after its row's start, and by a day at most.")
+        is_odd = (ends_s <= starts_s) | (ends_s > starts_s + _LONGEST_S)
+        if is_odd.any():
+            raise CellError(
+                cells[int(is_odd.argmax())], "must be after its row's start, and by a day at most."
+            )
         return ends_s
 
     def _both_instants_s(self, cell: str) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from exine.runtime.counts.values import COLUMNS
 from exine.runtime.exchange import date_columns
 from exine.runtime.exchange.date_columns import DATE_PARTS, SUMMARY, Column
 from exine.runtime.exchange.header_row import with_dates_down
-from exine.runtime.exchange.headings import OTHER_UNIT, name_in, spelling_key
+from exine.runtime.exchange.headings import OTHER_UNIT, loose_key, name_in
 from exine.runtime.exchange.numbers import MISSING, CellError, is_number
 from exine.runtime.exchange.sheets import MAX_COLUMNS, Sheet
 from exine.runtime.exchange.stamps import looks_like_date
@@ -93,8 +93,9 @@ def as_table(sheet: Sheet, headings: TaxonHeadings) -> Table:
             command_hint="Use --map 'HEADING=TAXON' or --add 'HEADING=GROUP'.",
         )
     is_data = [_holds_values(table, row) for row in range(len(sheet.rows))]
-    for row in (row for row, holds in enumerate(is_data) if not holds):
-        _check_remark(table, row, headings)
+    for row, holds in enumerate(is_data):
+        if not holds:
+            _check_remark(table, row, headings)
     table = table.of_rows([row for row, holds in enumerate(is_data) if holds])
     if table.taxa:
         return table
@@ -112,7 +113,7 @@ def _sort_columns(table: Table, sheet: Sheet, headings: TaxonHeadings) -> None:
             unknown.append((name, column))
         elif role == "location" and role in table.roles:
             table.ignored.append(name)
-        elif role in table.roles or spelling_key(name) in map(spelling_key, table.taxa):
+        elif role in table.roles or loose_key(name) in map(loose_key, table.taxa):
             raise InputError(
                 f"The {table.column_word} {name!r} repeats an earlier one. Take one of them out.",
                 command_hint=_LEAVE_OUT if role else "",
@@ -164,8 +165,7 @@ def _join_times(table: Table) -> None:
             "the values were measured. Give it a column or a row of dates like 2026-04-06, or "
             "columns named year, month and day."
         )
-    for role in (role for role in DATE_PARTS if roles.pop(role, None)):
-        table.ignored.append(headings.pop(role))
+    table.ignored += [headings.pop(role) for role in DATE_PARTS if roles.pop(role, None)]
     if times := roles.pop("time", None):
         roles["start"] = date_columns.with_hours(roles["start"], times)
         headings["start"] += f", {headings.pop('time')}"
@@ -203,8 +203,8 @@ def _of_known_taxa(table: Table, headings: TaxonHeadings, is_own: bool) -> Table
     names = {cell: name_in(cell) for cell in dict.fromkeys(table.roles["taxon"])}
     if len(names) > 4 * MAX_TAXA:
         raise InputError(f"It has over {MAX_TAXA} taxa.")
-    for cell in (cell for cell, name in names.items() if not name):
-        raise InputError(f"Line {table.lines[table.roles['taxon'].index(cell)]} has no taxon.")
+    if blank := [cell for cell, name in names.items() if not name]:
+        raise InputError(f"Line {table.lines[table.roles['taxon'].index(blank[0])]} has no taxon.")
     headings.note_present(names.values())
     table.meanings = headings.meanings(list(names.values()), keeps_unlisted=is_own)
     table.ignored += [name for name in dict.fromkeys(names.values()) if name not in table.meanings]

@@ -58,8 +58,8 @@ class TaxonHeadings:
             self._unused.pop(_key(heading), None)
 
     def check_choices_were_present(self) -> None:
-        for heading in self._unused.values():
-            raise InputError(f"It has no column or taxon {heading!r}.")
+        if absent := list(self._unused.values()):
+            raise InputError(f"It has no column or taxon {absent[0]!r}.")
 
     def _taxon(self, heading: str) -> str | None:
         if self.role(heading):

@@ -32,6 +32,8 @@ Report: TypeAlias = (
 )
 
 SHADES_FROM = (1, 3, 10, 30, 100, 300)
+MAX_DAYS_OF_LEVELS = 62
+"""On a page. A saved document has no limit."""
 _DRAWN_PERCENT = 98
 _KINDS = {
     Bulletin: ("bulletin", "Pollen bulletin"),

@@ -91,6 +91,11 @@ class Schemes(Settings):
     default: str
     schemes: dict[str, Scheme]
 
+    @property
+    def titles(self) -> list[tuple[str, str]]:
+        """Each scheme's name and title."""
+        return [(name, scheme.title) for name, scheme in self.schemes.items()]
+
     def named(self, name: str | None) -> Scheme:
         name = name or self.default
         if name not in self.schemes:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection, insert, select, update
 
 from exine.core.errors import InputError
-from exine.runtime.counts.clock import SiteClock
+from exine.runtime.counts.clock import SiteClock, known_zones
 from exine.runtime.store import journal
 from exine.runtime.store.database import Store
 from exine.runtime.store.journal import UNEXPLAINED, Signature
@@ -154,7 +154,7 @@ def check_sole_exposure(
 
 
 def zone_name(name: str) -> str:
-    zones = {zone.lower(): zone for zone in available_timezones() - {"localtime"}}
+    zones = {zone.lower(): zone for zone in known_zones()}
     if name.strip().lower() not in zones:
         raise InputError(f"{name!r} is not a time zone. Give one like Europe/Madrid or UTC.")
     return zones[name.strip().lower()]

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from sqlalchemy import Connection, Row, exists, func, insert, select, update
 from starlette.exceptions import HTTPException
 
+from exine.runtime.counts.clock import known_zones
 from exine.runtime.network.server.history import Revision, store_revision
 from exine.runtime.network.server.tables import batches, days, revisions, sites, stations
 from exine.runtime.network.sync import versions
@@ -18,7 +19,6 @@ from exine.runtime.network.sync.protocol import (
     Position,
     Receipt,
     Welcome,
-    known_zones,
 )
 from exine.runtime.store.engine import Database
 from exine.runtime.store.names import name_key

@@ -10,7 +10,6 @@ from fastapi.responses import RedirectResponse, Response
 from sqlalchemy import Connection, Row
 from starlette.exceptions import HTTPException
 
-from exine.core.errors import InputError
 from exine.runtime.counts.clock import check_year
 from exine.runtime.counts.intervals import STEP_H
 from exine.runtime.counts.statuses import Flag, Step
@@ -19,15 +18,15 @@ from exine.runtime.network.server import overview, public_routes, site_report
 from exine.runtime.network.server.access import Db, LoggedIn, User, readable_site, sees_only_checked
 from exine.runtime.network.server.day_table import day_table, taxa_in
 from exine.runtime.network.server.read_routes import StepName
-from exine.runtime.network.server.rendering import FormDay, page, scheme_choice
+from exine.runtime.network.server.rendering import page, scheme_choice
 from exine.runtime.network.sync.station_facts import VERSION
 from exine.runtime.reports.origin import place_of
-from exine.runtime.web.kit.chart import Chart, Point, chart
+from exine.runtime.web.kit.chart import Chart, Point, chart, check_point_count
+from exine.runtime.web.kit.form_fields import FormDay
 from exine.runtime.web.kit.guards import read_body
 from exine.runtime.web.kit.logins import local_path
 
 MAX_FORM_BYTES = 4096
-MAX_POINTS = 12_000
 _USUAL_POINTS = 90
 _TABLE_ROWS = 400
 _REVISIONS = 50
@@ -174,8 +173,7 @@ def _period(
     last = last or max(newest.date(), first or date.min)
     usual = last - timedelta(days=max(_USUAL_POINTS * STEP_H[step] // 24, 7) - 1)
     first = first or max(usual, min(state.first_day or usual, last))
-    if (last - first).days * 24 // STEP_H[step] > MAX_POINTS:
-        raise InputError(f"A curve has at most {MAX_POINTS:,} points. Choose a longer step.")
+    check_point_count(first, last, STEP_H[step])
     return first, last
 
 

@@ -22,10 +22,10 @@ from exine.runtime.network.server.access import (
     sees_only_checked,
     unauthorised,
 )
-from exine.runtime.network.server.rendering import FormDay
 from exine.runtime.network.sync.protocol import MAX_SITES, MAX_TAXA
 from exine.runtime.reports import export
 from exine.runtime.reports.origin import OriginCells
+from exine.runtime.web.kit.form_fields import FormDay
 
 _MAX_WORKBOOK_ROWS = 100_000  # Unlike CSV, a workbook is made in memory.
 

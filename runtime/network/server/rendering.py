@@ -1,11 +1,9 @@
 """Fills the server's templates."""
 
-from datetime import date
-from typing import Annotated, Any
+from typing import Any
 
 from fastapi import Request
 from fastapi.responses import Response
-from pydantic import BeforeValidator
 
 from exine.runtime.network.server.day_table import days_if_old
 from exine.runtime.network.server.wording import Translator
@@ -13,9 +11,6 @@ from exine.runtime.reports.amounts import amount
 from exine.runtime.reports.levels import read_schemes
 from exine.runtime.store.engine import Database
 from exine.runtime.web.kit.pages import templates_of
-
-# An empty field of a form is sent as an empty value.
-FormDay = Annotated[date | None, BeforeValidator(lambda text: text or None)]
 
 _templates = templates_of("exine.runtime.network.server")
 _templates.env.filters["amount"] = amount
@@ -31,9 +26,8 @@ def page(request: Request, template: str, status: int = 200, /, **values: Any) -
 def scheme_choice(database: Database, name: str) -> dict[str, Any]:
     """The chosen scheme of levels, and what a form needs to offer the others."""
     known = read_schemes(database.data_dir)
-    titles = [(key, scheme.title) for key, scheme in known.schemes.items()]
     return {
         "scheme": known.named(name),
         "scheme_name": name or known.default,
-        "scheme_titles": titles,
+        "scheme_titles": known.titles,
     }

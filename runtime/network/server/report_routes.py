@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import Response
-from pydantic import BeforeValidator
 from sqlalchemy import func, select
 
 from exine.core.errors import InputError
@@ -14,18 +13,18 @@ from exine.runtime.counts.clock import check_year
 from exine.runtime.network.server.access import Db, LoggedIn
 from exine.runtime.network.server.day_table import day_table, newest_day, taxa_in
 from exine.runtime.network.server.received import ReadersView
-from exine.runtime.network.server.rendering import FormDay, page, scheme_choice
+from exine.runtime.network.server.rendering import page, scheme_choice
 from exine.runtime.network.server.tables import sites
 from exine.runtime.network.sync.protocol import MAX_TAXA
-from exine.runtime.printouts.html import Report, fragment
+from exine.runtime.printouts.html import MAX_DAYS_OF_LEVELS, Report, fragment
 from exine.runtime.reports.bulletin import bulletin
 from exine.runtime.reports.curves import load_curves, site_days
 from exine.runtime.reports.level_table import level_table
 from exine.runtime.reports.pollen_calendar import pollen_calendar
 from exine.runtime.reports.rhythm import daily_rhythm
 from exine.runtime.reports.season import season_report
+from exine.runtime.web.kit.form_fields import FormDay, FormYear
 
-_MAX_DAYS_OF_LEVELS = 62
 _REST_OF_A_WEEK = timedelta(days=6)
 _USUAL_DAYS = {"rhythm": 30, "levels": 14}
 
@@ -39,7 +38,7 @@ class _Choices:
     first: Annotated[FormDay, Query(alias="from")] = None
     last: Annotated[FormDay, Query(alias="to")] = None
     taxon: str = ""
-    year: Annotated[int | None, BeforeValidator(lambda text: text or None)] = None
+    year: FormYear = None
     scheme: str = ""
     automatic: bool = False
     issuer: str = ""
@@ -95,8 +94,8 @@ def _report(source: ReadersView, view: View, site: str, choices: _Choices, newes
     first = choices.first or last - timedelta(days=_USUAL_DAYS[view] - 1)
     if view == "rhythm":
         return daily_rhythm(source, site, choices.taxon, first_day=first, last_day=last)
-    if (last - first).days >= _MAX_DAYS_OF_LEVELS:
-        raise InputError(f"The page shows the levels of at most {_MAX_DAYS_OF_LEVELS} days.")
+    if (last - first).days >= MAX_DAYS_OF_LEVELS:
+        raise InputError(f"The page shows the levels of at most {MAX_DAYS_OF_LEVELS} days.")
     return level_table(source, site, first_day=first, last_day=last, scheme=choices.scheme)
 
 

@@ -2,11 +2,10 @@
 
 from datetime import date, datetime, timezone
 from enum import Enum
-from functools import cache
 from itertools import pairwise
 from types import GenericAlias
 from typing import Annotated, Any, Literal
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
@@ -19,7 +18,7 @@ from pydantic import (
 )
 
 from exine.core.labels import UNIDENTIFIED
-from exine.runtime.counts.clock import DAY_S, SiteClock, check_year
+from exine.runtime.counts.clock import DAY_S, SiteClock, check_year, known_zones
 from exine.runtime.counts.intervals import STEP_H
 from exine.runtime.counts.statuses import ANY_OTHER_TAXON, TOTAL, Basis, Flag, Status, Step
 from exine.runtime.counts.values import VALUE_COLUMNS, series_from_rows
@@ -38,8 +37,6 @@ MAX_UNANSWERED = 100
 MAX_SITES = 1000
 MAX_MODELS = 100
 FIXED_SERIES = (TOTAL, UNIDENTIFIED, ANY_OTHER_TAXON)
-
-known_zones = cache(available_timezones)
 
 
 def _known_zone(name: str) -> str:

@@ -125,7 +125,7 @@ def draw_audit(
                 scan_id=area.scan.id,
                 members=members[scan_of == area.scan.id].tobytes(),
                 centres_mm=centres_mm[scan_of == area.scan.id].tobytes(),
-                read_mm2=float(areas_mm2[area.is_read].sum()),
+                read_mm2=area.read_mm2,
                 fields=[[at, float(areas_mm2[at])] for scan, at in chosen if scan == area.scan.id],
             )
             connection.execute(part)

@@ -1,11 +1,10 @@
 """What an audit's page asks next, and how far the answers have come."""
 
-import json
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from exine.core.labels import NOT_POLLEN
 from exine.runtime.counts.audit_design import expected_pollen
@@ -15,6 +14,7 @@ from exine.runtime.store.audit.audits import Audit, audit_of, current_answers, n
 from exine.runtime.store.audit.sheets import tiles_of_sheet
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.drums import Drum
+from exine.runtime.store.review.embeddings import is_among
 from exine.runtime.store.tables import candidates
 
 
@@ -69,9 +69,8 @@ def findings(store: Store, drum: Drum) -> Findings:
 
 
 def _next_step(connection: Connection, answers: AuditAnswers) -> NextStep:
-    drawn = select(func.json_each(json.dumps(answers.drawn)).table_valued("value"))
     query = select(*candidates.c["id", "model_label", "score"])
-    verdicts = {it[0]: it for it in connection.execute(query.where(candidates.c.id.in_(drawn)))}
+    verdicts = {it[0]: it for it in connection.execute(query.where(is_among(answers.drawn)))}
     questions, open_sheets = answers.questions, answers.open_sheets
     sheet = None if questions else open_sheets[0]
     _, model_labels, scores = map(

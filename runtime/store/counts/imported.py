@@ -132,8 +132,8 @@ def remove_imported(
     removed, had, taxa = 0, imported_taxa(connection, site), taxa_of(connection)
     series = _parts(connection, site, Span(-np.inf, np.inf))
     keys = {name: taxa.canonical(name).casefold() for name in [*series, *names]}
-    for name in (name for name in names if keys[name] not in map(keys.get, series)):
-        raise InputError(f"{site.name} has imported no {name!r}. It has {', '.join(series)}.")
+    if absent := [name for name in names if keys[name] not in map(keys.get, series)]:
+        raise InputError(f"{site.name} has imported no {absent[0]!r}. It has {', '.join(series)}.")
     for taxon, records in series.items():
         if names and keys[taxon] not in map(keys.get, names):
             continue

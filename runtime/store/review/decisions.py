@@ -55,11 +55,18 @@ def write_labels(
             details["browser_id"] = by.browser_id
         entry = journal.log(connection, slide.site.id, by, "label", f"slide {slide.name}", details)
         batch.setdefault("part_of", entry)
-        rows = [{"journal_id": entry, "candidate_id": each, "label": label} for each in ids]
-        connection.execute(insert(label_decisions), rows)
+        record_labels(connection, entry, ids, label)
+    return label
+
+
+def record_labels(
+    connection: Connection, journal_id: int, grain_ids: list[int], label: str | None
+) -> None:
+    """Keeps the decisions of one entry of the journal, and puts them in force."""
+    rows = [{"journal_id": journal_id, "candidate_id": each, "label": label} for each in grain_ids]
+    connection.execute(insert(label_decisions), rows)
     labelled = update(candidates).where(candidates.c.id.in_(grain_ids))
     connection.execute(labelled.values(person_label=label))
-    return label
 
 
 def withdraw_hours(

@@ -24,7 +24,7 @@ class Embeddings(NamedTuple):
 def commonest_network(store: Store, grain_ids: Sequence[int]) -> str:
     """The network that made the embeddings of most of these grains."""
     network = scans.c.embedding_network
-    query = select(network).join(candidates).where(_is_among(grain_ids)).group_by(network)
+    query = select(network).join(candidates).where(is_among(grain_ids)).group_by(network)
     with store.reading() as connection:
         return connection.scalar(query.order_by(func.count().desc(), network)) or ""
 
@@ -42,7 +42,7 @@ def read_embeddings(store: Store, grain_ids: Sequence[int], network: str) -> Emb
     """
     size_um = func.max(candidates.c.width_um, candidates.c.height_um)
     query = select(candidates.c.id, appearances.c.embedding, size_um).join(appearances)
-    query = query.where(_is_among(grain_ids), is_embedded_by(network))
+    query = query.where(is_among(grain_ids), is_embedded_by(network))
     query = query.where(func.length(appearances.c.embedding) > 0)
     with store.reading() as connection:
         rows = connection.execute(query.order_by(candidates.c.id)).all()
@@ -57,7 +57,7 @@ def read_embeddings(store: Store, grain_ids: Sequence[int], network: str) -> Emb
     )
 
 
-def _is_among(grain_ids: Sequence[int]) -> ColumnElement[bool]:
-    # One parameter, since SQLite takes fewer than a week has candidates.
+def is_among(grain_ids: Sequence[int]) -> ColumnElement[bool]:
+    """For a query on candidates. One parameter, as SQLite takes fewer than a week has ids."""
     wanted = select(func.json_each(json.dumps(list(grain_ids))).table_valued("value"))
     return candidates.c.id.in_(wanted)

@@ -161,10 +161,10 @@ def grain_details(store: Store, grain_id: int) -> GrainDetails:
         .order_by(label_decisions.c.id.desc())
     )
     with store.reading() as connection:
-        for grain in _tiles(connection, [grain_id]):
-            slide = slide_by_id(connection, grain.slide_id)
-            return GrainDetails(grain, slide, connection.execute(decisions).all())
-    raise InputError(f"There is no grain {grain_id}.")
+        if not (found := _tiles(connection, [grain_id])):
+            raise InputError(f"There is no grain {grain_id}.")
+        slide = slide_by_id(connection, found[0].slide_id)
+        return GrainDetails(found[0], slide, connection.execute(decisions).all())
 
 
 def crop_strip(store: Store, grain_id: int) -> bytes | None:

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, insert, select, update
+from sqlalchemy import Connection, Row, select
 
 from exine.core.errors import InputError
 from exine.runtime.store import journal
 from exine.runtime.store.database import Store
 from exine.runtime.store.journal import UNEXPLAINED, Signature
+from exine.runtime.store.review.decisions import record_labels
 from exine.runtime.store.tables import candidates, label_decisions
 from exine.runtime.store.tables import journal as entries
 
@@ -38,10 +39,7 @@ def undo_labels(store: Store, *, by: Signature = UNEXPLAINED) -> Undone:
             for grain_id, label in restored.items():
                 by_label[label].append(grain_id)
             for label, ids in by_label.items():
-                rows = [{"journal_id": entry_id, "candidate_id": it, "label": label} for it in ids]
-                connection.execute(insert(label_decisions), rows)
-                grains = update(candidates).where(candidates.c.id.in_(ids))
-                connection.execute(grains.values(person_label=label))
+                record_labels(connection, entry_id, ids, label)
             undone.restored.update(restored)
     return undone
 

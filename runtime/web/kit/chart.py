@@ -7,11 +7,14 @@ Places are in per cent of the plot, which lets the text keep its size on any scr
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from itertools import groupby
 from typing import NamedTuple
 
+from exine.core.errors import InputError
+
 _TIME_LABELS = 4
+_MAX_POINTS = 12_000
 
 
 class Point(NamedTuple):
@@ -75,6 +78,12 @@ def chart(points: Sequence[Point], highest: float = 0) -> Chart:
             band += f"M{' '.join([*corners(run, 'high'), *reversed([*corners(run, 'low')])])}Z"
     x_ticks = [Tick(x(moment), text) for moment, text in _time_labels(points)]
     return Chart(line, band, gaps, x_ticks, [Tick(y(level), f"{level:,g}") for level in levels])
+
+
+def check_point_count(first_day: date, last_day: date, step_h: int) -> None:
+    """Refuses a curve that is too long for a page, before its values are loaded."""
+    if (last_day - first_day).days * 24 // step_h > _MAX_POINTS:
+        raise InputError(f"A curve has at most {_MAX_POINTS:,} points. Choose a longer step.")
 
 
 def round_levels(highest: float) -> list[float]:

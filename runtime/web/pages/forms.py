@@ -82,12 +82,22 @@ class Form:
     def number(self, name: str) -> float:
         return parse_number(self._required(name))
 
+    def optional_number(self, name: str) -> float | None:
+        return self.number(name) if self.text(name) else None
+
     def numbers(self, *names: str) -> list[float]:
         """The numbers in those of the named fields that are filled in."""
         return [self.number(name) for name in names if self.text(name)]
 
     def integer(self, name: str) -> int:
         return parse_integer(self._required(name))
+
+    def optional_integer(self, name: str) -> int | None:
+        return self.integer(name) if self.text(name) else None
+
+    def integers(self, name: str) -> list[int]:
+        """The whole numbers in one field, such as ids, with spaces between them."""
+        return [parse_integer(each) for each in self.text(name).split()]
 
     def day(self, name: str) -> date | None:
         """None for an empty field."""

@@ -110,8 +110,8 @@ def import_(
 
 
 def _pairs(texts: list[str] | None) -> dict[str, str]:
-    for text in (text for text in texts or () if "=" not in text):
-        raise InputError(f"{text!r} needs an =, as in --map BETU=Betula or --add Thymbra=weed.")
+    if odd := [text for text in texts or () if "=" not in text]:
+        raise InputError(f"{odd[0]!r} needs an =, as in --map BETU=Betula or --add Thymbra=weed.")
     return {name.strip(): it.strip() for name, _, it in (t.rpartition("=") for t in texts or ())}
 
 

@@ -15,7 +15,7 @@ from exine.runtime.store.drums.drums import get_drum
 from exine.runtime.store.review import gallery
 from exine.runtime.web.pages.context import Id, OpenStore
 from exine.runtime.web.pages.figures import drum_days, wide_days
-from exine.runtime.web.pages.forms import PostedForm, parse_integer
+from exine.runtime.web.pages.forms import PostedForm
 from exine.runtime.web.pages.responses import page, redirect, url
 
 _QUESTIONS_PER_PAGE, _ANSWERS_PER_PAGE = 60, 120
@@ -82,7 +82,7 @@ def answers_page(
 @router.post("/audit/draw")
 def draw(request: Request, store: OpenStore, drum: str, form: PostedForm) -> Response:
     size, fields = form.integer("candidates"), form.integer("fields")
-    count = parse_integer(form.text("sheets") or "0")
+    count = form.optional_integer("sheets") or 0
     audits.draw_audit(store, drum, size=size, sheets=count, whole_fields=fields, by=form.by)
     return redirect(request, url("/audit", drum=drum))
 
@@ -105,7 +105,7 @@ def cancel(request: Request, store: OpenStore, drum: str, audit: Id, form: Poste
 def answer_sheet(
     request: Request, store: OpenStore, drum: str, audit: Id, number: Id, form: PostedForm
 ) -> Response:
-    shown, tapped = ([*map(parse_integer, form.text(it).split())] for it in ("shown", "tapped"))
+    shown, tapped = form.integers("shown"), form.integers("tapped")
     sheets.answer_sheet(store, drum, audit, number, shown, tapped, by=form.by)
     return redirect(request, url("/audit", drum=drum))
 

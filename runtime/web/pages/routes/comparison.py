@@ -13,7 +13,8 @@ from exine.runtime.reports.comparison import compare
 from exine.runtime.reports.pairing import Side
 from exine.runtime.store.counts.readers import EYE, MACHINE, readers_of
 from exine.runtime.store.sites import list_sites
-from exine.runtime.web.pages.routes.reports import Day, ReportContext
+from exine.runtime.web.kit.form_fields import FormDay
+from exine.runtime.web.pages.routes.reports import ReportContext
 
 router = APIRouter()
 
@@ -25,8 +26,8 @@ def comparison(
     b: str = "",
     step: ComparisonStep | None = None,
     taxon: str = "",
-    first: Day = None,
-    last: Day = None,
+    first: FormDay = None,
+    last: FormDay = None,
     scheme: str = "",
 ) -> Response:
     """A side is `reader:NAME` of the chosen site or `site:NAME`. A refusal keeps the form."""

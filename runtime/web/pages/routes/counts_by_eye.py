@@ -64,12 +64,12 @@ def add_count(request: Request, store: OpenStore, name: str, form: PostedForm) -
         name,
         _typed_counts(form),
         area_mm2=form.number("area_mm2"),
-        spore_area_mm2=next(iter(form.numbers("spore_area_mm2")), None),
-        stretch_h=_optional_integer(form, "hours"),
+        spore_area_mm2=form.optional_number("spore_area_mm2"),
+        stretch_h=form.optional_integer("hours"),
         reader=form.text("reader"),
         read_on=form.day("read_on"),
         is_check=form.text("use") == "check",
-        corrects=_optional_integer(form, "corrects"),
+        corrects=form.optional_integer("corrects"),
         by=form.by,
     )
     return redirect(request, url("/slide", name=name), outcome(store, slide, stored, former))
@@ -77,13 +77,13 @@ def add_count(request: Request, store: OpenStore, name: str, form: PostedForm) -
 
 @router.post("/slide/count/use")
 def use_reading(request: Request, store: OpenStore, name: str, form: PostedForm) -> Response:
-    manual.put_in_force(store, name, _optional_integer(form, "reading"), by=form.by)
+    manual.put_in_force(store, name, form.optional_integer("reading"), by=form.by)
     return _back_to_slide(request, store, name, "")
 
 
 @router.post("/slide/count/retract")
 def retract_count(request: Request, store: OpenStore, name: str, form: PostedForm) -> Response:
-    manual.retract_manual_count(store, name, reading=_optional_integer(form, "reading"), by=form.by)
+    manual.retract_manual_count(store, name, reading=form.optional_integer("reading"), by=form.by)
     return _back_to_slide(request, store, name, "The count is retracted. ")
 
 
@@ -102,10 +102,6 @@ def _typed_counts(form: Form) -> dict[str, list[int]]:
         if taxon:
             counts[taxon] = [parse_integer(cell or "0") for cell in cells]
     return counts
-
-
-def _optional_integer(form: Form, name: str) -> int | None:
-    return form.integer(name) if form.text(name) else None
 
 
 def _starts(slide: Slide, edges_mm: list[float]) -> list[str]:

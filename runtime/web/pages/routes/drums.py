@@ -140,7 +140,7 @@ def correct(request: Request, store: OpenStore, name: str, form: PostedForm) -> 
             site=form.text("site") or None,
             start=form.new_time("start", old.site, old.start_s),
             stop=form.new_time("stop", old.site, old.stop_s),
-            start_mark_mm=next(iter(form.numbers("start_mark_mm")), None),
+            start_mark_mm=form.optional_number("start_mark_mm"),
             accept_odd=form.doubts,
             by=form.by,
         )

@@ -64,7 +64,7 @@ def confirm_sheet(
     """`suggested` has a line for each group: its ids, a colon and its label."""
     groups = (line.partition(":") for line in suggested.split("\n"))
     labels = {parse_integer(it): name for ids, _, name in groups for it in ids.split()}
-    shown, tapped = (set(map(parse_integer, form.text(it).split())) for it in ("shown", "tapped"))
+    shown, tapped = set(form.integers("shown")), set(form.integers("tapped"))
     if not tapped <= shown == labels.keys():
         raise InputError("These are not the grains of this sheet. Load the page again.")
     confirm_suggestions(store, {it: labels[it] for it in shown - tapped}, by=form.by)

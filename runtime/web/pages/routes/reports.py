@@ -7,7 +7,6 @@ from urllib.parse import quote, unquote
 
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import Response
-from pydantic import BeforeValidator
 
 from exine.core.errors import InputError
 from exine.runtime.counts.clock import check_year
@@ -15,7 +14,7 @@ from exine.runtime.counts.intervals import STEP_H
 from exine.runtime.counts.statuses import Step
 from exine.runtime.exchange.exporting import export_table
 from exine.runtime.exchange.formats import FORMAT_TITLES, Format
-from exine.runtime.printouts.html import fragment
+from exine.runtime.printouts.html import MAX_DAYS_OF_LEVELS, fragment
 from exine.runtime.reports.bulletin import MAX_COMMENT_CHARACTERS, MAX_ISSUER_CHARACTERS, bulletin
 from exine.runtime.reports.curves import Curves, load_curves, site_days
 from exine.runtime.reports.level_table import level_table
@@ -26,21 +25,18 @@ from exine.runtime.reports.season import season_report
 from exine.runtime.store.database import Store
 from exine.runtime.store.scans.progress import latest_scanned
 from exine.runtime.store.sites import Site, list_sites
+from exine.runtime.web.kit.chart import check_point_count
+from exine.runtime.web.kit.form_fields import EMPTY_AS_NONE, FormDay, FormYear
 from exine.runtime.web.pages.context import ChosenSite, OpenStore
 from exine.runtime.web.pages.figures import figures_of
 from exine.runtime.web.pages.precompute import RHYTHM_DAYS
 from exine.runtime.web.pages.responses import page, url
 
-MAX_POINTS = 12_000
 _TABLE_ROWS = 200
-_MAX_DAYS_OF_LEVELS = 62
 _MAX_DAYS_BY_THE_HOUR = 31
 _KEPT_BY_TABS = ("taxon", "first", "last", "scheme")
 _ISSUER_COOKIE, _ISSUER_KEPT_S = "exine_issuer", 400 * 86_400
 
-# An empty field of a form is sent as an empty value.
-Day = Annotated[date | None, BeforeValidator(lambda text: text or None)]
-Year = Annotated[int | None, BeforeValidator(lambda text: text or None)]
 
 router = APIRouter()
 
@@ -56,8 +52,7 @@ class _ReportContext:
     """The day of the site's newest values."""
 
     def period(self, first: date | None, last: date | None, usual_days: int) -> tuple[date, date]:
-        for day in filter(None, (first, last)):
-            check_year(day)
+        check_year(first, last)
         last = last or max(self.last_day, first or date.min)
         if first is None:
             sampled = site_days(self.store, self.site.name, last_day=last)[1]
@@ -74,8 +69,7 @@ class _ReportContext:
 
     def schemes(self, chosen: str) -> dict[str, Any]:
         known = read_schemes(self.store.data_dir)
-        titles = [(name, scheme.title) for name, scheme in known.schemes.items()]
-        return {"scheme_titles": titles, "scheme": chosen or known.default}
+        return {"scheme_titles": known.titles, "scheme": chosen or known.default}
 
     def page(self, view: str, days: tuple[date, date] | None = None, /, **values: Any) -> Response:
         """The tabs keep what was asked for. `days` are dates that were asked another way."""
@@ -112,8 +106,8 @@ def curves(
     context: ReportContext,
     taxon: str = "",
     step: Literal["1h", "2h", "3h", "day"] | None = None,
-    first: Day = None,
-    last: Day = None,
+    first: FormDay = None,
+    last: FormDay = None,
 ) -> Response:
     """Without a step, the first of the usual ones that has values."""
     start, end = context.period(first, last, 8)
@@ -121,8 +115,7 @@ def curves(
     tried = []
     for each in [step] if step else ["day"] if is_long else ["2h", "3h", "day"]:
         start, end = context.period(first, last, 60 if each == "day" else 8)
-        if (end - start).days * 24 // STEP_H[Step(each)] > MAX_POINTS:
-            raise InputError(f"A curve has at most {MAX_POINTS:,} points. Choose a longer step.")
+        check_point_count(start, end, STEP_H[Step(each)])
         tried.append(context.curves(start, end, each, taxon))
         if tried[-1].has_values:
             break
@@ -136,7 +129,7 @@ def curves(
 
 @router.get("/reports/rhythm")
 def rhythm(
-    context: ReportContext, taxon: str = "", first: Day = None, last: Day = None
+    context: ReportContext, taxon: str = "", first: FormDay = None, last: FormDay = None
 ) -> Response:
     first, last = context.period(first, last, RHYTHM_DAYS)
     daily = context.curves(first, last, taxon=taxon)
@@ -146,17 +139,17 @@ def rhythm(
 
 
 @router.get("/reports/calendar")
-def calendar(context: ReportContext, first: Day = None, last: Day = None) -> Response:
+def calendar(context: ReportContext, first: FormDay = None, last: FormDay = None) -> Response:
     found = pollen_calendar(context.store, context.site.name, first_day=first, last_day=last)
     return context.page("calendar", calendar=found, report=fragment(found))
 
 
 @router.get("/reports/levels")
 def levels(
-    context: ReportContext, first: Day = None, last: Day = None, scheme: str = ""
+    context: ReportContext, first: FormDay = None, last: FormDay = None, scheme: str = ""
 ) -> Response:
     first, last = context.period(first, last, 14)
-    start = max(first, last - timedelta(days=_MAX_DAYS_OF_LEVELS - 1))
+    start = max(first, last - timedelta(days=MAX_DAYS_OF_LEVELS - 1))
     found = level_table(
         context.store, context.site.name, first_day=start, last_day=last, scheme=scheme
     )
@@ -168,7 +161,7 @@ def levels(
 def week(
     context: ReportContext,
     taxa: Annotated[list[str], Query(default_factory=list, max_length=200)],
-    first: Day = None,
+    first: FormDay = None,
     scheme: str = "",
     automatic: bool = False,
     issuer: str | None = None,
@@ -202,11 +195,11 @@ def week(
 def season(
     context: ReportContext,
     taxon: str = "",
-    year: Year = None,
-    other: Year = None,
+    year: FormYear = None,
+    other: FormYear = None,
     percent: float = 95,
     month: Annotated[int, Query(ge=1, le=12)] = 1,
-    last: Day = None,
+    last: FormDay = None,
 ) -> Response:
     """Without a year, that of `last`, which another tab hands on."""
     day = last or context.last_day
@@ -229,7 +222,7 @@ def season(
 
 
 @router.get("/reports/export")
-def export_form(context: ReportContext, first: Day = None, last: Day = None) -> Response:
+def export_form(context: ReportContext, first: FormDay = None, last: FormDay = None) -> Response:
     formats = [(layout.value, FORMAT_TITLES[layout]) for layout in Format]
     return context.page("export", formats=formats, period=context.period(first, last, 366))
 
@@ -239,9 +232,9 @@ def export(
     store: OpenStore,
     site: ChosenSite,
     layout: Format = Format.TIDY,
-    step: Annotated[Step | None, BeforeValidator(lambda text: text or None)] = None,
-    first: Day = None,
-    last: Day = None,
+    step: Annotated[Step | None, EMPTY_AS_NONE] = None,
+    first: FormDay = None,
+    last: FormDay = None,
     checked: bool = False,
 ) -> Response:
     table = export_table(

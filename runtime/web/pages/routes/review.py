@@ -16,7 +16,7 @@ from exine.runtime.store.review.undo import undo_labels
 from exine.runtime.store.scans import progress
 from exine.runtime.store.sites import list_sites
 from exine.runtime.web.pages.context import ChosenSite, Context, Id, OpenStore
-from exine.runtime.web.pages.forms import PostedForm, parse_integer
+from exine.runtime.web.pages.forms import PostedForm
 from exine.runtime.web.pages.responses import jpeg, page, page_part
 
 PAGE_SIZES = (120, 500)
@@ -99,7 +99,7 @@ def planes(store: OpenStore, grain_id: Id) -> Response:
 @router.post("/grains/label")
 def relabel(store: OpenStore, form: PostedForm) -> Response:
     """Labels grains. Without a label, they get the model's label back."""
-    grain_ids = [parse_integer(each) for each in form.text("grains").split()]
+    grain_ids = form.integers("grains")
     label = label_grains(store, grain_ids, form.text("label") or None, by=form.by)
     labels = dict.fromkeys(grain_ids, label)
     return JSONResponse({"labels": labels} | _audit_warning(store, labels))

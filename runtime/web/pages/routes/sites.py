@@ -1,12 +1,11 @@
 """Sites, the hours that are withdrawn at one, and its history."""
 
-from functools import cache
 from typing import Any
-from zoneinfo import available_timezones
 
 from fastapi import APIRouter, Request
 from fastapi.responses import Response
 
+from exine.runtime.counts.clock import known_zones
 from exine.runtime.store import journal, sites
 from exine.runtime.store.review import decisions
 from exine.runtime.store.scans.consequences import times_read_anew
@@ -24,7 +23,8 @@ router = APIRouter()
 @router.get("/sites")
 def site_list(request: Request, context: Context) -> Response:
     known = [] if context.is_new else sites.list_sites(context.store())
-    return page(request, "sites.html", sites=known, zones=_zones(), data_dir=context.data_dir)
+    zones = sorted(known_zones())
+    return page(request, "sites.html", sites=known, zones=zones, data_dir=context.data_dir)
 
 
 @router.post("/sites/add")
@@ -88,10 +88,5 @@ def history(
 
 def _details(form: Form) -> dict[str, Any]:
     names = "latitude", "longitude", "height_m"
-    numbers = {name: form.number(name) if form.text(name) else None for name in names}
+    numbers = {name: form.optional_number(name) for name in names}
     return {**numbers, "description": form.text("description")}
-
-
-@cache
-def _zones() -> list[str]:
-    return sorted(available_timezones() - {"localtime"})

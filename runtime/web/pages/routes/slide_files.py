@@ -63,13 +63,12 @@ def choose(
     slide = get_slide(store, name)
     if not form.text("file"):
         raise InputError("Choose a file from the list, or upload one.")
-    scale, step = form.numbers("um_per_px"), form.numbers("step_mm")
     order = Order(
         slide_id=slide.id,
         file=form.fields["file"],
-        um_per_px=scale[0] if scale else None,
+        um_per_px=form.optional_number("um_per_px"),
         insist=form.is_ticked("odd"),
-        step_mm=step[0] if step else None,
+        step_mm=form.optional_number("step_mm"),
         again=form.is_ticked("again"),
     )
     context.files.choose(slide, order)

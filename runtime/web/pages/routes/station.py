@@ -66,7 +66,7 @@ def command(context: Context, form: PostedForm) -> Response:
         cast(Action, form.text("action")),
         slide=form.text("slide"),
         again=form.is_ticked("again"),
-        grain_id=form.integer("grain") if form.text("grain") else 0,
+        grain_id=form.optional_integer("grain") or 0,
         **distances,
     )
     return JSONResponse({"said": carry_out(context.data_dir, requested)})
