@@ -36,9 +36,9 @@ TILE_PX, MIDDLE_MM = 256, (24, 7)
 FLAT_TAPE = {"height_um": 0, "rise_along_um": 0, "rise_across_um": 0, "wave_um": 0}
 
 
-def scan(source, *options):
+def scan(source, scratch, *options):
     """Scans a day's slide into a new data folder. Returns its cost, its hours and that folder."""
-    folder = Path(tempfile.mkdtemp(dir=source.parent))
+    folder = Path(tempfile.mkdtemp(dir=scratch))
     with Store(folder) as store:
         sites.add_site(store, "roof", "UTC")
         drums.add_drum(store, "roof", START, START + timedelta(days=1), name="W", accept_odd=True)
@@ -88,13 +88,19 @@ def repeated_tiles(patch, reduction, height_px, width_px):
     return shape, (tiles[y % count][x % count] for y in range(rows) for x in range(columns))
 
 
-def deposit(arguments, scratch):
-    field = read_picture(picture_files(arguments.data / "pollen/stacks/fossil-9-planes")[4])
+def write_deposit(path, data, height_px, width_px):
+    field = read_picture(picture_files(data / "pollen/stacks/fossil-9-planes")[4])
     patch = np.pad(field[:1024, :1024], ((0, 3072), (0, 3072), (0, 0)), "symmetric")
-    height_px, width_px = round(56_000 * arguments.share), 192_000
     levels = {it: repeated_tiles(patch, it, height_px, width_px) for it in (1, 4, 16)}
-    path = write_tiff(scratch / "deposit.tif", levels, 0.25)
-    cost, hours, folder = scan(path, "--corner-px", "0,0", "--threads", 2)
+    write_tiff(path.with_suffix(".part"), levels, 0.25).rename(path)
+
+
+def deposit(arguments, scratch):
+    height_px, width_px = round(56_000 * arguments.share), 192_000
+    path = (arguments.keep or scratch) / f"deposit-{height_px}.tif"
+    if not path.exists():
+        write_deposit(path, arguments.data, height_px, width_px)
+    cost, hours, folder = scan(path, scratch, "--corner-px", "0,0", "--threads", 2)
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     kept_mb = sum(it.stat().st_size for it in folder.glob("pictures/*/*")) / 1e6
     print(
@@ -155,7 +161,7 @@ def day(arguments, scratch):
             seen = grains_mm[(rows_um >= rim_um) & (rows_um < 600 - rim_um)]
             truth = np.bincount((seen[:, 0] // 2).astype(int), minlength=24)
             counted = np.array(
-                [it.count for it in scan(path, *placed, "--direction", direction)[1]]
+                [it.count for it in scan(path, scratch, *placed, "--direction", direction)[1]]
             )
             within = np.abs(counted - truth) <= np.maximum(1, 0.02 * truth)
             print(
@@ -171,7 +177,7 @@ def joined(arguments, scratch):
     counter = exine.GrainCounter(0.21)
     found = sum(len(counter.count([picture])) for picture in pictures)
     path = write_pyramid(scratch / "joined.tif", np.hstack(pictures), 0.21)
-    _, hours, _ = scan(path, "--corner-px", "0,0")
+    _, hours, _ = scan(path, scratch, "--corner-px", "0,0")
     print(f"count finds {found}, and the scan {sum(it.count or 0 for it in hours)}")
 
 
@@ -183,6 +189,7 @@ if __name__ == "__main__":
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--data", type=Path, help="the folder of real pictures")
     parser.add_argument("--share", type=float, default=1)
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the deposit's file")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     if given.data is None and given.measure != "day":
