@@ -51,7 +51,8 @@ def measure(scenes):
         planes, truth = render(placed, HEIGHTS_UM)
         for count, method in product(PLANES, METHODS):
             chosen, began_s = [planes[index] for index in spread(count)], time.process_time()
-            boxes = np.array([grain.box for grain in counters[method].count(chosen)]).reshape(-1, 4)
+            grains = counters[method].count_field(chosen).grains
+            boxes = np.array([grain.box for grain in grains]).reshape(-1, 4)
             spent_s = time.process_time() - began_s
             pairs = pair_best_first(iou(boxes, truth), 0.5)
             rows[count, method].append((len(pairs), len(truth), len(boxes), spent_s))
@@ -84,7 +85,7 @@ def print_real(folder, rng):
 
 def is_found(counter, planes):
     y, x = np.array(planes[0].shape[:2]) / 2
-    boxes = (grain.box for grain in counter.count(planes))
+    boxes = (grain.box for grain in counter.count_field(planes).grains)
     return any(x0 < x < x1 and y0 < y < y1 for x0, y0, x1, y1 in boxes)
 
 

@@ -15,18 +15,11 @@ from exine.runtime.pollen.counter import FieldCount, GrainCounter
 from exine.runtime.pollen.drawing import draw_grains
 from exine.runtime.pollen.formats.ome_sets import one_of_each_set
 from exine.runtime.pollen.reading import SUFFIXES, picture_files, read_ahead, read_stack
+from exine.runtime.pollen.scale_check import check_sizes
 from exine.runtime.pollen.slide_counting import count_slide, draw_slide, is_slide
 from exine.runtime.pollen.slide_files import whole_slide
 from exine.runtime.pollen.slide_files.scale import scale_of
 from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
-
-_SCALE_SLIPS = (2, 4)
-"""The next objectives, or a camera that bins its pixels."""
-_WIDEST_VIEW_MM2 = 0.7
-"""Another scale is tried only if the picture then shows less, which bounds the cost."""
-_COARSEST_TRIED_UM_PER_PX = 0.6
-"""In coarser pixels, other round things pass for pollen too."""
-_MOST_GRAINS_AT_A_WRONG_SCALE, _LEAST_GRAINS_AT_THE_RIGHT_ONE = 5, 6
 
 
 class GivenScale(NamedTuple):
@@ -144,35 +137,14 @@ def _counted(counter: GrainCounter, source: Path, opened: _Opened, insist: bool)
             planes, found = pictures.planes, count_slide(counter, pictures)
         else:
             planes, found = len(pictures), counter.count_field(pictures, um_per_px)
-        if not found.is_readable:
-            or_scale = f", or its pixels are under {um_per_px:g} um" * (
-                found.fault == "out of focus"
-            )
-            raise InputError(f"it is unreadable: {found.fault}{or_scale}.")
-        is_sparse = len(found.grains) <= _MOST_GRAINS_AT_A_WRONG_SCALE
-        if is_sparse and isinstance(pictures, list) and not insist:
-            _check_sizes(counter, pictures[planes // 2], um_per_px, len(found.grains))
+        found.check("it", um_per_px)
+        if isinstance(pictures, list) and not insist:
+            check_sizes(counter, pictures[planes // 2], um_per_px, found.grains)
     except InputError as error:
         raise InputError(
             f"Cannot count {source}: {error}", command_hint=error.command_hint
         ) from error
     return CountedField(source, planes, um_per_px, found)
-
-
-def _check_sizes(counter: GrainCounter, picture: Picture, um_per_px: float, grains: int) -> None:
-    """Refuses a picture that would show over twice as many grains at a coarser scale."""
-    least = max(_LEAST_GRAINS_AT_THE_RIGHT_ONE, 2 * grains + 1)
-    for other in (um_per_px * slip for slip in _SCALE_SLIPS):
-        view_mm2 = picture[..., 0].size * (other / 1000) ** 2
-        if view_mm2 > _WIDEST_VIEW_MM2 or other > _COARSEST_TRIED_UM_PER_PX:
-            return
-        if (count := counter.count_at(picture, other)) >= least:
-            raise InputError(
-                f"the sizes of its objects do not fit a scale of {um_per_px:g} um/px. Most are too "
-                f"small for pollen, but at {other:g} um/px {count} of them would be grains.",
-                command_hint="Check the objective and the camera's binning. If the scale is "
-                "right, add --insist.",
-            )
 
 
 def _draw(pictures: list[Picture] | WholeSlide, found: FieldCount, path: Path) -> None:

@@ -1,6 +1,5 @@
 """Counts the pollen in pictures that are already in memory."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +14,13 @@ from exine.runtime.inference.threads import limit_threads
 from exine.runtime.pollen.analysis import Method, StackAnalyser, StackCandidate
 from exine.runtime.pollen.crowding import is_crowded
 from exine.runtime.pollen.fusion import Stack
-from exine.runtime.pollen.legibility import REASONS, Mask, legibility
+from exine.runtime.pollen.legibility import OUT_OF_FOCUS, REASONS, Mask, legibility
 from exine.runtime.pollen.model import PollenModel
 from exine.runtime.pollen.preprocessing import check_scale
 from exine.runtime.taxa.files import read_taxa
 
 _LEAST_LIT_SHARE, _LEAST_READ_SHARE_OF_LIT = 0.1, 0.5
+_AROUND_A_GRAIN_UM = 60.0
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,12 @@ class FieldCount:
     def is_readable(self) -> bool:
         return self.read_share > 0
 
+    def check(self, subject: str, um_per_px: float) -> None:
+        """Raises unless `grains` is a count."""
+        if not self.is_readable:
+            or_scale = f", or its pixels are under {um_per_px:g} um" * (self.fault == OUT_OF_FOCUS)
+            raise InputError(f"{subject} is unreadable: {self.fault}{or_scale}.")
+
 
 class GrainCounter:
     """Loads and owns a model, and counts stacks at one scale on the caller's thread."""
@@ -76,19 +82,18 @@ class GrainCounter:
     def count(self, planes: Picture | Sequence[Picture]) -> list[Grain]:
         """The pollen in a uint8 RGB stack of planes x height x width x 3, each grain once.
 
-        It raises at no picture, so that a caller's series goes on. `count_field` judges each one.
+        A stack that could not show its grains is bad input. `count_field` raises at none.
         """
         with limit_threads(self._threads):
             stack = _stack(planes, self.um_per_px)
-            if grains := _grains(self._analyser.analyse(stack)):
+            candidates = self._analyser.analyse(stack)
+            if (grains := _grains(candidates)) and _is_seen_well(stack, grains[0]):
                 return grains
-            share, fault = _readable_share(stack, None)
-        if not share:
-            logging.getLogger(__name__).warning(
-                "No grain was found in a picture that is %s. That is no zero: use count_field.",
-                fault,
-            )
-        return []
+            found = FieldCount(grains, False, *_readable_share(stack, None))
+        # Blur makes the model reject grains long before it overlooks them.
+        if not (found.fault == OUT_OF_FOCUS and 0 < len(grains) == len(candidates)):
+            found.check("The picture", self.um_per_px)
+        return grains
 
     def count_field(
         self,
@@ -123,6 +128,15 @@ def _grains(candidates: Sequence[StackCandidate]) -> list[Grain]:
         for each in candidates
         if each.is_pollen and not read_taxa().is_spore(each.label)
     ]
+
+
+def _is_seen_well(stack: Stack, grain: Grain) -> bool:
+    """Whether all is lit and sharp around a grain, which is far quicker told than for a stack."""
+    centre_px = np.reshape(grain.box, (2, 2)).mean(axis=0)
+    reach_px = _AROUND_A_GRAIN_UM / stack.um_per_px
+    (x0, y0), (x1, y1) = np.array([centre_px - reach_px, centre_px + reach_px]).clip(0).astype(int)
+    legible = legibility(stack.planes[grain.plane][y0:y1, x0:x1], stack.um_per_px)
+    return legible.shows_detail and legible.share() == 1
 
 
 def _readable_share(stack: Stack, is_scanned: Mask | None) -> tuple[float, str | None]:

@@ -16,7 +16,8 @@ from exine.core.arrays import Floats, Picture
 from exine.runtime.pollen.preprocessing import resized
 
 DARK_LEVEL, SATURATED_LEVEL = 30, 254
-REASONS = (None, "skipped", "dark", "overexposed", "out of focus")
+OUT_OF_FOCUS = "out of focus"
+REASONS = (None, "skipped", "dark", "overexposed", OUT_OF_FOCUS)
 _READABLE, _SKIPPED, _DARK, _OVEREXPOSED, _BLURRED = range(len(REASONS))
 
 RIM_UM = 15.0
@@ -31,7 +32,10 @@ _CLIPPED_GLASS_SHARE = 0.25
 _FOCUS_UM_PER_PX = 0.8
 _SHARP_DETAIL = 0.55
 """A spot's finest detail over its contrast. Real particles in focus give 2 to 7. Blurred by a
-sigma of 1.7 um, where most grains are lost, they give under 0.5, also as a coarse JPEG."""
+sigma of 1.7 um, where most grains are lost, they give under 0.3."""
+_JPEG_SIGMA_PX, _SHARP_COARSER_DETAIL = 1.4, 0.27
+"""A coarse JPEG's blocks pass for the finest detail, so a sharp spot must outlast this smoothing
+too. Real particles in focus then give 0.35 to 2."""
 _FAINT_SPOT, _DARK_SPOT = 0.05, 0.12
 _LEAST_SHARP_SHARE = 0.1
 _LEAST_SPOTS = {1: (2, 4), 0.5: (3, 10), 0.25: (3, 10)}
@@ -153,23 +157,26 @@ def _spots(picture: Picture, um_per_px: float) -> tuple[Floats, Mask, Mask]:
     width, height = (max(1, round(px * zoom)) for px in picture.shape[1::-1])
     grey = cv2.cvtColor(resized(picture, width, height), cv2.COLOR_RGB2GRAY).astype(np.float32)
     glass = max(DARK_LEVEL, float(np.quantile(grey[::8, ::8], 0.8)))
-    # Blur removes the finest detail first, whatever the shape and contrast of a thing.
-    finest = np.abs(cv2.Laplacian(cv2.Laplacian(cv2.GaussianBlur(grey, (0, 0), 1), -1), -1))
-    detail = cv2.dilate(finest, np.ones((15, 15), np.uint8))
-    # On thickly covered tape even the quietest places hold particles, whose detail is no noise.
-    most_noise = max(_NOISE_PEAK_RATIO * np.quantile(finest[::5, ::5], 0.2), _USUAL_NOISE * glass)
-    noise = min(1.5 * np.quantile(detail[::8, ::8], 0.2), most_noise)
     smooth = cv2.GaussianBlur(grey, (0, 0), 3)
     contrast = cv2.absdiff(smooth, cv2.blur(smooth, (15, 15)))
     depths = cv2.blur(smooth, (75, 75)) - smooth
     is_peak = contrast >= cv2.dilate(contrast, np.ones((31, 31), np.uint8))
-    rows, columns = np.nonzero(
-        is_peak & ((depths > _FAINT_SPOT * glass) | (contrast > 0.04 * glass))
-    )
-    ratios = (detail[rows, columns] - noise) / contrast[rows, columns].clip(
-        0.04 * glass, 0.15 * glass
-    )
+    stands_out = (depths > _FAINT_SPOT * glass) | (contrast > 0.04 * glass)
+    rows, columns = spots = np.divmod(np.flatnonzero(is_peak & stands_out), width)
+    contrasts = contrast[spots].clip(0.04 * glass, 0.15 * glass)
+    finest, coarser = (_detail(grey, it, glass, spots) / contrasts for it in (1, _JPEG_SIGMA_PX))
     # In coarser pixels the same blur leaves more detail.
-    is_sharp = ratios > _SHARP_DETAIL * um_per_px / zoom / _FOCUS_UM_PER_PX
-    is_dark = depths[rows, columns] > _DARK_SPOT * glass
+    is_sharp = finest > _SHARP_DETAIL * um_per_px / zoom / _FOCUS_UM_PER_PX
+    is_sharp &= coarser > _SHARP_COARSER_DETAIL
+    is_dark = depths[spots] > _DARK_SPOT * glass
     return np.column_stack([columns / width, rows / height]), is_sharp, is_dark
+
+
+def _detail(grey: Floats, sigma_px: float, glass: float, spots: tuple[Any, Any]) -> Floats:
+    """How far the detail at each spot exceeds the noise. Blur removes it, whatever the shape."""
+    fine = np.abs(cv2.Laplacian(cv2.Laplacian(cv2.GaussianBlur(grey, (0, 0), sigma_px), -1), -1))
+    detail = cv2.dilate(fine, np.ones((15, 15), np.uint8))
+    # On thickly covered tape even the quietest places hold particles, whose detail is no noise.
+    usual_noise = _USUAL_NOISE * glass / sigma_px**4
+    most_noise = max(_NOISE_PEAK_RATIO * np.quantile(fine[::5, ::5], 0.2), usual_noise)
+    return np.asarray(detail[spots] - min(1.5 * np.quantile(detail[::8, ::8], 0.2), most_noise))

@@ -9,7 +9,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from exine import GrainCounter
+from exine import GrainCounter, InputError
 from exine.firmware_bridge.virtual.particles import draw_particle
 from exine.runtime.pollen import slide_counting
 from exine.runtime.pollen.reading import read_picture
@@ -66,9 +66,11 @@ def test_a_dark_overexposed_or_blurred_picture_is_unreadable_but_glass_is_a_zero
     }
     for name, (pixels, _) in faults.items():
         Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(name)
+    Image.open("soft.bmp").save("blocky.jpg", quality=30)
+    faults["blocky.jpg"] = faults["soft.bmp"]
     found = count(f". --um-per-px {um_per_px}")
     assert found.pop("glass.bmp") == 0
-    assert len(found) == 6
+    assert len(found) == 7
     for name, error in found.items():
         assert f"Cannot count {name}: it is unreadable: {faults[name][1]}" in str(error)
 
@@ -94,13 +96,29 @@ def test_an_unlit_16_bit_frame_is_dark_but_8_bit_data_in_16_bits_is_read(count):
     assert ["unreadable: dark" in str(it) for it in found.values()] == [True, True]
 
 
-def test_the_api_says_that_a_black_picture_is_no_zero(caplog):
-    counter, black = GrainCounter(SCALE), np.zeros((300, 300, 3), np.uint8)
-    assert counter.count([black + 200]) == []
-    assert not caplog.text
-    assert counter.count([black]) == []
-    assert "a picture that is dark" in caplog.text
-    assert not counter.count_field([black]).is_readable
+def test_the_api_gives_no_number_for_an_unreadable_picture(field):
+    picture, um_per_px = field
+    counter = GrainCounter(um_per_px)
+    assert counter.count([picture * 0 + 200]) == []
+    for fault, spoilt in {
+        "dark": picture * 0,
+        "overexposed": cv2.convertScaleAbs(picture, alpha=2.5),
+        "out of focus": cv2.GaussianBlur(picture, (0, 0), 5 / um_per_px),
+    }.items():
+        with pytest.raises(InputError, match=f"The picture is unreadable: {fault}"):
+            counter.count([spoilt])
+        assert not counter.count_field([spoilt]).is_readable
+
+
+def test_the_api_refuses_a_slight_blur_only_if_it_costs_grains(real_data):
+    counter, real = (
+        GrainCounter(SCALE),
+        read_picture(real_data / "pollen/fields/train/myrtus-02.jpg"),
+    )
+    kept, lost = (cv2.GaussianBlur(it, (0, 0), 4) for it in (drawn_field()[0], real[::2, ::2]))
+    assert len(counter.count([kept])) == GRAINS
+    with pytest.raises(InputError, match="out of focus"):
+        counter.count([lost])
 
 
 def test_a_files_own_scale_is_used_and_another_is_refused(count):
@@ -125,6 +143,12 @@ def test_objects_too_small_for_the_scale_are_no_zero(count, real_data):
     assert "do not fit a scale of 0.105 um/px" in error
     assert "at 0.21 um/px" in error
     assert count(f"{path} --um-per-px 0.105 --insist")[str(path)] < 2
+
+
+def test_grains_that_are_all_tiny_and_too_few_are_no_count(count, real_data):
+    path = real_data / "pollen/fields/train/eucalyptus-07.jpg"
+    [error] = count(f"{path} --um-per-px 0.105").values()
+    assert "do not fit a scale of 0.105 um/px" in error
 
 
 @pytest.mark.parametrize("described_in", ["every file", "z0.ome.tif", "z.companion.ome"])
