@@ -245,6 +245,44 @@ def test_small_skipped_tiles_leave_the_examined_area(store, slide, tmp_path, fil
     assert counts(store) == pytest.approx(TAPE.truth(is_held[y, x]), abs=2)
 
 
+def write_without_empty_tiles(path, columns, fill=None):
+    """As a tissue finder would, in some columns of tiles."""
+    picture, tiles = TAPE.picture(), []
+    for row, column in np.ndindex(19, 116):
+        tile = picture[32 * row :, 32 * column :][:32, :32]
+        is_skipped = column in columns and tile.min() > 200
+        tiles.append((fill and np.full_like(tile, fill)) if is_skipped else tile)
+    tifffile.imwrite(path, iter(tiles), shape=picture.shape, dtype=np.uint8, tile=(32, 32))
+    return path
+
+
+@pytest.mark.parametrize("fill", [None, 240])
+def test_an_hour_that_a_tissue_finder_picked_over_is_missing(store, slide, tmp_path, fill):
+    path = write_without_empty_tiles(tmp_path / "tape.tif", range(42, 73), fill)
+    scan = prepare(store, slide, path, TAPE.given, um_per_px=2)
+    scan.run()
+    assert [row["grains_per_m3"] is None for row in hourly(store)] == [False, True, False]
+    assert "picked over by the scanner's tissue finder" in scan.describe()
+
+
+def test_a_file_that_was_picked_over_throughout_is_refused(store, slide, tmp_path):
+    path = write_without_empty_tiles(tmp_path / "tape.tif", range(1, 116))
+    with pytest.raises(InputError, match="with its tissue finder off"):
+        prepare(store, slide, path, TAPE.given, um_per_px=2).run()
+    assert {row["grains_per_m3"] for row in hourly(store)} == {None}
+
+
+def test_a_fill_is_told_from_glass_that_compression_has_flattened(store, slide, tmp_path):
+    is_mottle = np.random.default_rng(0).random((150, 925)) < 0.02
+    picture = TAPE.picture() + np.kron(is_mottle, np.ones((4, 4), np.uint8))[..., None]
+    picture[:, 1600:1800] = GLASS
+    path = write_pyramid(tmp_path / "tape.tif", picture, 2, compression="zstd")
+    prepare(store, slide, path, TAPE.given).run()
+    # The fill is 0.4 mm long, and a rim of 15 um goes on either side.
+    areas_mm2 = [2.4, 1.2 * (2 - 0.43), 2.4]
+    assert [row["area_mm2"] for row in hourly(store)] == pytest.approx(areas_mm2, rel=0.015)
+
+
 @pytest.mark.parametrize(("turn_deg", "quarters"), [(2, 0), (-1.3, 1)])
 def test_the_deposits_edges_are_proposed(store, tmp_path, turn_deg, quarters):
     tape = DrawnTape(12, 17, 8, (0.7, 1.5), turn_deg)

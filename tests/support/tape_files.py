@@ -135,8 +135,8 @@ def log_slide(store, hours=3, start=START, is_reversed=False):
 
 
 def prepare(store, slide, path, given=(), *, threads=1, again=False, **opening):
-    source, models = open_source(path, slide, **opening), [PerfectModel()] * threads
-    return FileScan(store, slide, source, models, GivenPlacement(*given), again=again)
+    source, given = open_source(path, slide, **opening), GivenPlacement(*given)
+    return FileScan(store, slide, source, PerfectModel(), given, again=again, threads=threads)
 
 
 def hourly(store, step="1h"):

@@ -44,7 +44,7 @@ def store(tmp_path):
 @contextmanager
 def pages(store, scan=None, quiet_s=0.0):
     """Of a station without a microscope."""
-    files = FileSetup(scan or partial(scan_source, models=[PerfectModel()]), None, 0.05, quiet_s)
+    files = FileSetup(scan or partial(scan_source, model=PerfectModel()), None, 0.05, quiet_s)
     with serving(store.data_dir, lambda: read_config(store.data_dir / "none.toml"), files) as web:
         yield web
 
@@ -127,7 +127,7 @@ def test_a_reading_that_the_end_of_the_process_cut_off_resumes_by_itself(store):
                 time.sleep(0.01)
             on_progress(done, total)
 
-        return scan_source(*scan, show, [PerfectModel()])
+        return scan_source(*scan, show, PerfectModel())
 
     with pages(store, cut_off) as web:
         web.submit(CHOOSE, file="monday.tif")
@@ -142,7 +142,7 @@ def test_a_reading_that_the_end_of_the_process_cut_off_resumes_by_itself(store):
         until(lambda: "8 of" in web.page("/slide/file/status", name="W1-0"))
         total = web.get("/slide/file/status?name=W1-0").json()["total"]
     assert step(store) == "reading"
-    with pages(store, partial(scan_source, models=[model])):
+    with pages(store, partial(scan_source, model=model)):
         until(lambda: is_read(store))
     assert 0 < model.fields <= total - 8
     assert counts(store) == TAPE.truth()

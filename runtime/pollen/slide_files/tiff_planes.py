@@ -116,7 +116,8 @@ class TiffSamples:
         return np.frombuffer(b"".join(rows), self._dtype).reshape(y1 - y0, x1 - x0, -1)
 
 
-_cached_tile = _shared_cache(64 << 20)(TiffSamples.decoded)
+# Only the tiles that a region shares with the one before it are asked for again.
+_cached_tile = _shared_cache(32 << 20)(TiffSamples.decoded)
 # Strips run across the whole picture, so a row of fields needs the same ones again and again.
 _cached_strip = _shared_cache(320 << 20)(TiffSamples.decoded)
 

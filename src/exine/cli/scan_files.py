@@ -60,19 +60,18 @@ def scan_files(
     again: bool,
     dry_run: bool,
 ) -> None:
-    from exine.runtime.pollen.model import model_in_use
+    from exine.runtime.pollen.model import load_model, model_in_use
     from exine.runtime.scan_files.drawing import save_placement
     from exine.runtime.scan_files.opening import open_source
     from exine.runtime.scan_files.placement import NOTHING_GIVEN, GivenPlacement
     from exine.runtime.station.scan.from_files.file_scan import FileScan
-    from exine.runtime.station.scan.from_files.in_background import model_copies
     from exine.runtime.store.drums.slides import get_slide
 
     with open_store(data_dir) as store:
         slide = get_slide(store, name)
         source = open_source(path, slide, um_per_px, insist=insist, step_mm=step_mm)
-        models = model_copies(model or model_in_use(data_dir), threads)
-        scan = FileScan(store, slide, source, models, given, again=again)
+        loaded = load_model(model or model_in_use(data_dir))
+        scan = FileScan(store, slide, source, loaded, given, again=again, threads=threads)
         typer.echo(scan.describe_source())
         if draw:
             save_placement(draw, source, scan.placement, slide)

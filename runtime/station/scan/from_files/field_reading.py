@@ -1,5 +1,8 @@
 """Reads one field of a source, and finds its candidates and how much of it can be read."""
 
+from collections import deque
+from collections.abc import Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import compress
 
@@ -26,17 +29,31 @@ _LEAST_READ_SHARE = 0.02
 _BEYOND_THE_PICTURE = (128, 128, 128)
 
 
-@dataclass(frozen=True)
+@dataclass
 class FieldReader:
-    """It keeps nothing between fields, so any thread may call it with an analyser of its own."""
+    """It keeps nothing between fields, and nor does a model, so its threads share one."""
 
     source: Source
     plan: ScanPlan
     frame: SlideFrame
     deposit: Rect
-    dust: CameraDust
+    analyser: StackAnalyser
 
-    def read(self, index: int, analyser: StackAnalyser) -> FieldResult:
+    def __post_init__(self) -> None:
+        self._dust = CameraDust(self.source)
+
+    def read_all(self, indices: Sequence[int], threads: int) -> Generator[FieldResult, None, None]:
+        """In order, and only a few fields ahead of the caller."""
+        coming: deque[Future[FieldResult]] = deque()
+        with ThreadPoolExecutor(threads, "analysis") as workers:
+            for index in indices:
+                coming.append(workers.submit(self.read, index))
+                if len(coming) > 2 * threads:
+                    yield coming.popleft().result()
+            while coming:
+                yield coming.popleft().result()
+
+    def read(self, index: int) -> FieldResult:
         """The result is in the source's millimetres."""
         field, um_per_px = self.plan.fields[index], self.source.um_per_px
         try:
@@ -56,7 +73,7 @@ class FieldReader:
         share, middle_um = legible.share(owned), float(z_um.mean())
         if share < _LEAST_READ_SHARE:
             return FieldResult(index, middle_um, None, legible.reason(owned))
-        sightings = self.dust.on_the_slide(analyser.analyse(stack), stack)
+        sightings = self._dust.on_the_slide(self.analyser.analyse(stack), stack)
         optics = Optics(width_px, height_px, um_per_px)
         found = locate_candidates(sightings, stack, z_um, optics, seen.centre_mm)
         places_mm = np.array([(each.x_mm, each.y_mm) for each in found]).reshape(-1, 2)

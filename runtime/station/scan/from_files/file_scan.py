@@ -1,15 +1,15 @@
 """One slide's scan from files: begun or resumed, checked first, and stored field by field."""
 
+import os
 import threading
-from collections import Counter, deque
-from collections.abc import Generator, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from queue import SimpleQueue
 from typing import Any
 
 from exine.core.errors import InputError, StoppedError
-from exine.core.findings import Candidate, FieldResult
+from exine.core.findings import Candidate
 from exine.core.optics import Optics
 from exine.runtime.pollen.analysis import StackAnalyser
 from exine.runtime.pollen.interface import GrainModel
@@ -33,9 +33,9 @@ from exine.runtime.scan_files.stored import (
 from exine.runtime.station.control.ownership import owning_slide
 from exine.runtime.station.scan.deduplication import GrainDeduplicator
 from exine.runtime.station.scan.from_files.blank_fields import unseen_fields
-from exine.runtime.station.scan.from_files.camera_dust import CameraDust
 from exine.runtime.station.scan.from_files.field_reading import FieldReader
 from exine.runtime.station.scan.from_files.planning import check_direction, plan_source
+from exine.runtime.station.scan.from_files.tissue_finder import PICKED_OVER, picked_over_fields
 from exine.runtime.station.scan.plan import ScanPlan
 from exine.runtime.station.scan.recorder import OnProgress, Recorder
 from exine.runtime.station.scan.unseen_tape import TAPE_NOT_SEEN
@@ -43,7 +43,12 @@ from exine.runtime.store.database import Store
 from exine.runtime.store.drums.slides import Slide
 from exine.runtime.store.scans import pictures, scans
 
+_MOST_THREADS = 4
 _BLANK = "blank, as glass without tape is, or tape that is far out of focus"
+_FINDER_ADVICE = (
+    "the scanner skipped the tiles that looked empty, and the rest would give too high a "
+    "concentration. Scan the slide again with its tissue finder off."
+)
 
 
 class _SourceDeduplicator(GrainDeduplicator):
@@ -63,8 +68,7 @@ class _SourceDeduplicator(GrainDeduplicator):
 class FileScan:
     """Begins or resumes the scan of one slide from a source. Nothing is stored before `run`.
 
-    It reads on one thread for each of `models`, which are copies of one model, and records the
-    fields in the plan's order, so the result does not depend on their number.
+    It records the fields in the plan's order, so the result does not depend on `threads`.
     """
 
     def __init__(
@@ -72,16 +76,18 @@ class FileScan:
         store: Store,
         slide: Slide,
         source: Source,
-        models: Sequence[GrainModel],
+        model: GrainModel,
         given: GivenPlacement = NOTHING_GIVEN,
         *,
         again: bool = False,
+        threads: int | None = None,
     ) -> None:
         """Without a corner, it takes the edges of this source's last scan, or else proposed ones.
 
         A finished scan of this source is left as it is: `place_deposit` corrects that.
         """
-        self._store, self.slide, self.source, self._models = store, slide, source, models
+        self._store, self.slide, self.source, self._model = store, slide, source, model
+        self._threads = threads or min(len(os.sched_getaffinity(0)), _MOST_THREADS)
         self._fingerprint = fingerprint(source)
         stored = stored_file_scan(store, slide)
         if stored and stored.conditions.fingerprint != self._fingerprint:
@@ -105,7 +111,7 @@ class FileScan:
             and (stored.row.finished or stored.conditions.frame.is_at(self._frame))
         ):
             self._row, self._frame = stored.row, stored.conditions.frame
-            if not stored.row.finished and stored.row.model_identity != models[0].identity:
+            if not stored.row.finished and stored.row.model_identity != model.identity:
                 raise self._changed("model")
             self.plan = ScanPlan.model_validate_json(stored.row.plan_json)
         else:
@@ -168,7 +174,10 @@ class FileScan:
         done = {it.index for it in scans.recorded_fields(store, scan_id)}
         unread = [index for index in range(len(plan.fields)) if index not in done]
         deduplicator = _SourceDeduplicator(plan, self._frame)
-        with ThreadPoolExecutor(1, "recorder") as writer, closing(self._read(unread)) as results:
+        analyser = StackAnalyser(self._model)
+        reader = FieldReader(self.source, plan, self._frame, self.slide.deposit, analyser)
+        results = reader.read_all(unread, self._threads)
+        with ThreadPoolExecutor(1, "recorder") as writer, closing(results):
             recorder = Recorder(store, scan_id, plan, writer, len(done), show, deduplicator)
             for result in results:
                 # Waits for the field before, so that a slow disk does not fill the memory.
@@ -180,45 +189,31 @@ class FileScan:
             self._finish(scan_id, recorder)
 
     def _finish(self, scan_id: int, recorder: Recorder) -> None:
+        """Withdraws the fields that only the whole scan shows to be no sample of the tape."""
+        source, fields = self.source, self.plan.fields
         recorded = scans.recorded_fields(self._store, scan_id)
+        on_slide = self._frame.fields_on_slide(fields)
+        picked = picked_over_fields(source, fields, on_slide, self.slide.deposit, recorded)
+        recorder.withdraw(picked, PICKED_OVER)
         # Whoever took photographs has focused each, so their glass is bare.
-        unseen = set() if self.source.placement else unseen_fields(self.plan.fields, recorded)
-        recorder.withdraw(unseen, TAPE_NOT_SEEN)
+        if not source.placement:
+            recorder.withdraw(unseen_fields(fields, recorded) - picked, TAPE_NOT_SEEN)
         recorder.wait()
         faults = Counter(
-            TAPE_NOT_SEEN if row.index in unseen else row.unreadable_because for row in recorded
+            it.unreadable_because for it in scans.recorded_fields(self._store, scan_id)
         )
         # A scan that finished would replace an earlier one.
         if None not in faults:
-            fault = faults.most_common(1)[0][0]
-            raise InputError(
-                f"No field of {self.source.path} could be read: most are "
-                f"{_BLANK if fault == TAPE_NOT_SEEN else fault}."
-            )
+            raise self._nothing_read(faults)
         recorder.finish()
 
-    def _read(self, indices: Sequence[int]) -> Generator[FieldResult, None, None]:
-        dust = CameraDust(self.source)
-        reader = FieldReader(self.source, self.plan, self._frame, self.slide.deposit, dust)
-        idle: SimpleQueue[StackAnalyser] = SimpleQueue()
-        for model in self._models:
-            idle.put(StackAnalyser(model))
-
-        def read(index: int) -> FieldResult:
-            analyser = idle.get()
-            try:
-                return reader.read(index, analyser)
-            finally:
-                idle.put(analyser)
-
-        coming: deque[Future[FieldResult]] = deque()
-        with ThreadPoolExecutor(len(self._models), "analysis") as workers:
-            for index in indices:
-                coming.append(workers.submit(read, index))
-                if len(coming) > 2 * len(self._models):
-                    yield coming.popleft().result()
-            while coming:
-                yield coming.popleft().result()
+    def _nothing_read(self, faults: Counter[str | None]) -> InputError:
+        fault = faults.most_common(1)[0][0]
+        cause = f"most are {_BLANK if fault == TAPE_NOT_SEEN else fault}."
+        return InputError(
+            f"No field of {self.source.path} could be read: "
+            + (_FINDER_ADVICE if PICKED_OVER in faults else cause)
+        )
 
     def _move_earlier_scan(self) -> None:
         """People's labels pass to a new scan by their places, which must be in its frame."""
@@ -247,9 +242,9 @@ class FileScan:
             fields=self._frame.fields_on_slide(self.plan.fields),
             plan_json=self.plan.model_dump_json(),
             settings_json=conditions.model_dump_json(),
-            model_identity=self._models[0].identity,
-            embedding_network=self._models[0].embedding_network,
-            taxa=self._models[0].taxa,
+            model_identity=self._model.identity,
+            embedding_network=self._model.embedding_network,
+            taxa=self._model.taxa,
         )
 
     def _placed(self, given: GivenPlacement, stored: StoredFileScan | None) -> Proposal:

@@ -1,9 +1,6 @@
 """A scan from files as the pages order it."""
 
-import os
 import threading
-from collections.abc import Sequence
-from pathlib import Path
 
 from exine.core.errors import StoppedError
 from exine.runtime.pollen.interface import GrainModel
@@ -15,14 +12,6 @@ from exine.runtime.station.scan.recorder import OnProgress
 from exine.runtime.store.database import Store
 from exine.runtime.store.drums.slides import Slide
 
-_MOST_THREADS = 4
-
-
-def model_copies(folder: Path | None, threads: int | None = None) -> list[GrainModel]:
-    """One for each thread, by default as many as there are cores."""
-    count = threads or min(len(os.sched_getaffinity(0)), _MOST_THREADS)
-    return [load_model(folder) for _ in range(count)]
-
 
 def scan_source(
     store: Store,
@@ -31,11 +20,11 @@ def scan_source(
     given: GivenPlacement,
     again: bool,
     on_progress: OnProgress,
-    models: Sequence[GrainModel] = (),
+    model: GrainModel | None = None,
 ) -> str:
     """Begins or resumes the scan, until it ends or `on_progress` raises StoppedError."""
-    models = models or model_copies(model_in_use(store.data_dir))
-    scan, cancel = FileScan(store, slide, source, models, given, again=again), threading.Event()
+    model = model or load_model(model_in_use(store.data_dir))
+    scan, cancel = FileScan(store, slide, source, model, given, again=again), threading.Event()
 
     def show(done: int, total: int) -> None:
         try:
