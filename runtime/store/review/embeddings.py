@@ -35,15 +35,21 @@ def is_embedded_by(network: str) -> ColumnElement[bool]:
     return (candidates.c.scan_id + 0).in_(select(scans.c.id).filter_by(embedding_network=network))
 
 
-def read_embeddings(store: Store, grain_ids: Sequence[int], network: str) -> Embeddings:
+def read_embeddings(
+    store: Store, grain_ids: Sequence[int], network: str, length: int | None = None
+) -> Embeddings:
     """The grains that have an embedding by that network, by rising id.
 
-    Scans by exine 0.1.0 do not name their network, so only the commonest length is kept too.
+    Scans by exine 0.1.0 do not name their network, so only one `length` of vector is kept too:
+    by default the commonest.
     """
     size_um = func.max(candidates.c.width_um, candidates.c.height_um)
     query = select(candidates.c.id, appearances.c.embedding, size_um).join(appearances)
     query = query.where(is_among(grain_ids), is_embedded_by(network))
-    query = query.where(func.length(appearances.c.embedding) > 0)
+    size_bytes = func.length(appearances.c.embedding)
+    query = query.where(
+        size_bytes == length * np.dtype(EMBEDDING_TYPE).itemsize if length else size_bytes > 0
+    )
     with store.reading() as connection:
         rows = connection.execute(query.order_by(candidates.c.id)).all()
     if not rows:

@@ -16,7 +16,8 @@ from exine.runtime.store.journal import Signature
 from exine.runtime.store.scans.progress import latest_site
 from exine.runtime.store.sites import Site, get_site
 from exine.runtime.web.pages.file_scans.reader import FileReader, FileSetup
-from exine.runtime.web.teaching.naming import LikenessOrder, Suggestions
+from exine.runtime.web.teaching.likeness_order import LikenessOrder
+from exine.runtime.web.teaching.naming import Suggestions
 from exine.runtime.web.teaching.worker import BackgroundWorker
 
 NAME_COOKIE = "exine_name"

@@ -1,4 +1,4 @@
-"""Helps a person to name many grains: galleries by likeness, and sheets of suggestions."""
+"""Helps a person to name many grains, by sheets of suggestions."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -13,14 +13,13 @@ from exine.runtime.pollen.likeness import (
     SheetGroup,
     likeness_features,
     next_sheet,
-    places_among,
     with_embedder_features,
 )
 from exine.runtime.pollen.model import PollenModel
 from exine.runtime.store.database import Store, StoreError
 from exine.runtime.store.review import gallery
 from exine.runtime.store.review.embeddings import commonest_network, read_embeddings
-from exine.runtime.store.review.gallery import Scope, Showing
+from exine.runtime.store.review.gallery import Scope
 from exine.runtime.store.review.suggestions import named_examples
 from exine.runtime.store.scans.pictures import sharpest_crop
 from exine.runtime.web.teaching.models import OnProgress
@@ -28,7 +27,6 @@ from exine.runtime.web.teaching.models import OnProgress
 GRAINS_CONSIDERED, MOST_EXAMPLES = 1000, 600
 """A sheet is made from this many, so that it takes no longer however large the week is."""
 
-LANDMARKS = 96
 DESCRIBED_AHEAD, LEAST_DESCRIBED_SHARE = 120, 0.8
 _MOST_REMEMBERED = 100_000
 
@@ -79,7 +77,8 @@ class Suggestions:
         open_ids = gallery.open_with_pictures(store, scope, GRAINS_CONSIDERED)
         network = commonest_network(store, open_ids)
         examples = named_examples(store, MOST_EXAMPLES, network)
-        ids, features = self._best(_features(store, [*open_ids, *examples], network), open_ids)
+        ids, vectors, sizes_um = read_embeddings(store, [*open_ids, *examples], network)
+        ids, features = self._best(_Features(ids, likeness_features(vectors, sizes_um)), open_ids)
         is_example = np.isin(ids, list(examples))
         grains = ids[~is_example].tolist()
         if not grains:
@@ -102,48 +101,3 @@ class Suggestions:
             return stored
         more = np.array([described[it] for it in stored.ids[has].tolist()])
         return _Features(stored.ids[has], with_embedder_features(stored.rows[has], more))
-
-
-class LikenessOrder:
-    """Orders galleries by likeness. Any thread may call it.
-
-    It keeps the last gallery's features, since reading them takes longer than all the rest.
-    """
-
-    def __init__(self) -> None:
-        nothing = _Features(np.zeros(0, np.int64), np.zeros((0, 0), np.float32))
-        self._last = set[int](), "", nothing
-
-    def ids(
-        self, store: Store, scope: Scope, showing: Showing, *, like: int | None, after: int | None
-    ) -> list[int]:
-        """A gallery's grains with alike ones side by side, or those most like one grain first.
-
-        The list starts behind the grain `after`, even if that has left the gallery.
-        """
-        landmarks = gallery.sample_as_scanned(store, scope, LANDMARKS) if like is None else [like]
-        shown = gallery.all_ids(store, scope, showing)
-        shown_ids = np.unique(np.array([*shown, *([] if after is None else [after])], np.int64))
-        network = commonest_network(store, landmarks)
-        ids, features = self._features_of({*shown_ids.tolist(), *landmarks}, network, store)
-        places = np.full(len(shown_ids), np.inf)
-        if (is_landmark := np.isin(ids, landmarks)).any():
-            known = places_among(features, features[is_landmark])
-            places[np.isin(shown_ids, ids)] = known[np.isin(ids, shown_ids)]
-        elif like is not None:
-            raise InputError(f"The model has not described grain {like}, so none is like it.")
-        ordered: list[int] = shown_ids[np.argsort(places, kind="stable")].tolist()
-        return ordered if after is None else ordered[ordered.index(after) + 1 :]
-
-    def _features_of(self, wanted: set[int], network: str, store: Store) -> _Features:
-        """They may include other grains'."""
-        asked, asked_network, features = self._last
-        if network != asked_network or not wanted <= asked:
-            features = _features(store, list(wanted), network)
-            self._last = wanted, network, features
-        return features
-
-
-def _features(store: Store, grain_ids: Sequence[int], network: str) -> _Features:
-    ids, vectors, sizes_um = read_embeddings(store, grain_ids, network)
-    return _Features(ids, likeness_features(vectors, sizes_um))
