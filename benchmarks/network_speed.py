@@ -40,6 +40,7 @@ READINGS = [
     ("The network's page", "/network", 5),
     ("The table of all sites", "/table", 5),
     ("The bulletin of all sites", "/bulletin?automatic=yes", 5),
+    ("The same with every site's page", "/bulletin?automatic=yes&site_pages=yes", 1),
     ("The list of stations", "/stations", 5),
     ("The public list of sites", "/pollen", 5),
     ("A site's public page", "/pollen?site=site+{}", 5),
@@ -83,7 +84,9 @@ def copy_the_site(database):
                 connection.execute(
                     insert(table).from_select(table.c, rows.where(table.c[key] <= last_id))
                 )
-        connection.execute(sites.update().values(visibility="public-all"))
+        # Under another clock than their own, the days would be gaps.
+        zone = connection.scalar(select(sites.c.timezone).order_by(sites.c.id))
+        connection.execute(sites.update().values(visibility="public-all", timezone=zone))
         connection.exec_driver_sql("ANALYZE")
 
 
