@@ -1,6 +1,6 @@
 """From a site's evidence to its concentrations. See docs/explanations/concentrations.md."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -59,15 +59,15 @@ class SeriesTable:
         series = {taxon: self.series[taxon][first:last] for taxon in taxa}
         return SeriesTable(self.edges_s[first : last + 1], series)
 
-    def intervals(self, clock: SiteClock, taxon_list: TaxonList) -> list[Interval]:
+    def intervals(self, clock: SiteClock, taxon_list: TaxonList) -> Iterator[Interval]:
         """The table's rows in order of time, then of its taxa."""
         times = [clock.local(edge_s) for edge_s in self.edges_s]
         units = list(map(taxon_list.unit, self.series))
-        return [
+        return (
             Interval(start, end, taxon, *values, unit)  # type: ignore[call-arg]
             for start, end, *of_taxa in zip(times, times[1:], *self.series.values(), strict=False)
             for taxon, values, unit in zip(self.series, of_taxa, units, strict=True)
-        ]
+        )
 
 
 def intervals(
@@ -78,7 +78,7 @@ def intervals(
     if step is Step.SAMPLE:
         starts_s = {sample.span.start_s for sample in evidence.samples}
         return [row for row in rows if row.start.timestamp() in starts_s]
-    return rows
+    return list(rows)
 
 
 def series_table(

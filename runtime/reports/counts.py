@@ -1,12 +1,15 @@
 """A site's concentrations over a period."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import date, timedelta
+from functools import partial
+from itertools import chain
 
 from exine.core.errors import InputError
 from exine.core.labels import TOTAL_SPORES, UNIDENTIFIED
 from exine.runtime.counts.clock import SiteClock, check_year, days_from
-from exine.runtime.counts.intervals import STEP_H, intervals
+from exine.runtime.counts.intervals import STEP_H, SeriesTable, intervals, series_table
 from exine.runtime.counts.statuses import TOTAL, Step
 from exine.runtime.counts.tape import Span
 from exine.runtime.counts.values import Interval
@@ -14,6 +17,7 @@ from exine.runtime.store.counts.evidence import load_evidence, sampled_span
 from exine.runtime.store.database import Store
 from exine.runtime.store.names import clean_name
 from exine.runtime.store.sites import site_by_name
+from exine.runtime.store.typed_taxa import stored_names
 from exine.runtime.taxa.taxon_list import TaxonList, UnknownTaxonError
 
 MAX_YEARS = 30
@@ -58,7 +62,8 @@ def stream_intervals(
         if days is None:
             return iter(())
         evidence = load_evidence(connection, place, Span(*clock.period_s(*days)))
-    chosen = chosen_taxa(taxa, evidence.taxa, evidence.taxon_list)
+        stored = partial(stored_names, connection)
+        chosen = chosen_taxa(taxa, evidence.taxa, evidence.taxon_list, stored)
     times = len(clock.edges_s(*days, STEP_H[step])) - 1 if step in STEP_H else len(evidence.samples)
     if most_rows is not None and times * len(chosen) > most_rows:
         raise InputError(
@@ -66,13 +71,14 @@ def stream_intervals(
             "Ask for CSV, a longer step, or fewer days or taxa."
         )
     if step is Step.SAMPLE:
-        parts: Iterable[list[Interval]] = [intervals(evidence, chosen, clock, days, step)]
-    else:
-        parts = (
-            intervals(evidence.during(Span(*clock.period_s(*ends))), chosen, clock, ends, step)
-            for ends in _periods(*days)
-        )
-    return (row for part in parts for row in trimmed(part, sampled, first_day, last_day))
+        return iter(intervals(evidence, chosen, clock, days, step))
+
+    def rows_of(ends: tuple[date, date]) -> Iterator[Interval]:
+        of_days = evidence.during(Span(*clock.period_s(*ends)))
+        table = series_table(of_days, chosen, clock, ends, step)
+        return trimmed(table, sampled, first_day, last_day).intervals(clock, evidence.taxon_list)
+
+    return chain.from_iterable(map(rows_of, _periods(*days)))
 
 
 def _periods(first: date, last: date) -> list[tuple[date, date]]:
@@ -81,15 +87,15 @@ def _periods(first: date, last: date) -> list[tuple[date, date]]:
 
 
 def trimmed(
-    rows: list[Interval], sampled: Span | None, first_day: date | None, last_day: date | None
-) -> list[Interval]:
-    """Drops the rows before the first exposure or after the last, unless they were asked for."""
-    if sampled is not None:
-        while first_day is None and rows and rows[0].end.timestamp() <= sampled.start_s:
-            del rows[0]
-        while last_day is None and rows and rows[-1].start.timestamp() >= sampled.end_s:
-            del rows[-1]
-    return rows
+    table: SeriesTable, sampled: Span | None, first_day: date | None, last_day: date | None
+) -> SeriesTable:
+    """Drops what lies before the first exposure or after the last, unless it was asked for."""
+    if sampled is None:
+        return table
+    edges_s = table.edges_s
+    first = 0 if first_day else bisect_right(edges_s, sampled.start_s, lo=1) - 1
+    last = -1 if last_day else bisect_left(edges_s, sampled.end_s, hi=len(edges_s) - 1)
+    return table.during(Span(edges_s[first], edges_s[last]), table.series)
 
 
 def report_days(
@@ -108,8 +114,16 @@ def report_days(
     return first, last
 
 
-def chosen_taxa(asked: Sequence[str], present: set[str], taxon_list: TaxonList) -> list[str]:
-    """The listed names of what was asked for. By default the period's pollen, then its spores."""
+def chosen_taxa(
+    asked: Sequence[str],
+    present: set[str],
+    taxon_list: TaxonList,
+    stored: Callable[[], Collection[str]] = tuple,
+) -> list[str]:
+    """The listed names of what was asked for. By default the period's pollen, then its spores.
+
+    `stored` gives the names of all periods. It is slow, and called only for what looks like a slip.
+    """
     named = sorted(present - {UNIDENTIFIED, TOTAL, TOTAL_SPORES}, key=str.casefold)
     if not asked:
         spores = [name for name in named if taxon_list.is_spore(name)]
@@ -124,7 +138,7 @@ def chosen_taxa(asked: Sequence[str], present: set[str], taxon_list: TaxonList) 
     for name in map(clean_name, asked):
         found = taxon_list.find(name) or spellings.get(name.casefold())
         # An unlisted name may be stored in another period, but a slip must not read as zeros.
-        if found is None and (nearest := taxon_list.nearest(name)):
+        if found is None and (nearest := taxon_list.nearest(name)) and name not in stored():
             raise UnknownTaxonError(name, nearest)
         chosen.append(found or name)
     return list(dict.fromkeys(chosen))

@@ -6,6 +6,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from exine.core.arrays import Floats
 from exine.core.errors import InputError
+from exine.core.labels import TOTAL
 from exine.runtime.counts.clock import DAY_S, days_from
 from exine.runtime.counts.intervals import STEP_H
 from exine.runtime.counts.statuses import BASES, NOTES, STATUSES, Flag, Step
@@ -26,6 +28,7 @@ from exine.runtime.store.counts.evidence import sampled_span
 from exine.runtime.store.counts.readers import ReaderChoice
 from exine.runtime.store.database import Store
 from exine.runtime.store.sites import Site, list_sites, site_by_name
+from exine.runtime.store.typed_taxa import stored_names
 from exine.runtime.taxa.files import read_taxa
 from exine.runtime.taxa.taxon_list import TaxonList
 
@@ -122,6 +125,8 @@ class ReceivedDays(Protocol):
         self, site: str, step: Step, first_day: date, last_day: date, taxa: Sequence[str]
     ) -> Curves: ...
 
+    def present_taxa(self, site: str, first_day: date, last_day: date | None) -> Sequence[str]: ...
+
 
 Source = Store | ReceivedDays
 
@@ -151,15 +156,25 @@ def load_curves(
     weeks = load_weeks(store, place, step, *days, choice=choice)
     present = {taxon for week in weeks for taxon in week.taxa}
     taxon_list = store.taxa
-    chosen, every = chosen_taxa(taxa, present, taxon_list), chosen_taxa((), present, taxon_list)
+    with store.reading() as connection:
+        chosen = chosen_taxa(taxa, present, taxon_list, partial(stored_names, connection))
+        makers = load_makers(connection, place, *days)
+    every = chosen_taxa((), present, taxon_list)
     spores = set(filter(taxon_list.is_spore, chosen))
     monday, sunday = monday_of(days[0]), monday_of(days[1]) + timedelta(days=6)
     edges_s = place.clock.edges_s(monday, sunday, STEP_H[step])
     cells = np.concatenate([week.of(chosen, spores) for week in weeks], axis=1)
-    with store.reading() as connection:
-        makers = load_makers(connection, place, *days)
     curves = Curves(place, step, monday, sunday, edges_s, chosen, every, cells, taxon_list, makers)
     return curves.between(*days)
+
+
+def present_taxa(store: Source, site: str, first_day: date, last_day: date) -> Sequence[str]:
+    """`Curves.present_taxa`, which a server knows without unpacking a day."""
+    if not isinstance(store, Store):
+        return store.present_taxa(site, first_day, last_day)
+    return load_curves(
+        store, site, first_day=first_day, last_day=last_day, taxa=[TOTAL]
+    ).present_taxa
 
 
 def site_days(

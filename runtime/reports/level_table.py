@@ -10,7 +10,7 @@ import numpy as np
 
 from exine.runtime.counts.statuses import BASES, UNREVIEWED, Flag
 from exine.runtime.reports.amounts import amount
-from exine.runtime.reports.curves import Curves, Source, load_curves, site_days
+from exine.runtime.reports.curves import Curves, Source, load_curves, present_taxa, site_days
 from exine.runtime.reports.levels import Scheme, read_schemes
 from exine.runtime.reports.methods import provenance
 
@@ -99,12 +99,20 @@ def measured_taxa(
     sampled = site_days(store, site)[1]
     if sampled is None:
         return []
-    first_day, last_day = max(first_day - _YEAR, sampled[0]), min(last_day + _YEAR, sampled[1])
-    if first_day > last_day:
+    around = max(first_day - _YEAR, sampled[0]), min(last_day + _YEAR, sampled[1])
+    if around[0] > around[1]:
         return []
-    around = load_curves(store, site, first_day=first_day, last_day=last_day)
-    values = (around.only_checked() if only_checked else around).values
-    return list(compress(around.taxa, np.asarray(np.isfinite(values).any(axis=1))))
+
+    def with_a_value(first: date, last: date, taxa: Sequence[str]) -> set[str]:
+        curves = load_curves(store, site, first_day=first, last_day=last, taxa=taxa)
+        values = (curves.only_checked() if only_checked else curves).values
+        return set(compress(curves.taxa, np.asarray(np.isfinite(values).any(axis=1))))
+
+    # The days themselves usually settle every taxon, and spare a server the years.
+    present, measured = present_taxa(store, site, *around), with_a_value(first_day, last_day, ())
+    if others := [taxon for taxon in present if taxon not in measured]:
+        measured |= with_a_value(*around, others)
+    return [taxon for taxon in present if taxon in measured]
 
 
 def taxon_days(curves: Curves, row: int, scheme: Scheme, language: str = "en") -> TaxonDays:

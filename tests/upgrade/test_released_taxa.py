@@ -40,3 +40,16 @@ def test_a_table_that_was_imported_under_old_names_is_known_again(released):
         [done] = import_table(store, table, "Mühle")
     assert (done.added, done.unchanged) == (0, 2)
     assert figures(released.exine, "Mühle", "grains_per_m3")["Poaceae"][:3] == [3, 4, 7]
+
+
+def test_a_stored_slip_breaks_no_report_of_days_that_lack_it(released):
+    exine, later = released.exine, "--from 2025-09-01"
+    bulletin = exine.json(f"report bulletin --site Mühle {later} --with-automatic")
+    assert "Ambrosai" in bulletin["not_measured"]
+    levels = f"report levels --site Mühle {later} --to 2025-09-02"
+    days = exine.json(levels)
+    assert [it["grains_per_m3"] for it in days if it["taxon"] == "Ambrosai"] == [None, None]
+    assert "Ambrosia" in exine.refusal(f"{levels} --taxon Ambrosa")
+    with released.serving() as hub:
+        page = hub.get("/site/bulletin", name="Mühle", automatic="yes", **{"from": "2025-09-01"})
+    assert (page.status_code, "Ambrosai" in page.text) == (200, True)

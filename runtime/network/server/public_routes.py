@@ -98,7 +98,7 @@ def _of_site(database: Database, name: str, season_of: str | None = None) -> dic
         # A plant that nobody counted this week is then named as not measured.
         since = date(max(day.year - 1, YEARS[0]), 1, 1)
         values["outlook"] = week = outlook.outlook(
-            source, name, day, scheme, source.taxa_since(name, since)
+            source, name, day, scheme, source.present_taxa(name, since, None)
         )
         if season_of is not None:
             taxon = season_of or week.first_taxon

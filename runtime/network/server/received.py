@@ -38,8 +38,10 @@ class ReadersView:
     ) -> Curves:
         return self._report(site, site_report.Query(step, first_day, last_day, taxa)).curves()
 
-    def taxa_since(self, site: str, first_day: date) -> Sequence[str]:
-        return self._report(site, site_report.Query(first_day=first_day, taxa=[TOTAL])).present_taxa
+    def present_taxa(self, site: str, first_day: date, last_day: date | None) -> Sequence[str]:
+        return self._report(
+            site, site_report.Query(Step.DAY, first_day, last_day, [TOTAL])
+        ).present_taxa
 
     def _report(self, site: str, query: site_report.Query) -> site_report.SiteReport:
         row = readable_site(self.connection, site, self.user)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, fields, replace
 from datetime import date
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -75,8 +76,10 @@ class SiteReport:
         """The report's rows in order of time, in parts of which none is empty."""
         part: list[Interval] = []
         for day in self.days:
-            rows = self._table(day).intervals(self.site.clock, self.taxon_list)
-            part += trimmed(rows, self.sampled, self.query.first_day, self.query.last_day)
+            table = trimmed(
+                self._table(day), self.sampled, self.query.first_day, self.query.last_day
+            )
+            part += table.intervals(self.site.clock, self.taxon_list)
             if len(part) >= _ROWS_PER_PART:
                 yield part
                 part = []
@@ -167,13 +170,13 @@ def load_report(connection: Connection, row: Row[Any], query: Query) -> SiteRepo
     present = set(map(taxon_list.canonical, names)) - {NOT_POLLEN}
     whole = [it for it in shown if is_checked(it.basis)] if query.only_checked else shown
     models = {name for it in whole for name in it.models.split()}
-    taxa, every_day = chosen_taxa(query.taxa, present, taxon_list), days_from(*period)
+    ever_sent = partial(_names_sent, connection, site.id, query.only_checked)
     report = SiteReport(
         query=query,
         site=site,
         sampled=sampled,
-        days=every_day,
-        taxa=taxa,
+        days=days_from(*period),
+        taxa=chosen_taxa(query.taxa, present, taxon_list, ever_sent),
         present_taxa=chosen_taxa((), present, taxon_list),
         blocks={it.day: it.zlib_json for it in stored},
         taxon_list=taxon_list,
@@ -186,6 +189,12 @@ def load_report(connection: Connection, row: Row[Any], query: Query) -> SiteRepo
     if report.row_count > MAX_ROWS:
         raise InputError(f"That is over {MAX_ROWS:,} rows. Ask for fewer days or taxa.")
     return report
+
+
+def _names_sent(connection: Connection, site_id: int, only_checked: bool) -> set[str]:
+    query = select(revisions.c.taxa).select_from(in_force).where(days.c.site_id == site_id)
+    query = query.where(revisions.c.has_checked_value) if only_checked else query
+    return set[str]().union(*connection.scalars(query))
 
 
 def checked_names(stored: Sequence[Row[Any]]) -> set[str]:
