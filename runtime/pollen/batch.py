@@ -139,7 +139,7 @@ def _counted(counter: GrainCounter, source: Path, opened: _Opened, insist: bool)
             planes, found = len(pictures), counter.count_field(pictures, um_per_px)
         found.check("it", um_per_px)
         if isinstance(pictures, list) and not insist:
-            check_sizes(counter, pictures[planes // 2], um_per_px, found.grains)
+            check_sizes(counter.grains_at, pictures[planes // 2], um_per_px, found.grains)
     except InputError as error:
         raise InputError(
             f"Cannot count {source}: {error}", command_hint=error.command_hint

@@ -108,10 +108,14 @@ class GrainCounter:
             candidates = self._analyser.analyse(stack)
         return FieldCount(_grains(candidates), is_crowded(candidates), share, fault)
 
-    def count_at(self, picture: Picture, um_per_px: float) -> int:
-        """How many grains one picture would hold, if this were its scale."""
+    def grains_at(self, picture: Picture, um_per_px: float) -> list[Grain]:
         with limit_threads(self._threads):
-            return len(_grains(self._analyser.analyse(_stack([picture], um_per_px))))
+            return grains_at(self._analyser, picture, um_per_px)
+
+
+def grains_at(analyser: StackAnalyser, picture: Picture, um_per_px: float) -> list[Grain]:
+    """The grains that one picture would hold, if this were its scale."""
+    return _grains(analyser.analyse(_stack([picture], um_per_px)))
 
 
 def _stack(planes: Picture | Sequence[Picture], um_per_px: float) -> Stack:

@@ -1,13 +1,13 @@
 """Notices a scale that is too fine, at which a picture's grains are too small to be counted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from exine.core.arrays import Picture
 from exine.core.boxes import box_sizes
 from exine.core.errors import InputError
-from exine.runtime.pollen.counter import Grain, GrainCounter
+from exine.runtime.pollen.counter import Grain
 
 _SCALE_SLIPS = (2, 4)
 """The next objectives, or a camera that bins its pixels."""
@@ -21,7 +21,10 @@ _TINY_GRAIN_UM, _GAIN_OVER_TINY_GRAINS = 14.5, 1.15
 
 
 def check_sizes(
-    counter: GrainCounter, picture: Picture, um_per_px: float, grains: Sequence[Grain]
+    grains_at: Callable[[Picture, float], Sequence[Grain]],
+    picture: Picture,
+    um_per_px: float,
+    grains: Sequence[Grain],
 ) -> None:
     """Refuses a picture with few grains or tiny ones, if a coarser scale would show many more."""
     sizes_px = box_sizes(np.reshape([grain.box for grain in grains], (-1, 4))).max(axis=1)
@@ -35,9 +38,9 @@ def check_sizes(
         view_mm2 = picture[..., 0].size * (other / 1000) ** 2
         if view_mm2 > _WIDEST_VIEW_MM2 or other > _COARSEST_TRIED_UM_PER_PX:
             return
-        if (count := counter.count_at(picture, other)) > most:
+        if (count := len(grains_at(picture, other))) > most:
             raise InputError(
-                f"the sizes of its objects do not fit a scale of {um_per_px:g} um/px. Many are too "
+                f"the sizes of the objects do not fit a scale of {um_per_px:g} um/px. Many are too "
                 f"small for pollen, but at {other:g} um/px {count} of them would be grains.",
                 command_hint="Check the objective and the camera's binning. If the scale is "
                 "right, add --insist.",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from exine.core.errors import InputError
@@ -37,10 +38,19 @@ def open_source(
         )
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")
+    scale = partial(_one_scale, given=um_per_px, insist=insist)
+    if pictures := _separate_pictures(path, slide, scale, step_mm):
+        pictures.has_typed_scale = um_per_px is not None and not insist
+        return pictures
+    source = SlideSource(WholeSlide(path, um_per_px, insist=insist))
+    check_scale(source.um_per_px)
+    return source
 
-    def scale(files: Sequence[Path]) -> float:
-        return _one_scale(files, um_per_px, insist)
 
+def _separate_pictures(
+    path: Path, slide: Slide, scale: Callable[[Sequence[Path]], float], step_mm: float | None
+) -> PictureSet | None:
+    """None if the path is one picture."""
     if step_mm is not None:
         files = _found(path, picture_files(path))
         return photographs.in_a_sweep(path, slide, scale(files), step_mm)
@@ -53,16 +63,12 @@ def open_source(
     if len(pictures := positioned_pictures(_whole_set(path) or files)) > 1:
         found = scale([pictures[0].path])
         return PictureSet(path, along_the_pictures(pictures, found), found)
-    if path.is_dir():
-        return _photographs(path, folders, slide, lambda: scale(files))
-    source = SlideSource(WholeSlide(path, um_per_px, insist=insist))
-    check_scale(source.um_per_px)
-    return source
+    return _photographs(path, folders, slide, lambda: scale(files)) if path.is_dir() else None
 
 
 def _photographs(
     path: Path, folders: list[Path], slide: Slide, scale: Callable[[], float]
-) -> Source:
+) -> PictureSet:
     loose = picture_files(path)
     folders = [folder for folder in folders if picture_files(folder)]
     if loose and folders:
@@ -76,10 +82,10 @@ def _photographs(
     if slide.piece is None:
         return photographs.anywhere(path, slide, scale())
     raise InputError(
-        f"Nothing says where the {len(loose)} pictures in {path} lie on the tape. Add a table "
+        f"Nothing says where the pictures in {path} lie on the tape. Add a table "
         "positions.csv, or put them in a folder for each hour.",
         command_hint="If they are one sweep in order, give --step-mm: spread over the whole "
-        f"deposit, they are {slide.deposit.width_mm / len(loose):.4g} mm apart.",
+        f"deposit, these {len(loose)} are {slide.deposit.width_mm / len(loose):.4g} mm apart.",
     )
 
 

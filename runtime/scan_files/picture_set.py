@@ -34,6 +34,8 @@ class PlacedPicture:
 class PictureSet:
     """Lays pictures of one size side by side, and divides what they show among them."""
 
+    has_typed_scale = False
+
     def __init__(
         self,
         path: Path,

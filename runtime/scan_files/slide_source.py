@@ -27,6 +27,7 @@ class SlideSource:
     fields: Sequence[Rect] | None = None
     placement: Placement | None = None
     pattern: FilePattern = "whole"
+    has_typed_scale = False
 
     def __init__(self, slide: WholeSlide) -> None:
         self._slide, self.path, self.um_per_px = slide, slide.path, slide.um_per_px

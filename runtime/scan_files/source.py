@@ -45,6 +45,8 @@ class Source(Protocol):
     path: Path
     files: Sequence[Path]
     um_per_px: float
+    has_typed_scale: bool
+    """Whether a person gave the scale of separate pictures, and did not insist on it."""
     width_px: int
     height_px: int
     planes: int
@@ -73,6 +75,14 @@ def overview_um_per_px(source: Source) -> float:
 def bounds(source: Source) -> Rect:
     mm_per_px = source.um_per_px / 1000
     return Rect(0, 0, source.width_px * mm_per_px, source.height_px * mm_per_px)
+
+
+def sample_pictures(source: Source, count: int) -> list[Picture]:
+    """The middle planes of a few separate pictures from all over a source."""
+    fields = source.fields or ()
+    spread = np.linspace(0, len(fields) - 1, min(len(fields), count)).astype(int)
+    stacks = (source.read(fields[index]).planes for index in spread)
+    return [planes[len(planes) // 2] for planes in stacks]
 
 
 def heights_um(source: Source, planes: int) -> Floats:

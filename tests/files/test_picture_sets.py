@@ -188,3 +188,14 @@ def test_a_faulty_table_is_named_and_stores_nothing(store, slide, folder, table,
     with pytest.raises(InputError, match=cause):
         prepare(store, slide, folder, ((0, 0),), um_per_px=2).run()
     assert scans.latest_scan(store, slide.id) is None
+
+
+def test_photographs_at_half_their_scale_give_no_zeros(command, store, slide, tmp_path, real_data):
+    hour = tmp_path / "photos" / f"{slide.site.clock.local(slide.span.start_s).hour:02d}"
+    hour.mkdir(parents=True)
+    for name in ("castanea-03.jpg", "castanea-04.jpg"):
+        (hour / name).symlink_to(real_data / "pollen/fields/train" / name)
+    scan = f"scan W1-0 --from {hour.parent} --threads 1 --um-per-px"
+    assert "do not fit a scale of 0.105 um/px" in command.refusal(f"{scan} 0.105")
+    assert "finished" in command(f"{scan} 0.21")
+    assert "finished" in command(f"{scan} 0.105 --insist --again")

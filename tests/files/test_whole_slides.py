@@ -333,6 +333,7 @@ def test_bad_input_is_named_and_stores_nothing(command, store, slide, tmp_path):
         f"{path} --turn-deg 40": "within 10 degrees",
     }.items():
         assert cause in command.refusal(f"scan W1-0 --threads 1 --from {options}")
+    assert f"SLIDE --from {path}" in command.refusal(f"scan W1-0 {path}")
     assert scans.latest_scan(store, slide.id) is None
     assert not (store.data_dir / "pictures").exists()
 

@@ -69,6 +69,8 @@ def scan(
         )
     elif insist or {um_per_px, corner_px, turn_deg, direction, step_mm, draw, threads} != {None}:
         raise InputError("That option is for a scan from files. Give the file with --from.")
+    elif path := next((it for it in slides or () if Path(it).is_file()), None):
+        raise InputError(f"{path} is a file. Write `exine scan SLIDE --from {path}`.")
     else:
         _scan_on_stage(slides or [], config, data_dir, model, again=again, dry_run=dry_run)
 

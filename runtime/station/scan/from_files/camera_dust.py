@@ -4,7 +4,7 @@ import numpy as np
 
 from exine.runtime.pollen.analysis import StackCandidate
 from exine.runtime.pollen.fusion import Stack
-from exine.runtime.scan_files.source import Source
+from exine.runtime.scan_files.source import Source, sample_pictures
 from exine.runtime.station.scan.correction import looks_alike
 
 _SAMPLED_PICTURES, _LEAST_ALIKE = 7, 4
@@ -15,10 +15,7 @@ class CameraDust:
     """Holds a few pictures from all over a source. Any thread may call it."""
 
     def __init__(self, source: Source) -> None:
-        fields = source.fields or ()
-        spread = np.linspace(0, len(fields) - 1, min(len(fields), _SAMPLED_PICTURES)).astype(int)
-        stacks = (source.read(fields[index]).planes for index in spread)
-        self._samples = [planes[len(planes) // 2] for planes in stacks]
+        self._samples = sample_pictures(source, _SAMPLED_PICTURES)
 
     def on_the_slide(self, sightings: list[StackCandidate], stack: Stack) -> list[StackCandidate]:
         if not (self._samples and sightings):

@@ -34,7 +34,11 @@ from exine.runtime.station.control.ownership import owning_slide
 from exine.runtime.station.scan.deduplication import GrainDeduplicator
 from exine.runtime.station.scan.from_files.blank_fields import unseen_fields
 from exine.runtime.station.scan.from_files.field_reading import FieldReader
-from exine.runtime.station.scan.from_files.planning import check_direction, plan_source
+from exine.runtime.station.scan.from_files.planning import (
+    check_direction,
+    check_typed_scale,
+    plan_source,
+)
 from exine.runtime.station.scan.from_files.tissue_finder import PICKED_OVER, picked_over_fields
 from exine.runtime.station.scan.plan import ScanPlan
 from exine.runtime.station.scan.recorder import OnProgress, Recorder
@@ -160,6 +164,7 @@ class FileScan:
         store = self._store
         with owning_slide(store.data_dir, self.slide.name):
             if not self._row:
+                check_typed_scale(self.source, StackAnalyser(self._model))
                 self._move_earlier_scan()
             scan_id = self._row.id if self._row else self._start()
             self._row = scans.latest_scan(store, self.slide.id)

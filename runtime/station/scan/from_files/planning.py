@@ -1,20 +1,25 @@
-"""Plans the fields of a source: all that show any of the deposit."""
+"""Plans the fields of a source, all that show any of the deposit, and refuses plain slips."""
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from exine.core.errors import InputError
 from exine.core.geometry import Rect
+from exine.runtime.pollen.analysis import StackAnalyser
+from exine.runtime.pollen.counter import grains_at
+from exine.runtime.pollen.scale_check import check_sizes
 from exine.runtime.scan_files.placement import Placement, SlideFrame
-from exine.runtime.scan_files.source import Source, bounds
+from exine.runtime.scan_files.source import Source, bounds, sample_pictures
 from exine.runtime.scan_files.stored import covered_share
 from exine.runtime.station.scan.plan import ScanPlan, ScanSettings, plan_areas, plan_fields
 from exine.runtime.store.drums.slides import Slide
 
 _LEAST_SIDE_MM = 0.01
 _FAR_BETTER = 4
+_PICTURES_FOR_THE_SCALE = 5
 
 
 def plan_source(source: Source, slide: Slide, placement: Placement) -> ScanPlan:
@@ -50,6 +55,20 @@ def check_direction(source: Source, slide: Slide, placement: Placement) -> None:
             command_hint="--corner-px is the corner at which its time begins. Check it, and give "
             "--direction: forward to the right, or reversed.",
         )
+
+
+def check_typed_scale(source: Source, analyser: StackAnalyser) -> None:
+    """Refuses a scale that `exine count` would refuse for most of a few pictures."""
+    samples = sample_pictures(source, _PICTURES_FOR_THE_SCALE) if source.has_typed_scale else []
+    find, um_per_px, refusals = partial(grains_at, analyser), source.um_per_px, 0
+    for picture in samples:
+        try:
+            check_sizes(find, picture, um_per_px, find(picture, um_per_px))
+        except InputError as error:
+            if (refusals := refusals + 1) > len(samples) / 2:
+                raise InputError(
+                    f"In most pictures of {source.path}, {error}", command_hint=error.command_hint
+                ) from error
 
 
 def _fields(settings: ScanSettings, source: Source, slide: Slide, frame: SlideFrame) -> list[Rect]:
