@@ -7,8 +7,10 @@ from contextlib import contextmanager
 from functools import partial
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
+from exine.core.errors import InputError
 from exine.runtime.scan_files.stored import stored_file_scan
 from exine.runtime.station.config import read_config
 from exine.runtime.station.scan.from_files.in_background import scan_source
@@ -111,6 +113,23 @@ def test_a_file_is_not_read_while_it_is_copied_or_its_edges_are_in_doubt(store):
         until(lambda: step(store) == "placing")
         assert "shorter than the deposit" in web.text("/slide", name="W1-0")
     assert stored_file_scan(store, store.slide) is None
+
+
+def test_a_scale_that_the_reading_refused_can_be_insisted_on(store):
+    (store.inbox / "photos/00").mkdir(parents=True)
+    Image.fromarray(TAPE.picture()[:200, 400:600]).save(store.inbox / "photos/00/a.png")
+
+    def scan(store, slide, source, *rest):
+        if source.has_typed_scale:
+            raise InputError("The sizes do not fit.")
+        return scan_source(store, slide, source, *rest, PerfectModel())
+
+    with pages(store, scan) as web:
+        web.submit(CHOOSE, file="photos", um_per_px=2)
+        until(lambda: step(store) == "stopped")
+        assert "The scale is right" in web.text("/slide", name="W1-0")
+        web.submit(CHOOSE, file="photos", um_per_px=2, insist="on")
+        until(lambda: is_read(store))
 
 
 def test_a_reading_that_the_end_of_the_process_cut_off_resumes_by_itself(store):

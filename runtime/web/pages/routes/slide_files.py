@@ -67,7 +67,7 @@ def choose(
         slide_id=slide.id,
         file=form.fields["file"],
         um_per_px=form.optional_number("um_per_px"),
-        insist=form.is_ticked("odd"),
+        insist=form.is_ticked("odd") or form.is_ticked("insist"),
         step_mm=form.optional_number("step_mm"),
         again=form.is_ticked("again"),
     )
