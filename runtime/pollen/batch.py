@@ -7,14 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from natsort import natsorted, ns
-
 from exine.core.arrays import Picture
 from exine.core.errors import InputError
 from exine.runtime.pollen.counter import FieldCount, GrainCounter
 from exine.runtime.pollen.drawing import draw_grains
 from exine.runtime.pollen.formats.ome_sets import one_of_each_set
-from exine.runtime.pollen.reading import SUFFIXES, picture_files, read_ahead, read_stack
+from exine.runtime.pollen.reading import SUFFIXES, picture_files, read_ahead, read_stack, subfolders
 from exine.runtime.pollen.scale_check import check_sizes
 from exine.runtime.pollen.slide_counting import count_slide, draw_slide, is_slide
 from exine.runtime.pollen.slide_files import whole_slide
@@ -78,12 +76,7 @@ def _fields_in(folder: Path, is_stack: bool, visited: set[Path]) -> list[Path]:
     visited.add(folder.resolve())
     if files := picture_files(folder, SUFFIXES if is_stack else SUFFIXES | whole_slide.SUFFIXES):
         return [folder] if is_stack else files
-    inside = [it for it in folder.iterdir() if it.is_dir() and not it.name.startswith((".", "__"))]
-    return [
-        source
-        for each in natsorted(sorted(inside), key=lambda it: it.name, alg=ns.IGNORECASE)
-        for source in _fields_in(each, is_stack, visited)
-    ]
+    return [source for each in subfolders(folder) for source in _fields_in(each, is_stack, visited)]
 
 
 def count_sources(

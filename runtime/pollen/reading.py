@@ -38,6 +38,13 @@ def picture_files(folder: Path, suffixes: Container[str] = SUFFIXES) -> list[Pat
     return natsorted(found, key=lambda path: path.stem, alg=ns.IGNORECASE)
 
 
+def subfolders(path: Path) -> list[Path]:
+    """The folders in one, `2` before `10`, without those that an operating system adds."""
+    inside = path.iterdir() if path.is_dir() else ()
+    found = sorted(it for it in inside if it.is_dir() and not it.name.startswith((".", "__")))
+    return natsorted(found, key=lambda it: it.name, alg=ns.IGNORECASE)
+
+
 def read_picture(path: Path) -> Picture:
     planes = read_stack(path)
     if len(planes) > 1:

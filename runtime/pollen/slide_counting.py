@@ -3,12 +3,13 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import openslide
+from numpy.typing import NDArray
 from PIL import Image
 from tifffile import TiffFile
 
@@ -19,9 +20,11 @@ from exine.runtime.pollen.formats.limits import MAX_PLANE_PIXELS, MAX_STACK_BYTE
 from exine.runtime.pollen.formats.tiff import is_tiff
 from exine.runtime.pollen.layers import SAME_GRAIN_IOU
 from exine.runtime.pollen.reading import SUFFIXES
+from exine.runtime.pollen.slide_files.damage import naming_damage
+from exine.runtime.pollen.slide_files.fills import FillAwareReader
 from exine.runtime.pollen.slide_files.view import View
 from exine.runtime.pollen.slide_files.whole_slide import SUFFIXES as SLIDE_SUFFIXES
-from exine.runtime.pollen.slide_files.whole_slide import WholeSlide, naming_damage
+from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
 
 _TILE_UM, _LEAST_TILE_UM, _TILE_BYTES = 600.0, 100.0, 120_000_000
 _MARGIN_UM = 60.0
@@ -49,22 +52,17 @@ def is_slide(path: Path) -> bool:
 
 def count_slide(counter: GrainCounter, slide: WholeSlide) -> FieldCount:
     """The grains in the slide's full-size pixels. Tiles that cannot be read leave `read_share`."""
-    um_per_px = slide.um_per_px
-    fitting_um = math.sqrt(_TILE_BYTES / 3 / slide.planes) * um_per_px - 2 * _MARGIN_UM
-    side_px = max(_LEAST_TILE_UM, min(_TILE_UM, fitting_um)) / um_per_px
-    size_px = np.array([slide.width_px, slide.height_px])
-    edges = [np.linspace(0, px, math.ceil(px / side_px) + 1).astype(int) for px in size_px]
-    margin_px, seam_px = round(_MARGIN_UM / um_per_px), _SEAM_UM / um_per_px
+    reader, size_px = FillAwareReader(slide), np.array([slide.width_px, slide.height_px])
+    margin_px, seam_px = round(_MARGIN_UM / slide.um_per_px), _SEAM_UM / slide.um_per_px
     grains: list[Grain] = []
     at_seams: list[Grain] = []
     unread: Counter[str] = Counter()
     is_crowded, is_any_read = False, False
-    for rows, columns in itertools.product(*map(itertools.pairwise, edges[::-1])):
-        low, high = np.array([columns, rows]).T
+    for low, high in _tiles(slide):
         corner = np.maximum(low - margin_px, 0)
         box = [*corner.tolist(), *(np.minimum(high + margin_px, size_px) - corner).tolist()]
-        planes, masks = zip(*(slide.read_plane(z, *box) for z in range(slide.planes)), strict=True)
-        tile = counter.count_field(planes, um_per_px, masks[slide.planes // 2])
+        planes, is_scanned = reader.read(*box)
+        tile = counter.count_field(planes, slide.um_per_px, is_scanned)
         unread[tile.fault or ""] += (1 - tile.read_share) * (high - low).prod() / size_px.prod()
         is_crowded |= tile.is_crowded
         is_any_read |= tile.is_readable
@@ -74,11 +72,26 @@ def count_slide(counter: GrainCounter, slide: WholeSlide) -> FieldCount:
             if (inside_px := min(*(centre - low), *(high - centre))) > -seam_px:
                 found = replace(grain, box=tuple(moved.tolist()))
                 (grains if inside_px > seam_px else at_seams).append(found)
-    boxes = np.array([grain.box for grain in at_seams]).reshape(-1, 4)
-    kept = suppress(boxes, np.array([grain.score for grain in at_seams]), SAME_GRAIN_IOU)
     share = max(0.0, 1 - float(unread.total())) if is_any_read else 0.0
     fault = unread.most_common(1)[0][0] or None
-    return FieldCount(grains + [at_seams[index] for index in kept], is_crowded, share, fault)
+    return FieldCount(grains + _each_once(at_seams), is_crowded, share, fault)
+
+
+def _tiles(slide: WholeSlide) -> Iterator[NDArray[np.intp]]:
+    """Each tile's top left and bottom right corner, without its margin."""
+    fitting_um = math.sqrt(_TILE_BYTES / 3 / slide.planes) * slide.um_per_px - 2 * _MARGIN_UM
+    side_px = max(_LEAST_TILE_UM, min(_TILE_UM, fitting_um)) / slide.um_per_px
+    rows, columns = (
+        itertools.pairwise(np.linspace(0, px, math.ceil(px / side_px) + 1).astype(int))
+        for px in (slide.height_px, slide.width_px)
+    )
+    return (np.array([across, down]).T for down, across in itertools.product(rows, columns))
+
+
+def _each_once(grains: list[Grain]) -> list[Grain]:
+    boxes = np.array([grain.box for grain in grains]).reshape(-1, 4)
+    kept = suppress(boxes, np.array([grain.score for grain in grains]), SAME_GRAIN_IOU)
+    return [grains[index] for index in kept]
 
 
 def draw_slide(slide: WholeSlide, grains: Sequence[Grain]) -> Image.Image:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from exine.core.errors import InputError
 from exine.runtime.pollen.preprocessing import check_scale
-from exine.runtime.pollen.reading import picture_files
+from exine.runtime.pollen.reading import picture_files, subfolders
 from exine.runtime.pollen.slide_files.scale import scale_of
 from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
 from exine.runtime.scan_files import photographs
@@ -58,7 +58,7 @@ def _separate_pictures(
         rows = PositionTable(table)
         found = scale(rows.files)
         return PictureSet(table.parent, along_the_pictures(rows.pictures(found), found), found)
-    folders = _subfolders(path)
+    folders = subfolders(path)
     files = _found(path, [it for each in (path, *folders) for it in _files(each)])
     if len(pictures := positioned_pictures(_whole_set(path) or files)) > 1:
         found = scale([pictures[0].path])
@@ -105,11 +105,6 @@ def _as_table(path: Path) -> Path | None:
 
 def _files(path: Path) -> list[Path]:
     return picture_files(path) if path.is_dir() else [path]
-
-
-def _subfolders(path: Path) -> list[Path]:
-    inside = path.iterdir() if path.is_dir() else ()
-    return sorted(it for it in inside if it.is_dir() and not it.name.startswith((".", "__")))
 
 
 def _found(path: Path, files: list[Path]) -> list[Path]:

@@ -13,9 +13,9 @@ from exine.core.arrays import Picture
 from exine.core.errors import InputError
 from exine.runtime.pollen.formats.limits import check_size
 from exine.runtime.pollen.formats.tiff import is_tiff
+from exine.runtime.pollen.slide_files.damage import check_whole, naming_damage
 from exine.runtime.pollen.slide_files.ome import ome_images
 from exine.runtime.pollen.slide_files.tiff_planes import TiffPlanes, TiffSamples
-from exine.runtime.pollen.slide_files.whole_slide import check_whole, naming_damage
 from exine.runtime.scan_files.picture_set import PlacedPicture
 
 _FRAME_TAG = "MicroManagerMetadata"

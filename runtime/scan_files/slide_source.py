@@ -10,9 +10,9 @@ import numpy as np
 from exine.core.errors import InputError
 from exine.core.geometry import Rect
 from exine.runtime.pollen.formats.limits import MAX_STACK_BYTES
+from exine.runtime.pollen.slide_files.fills import FillAwareReader
 from exine.runtime.pollen.slide_files.view import View
 from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
-from exine.runtime.scan_files.fills import Fills
 from exine.runtime.scan_files.placement import Placement
 from exine.runtime.scan_files.source import FieldPicture, FilePattern, Overview, overview_um_per_px
 
@@ -39,7 +39,7 @@ class SlideSource:
         if 3 * side_px**2 * slide.planes > MAX_STACK_BYTES:
             raise InputError(f"{slide.path} has too many planes to hold one field in memory.")
         self.field_px = side_px, side_px
-        self._fills = Fills(slide)
+        self._reader = FillAwareReader(slide)
 
     def overview(self) -> Overview:
         return self._overview
@@ -56,11 +56,5 @@ class SlideSource:
         corner = np.rint(np.array(field.centre_mm) / mm_per_px - side_px / 2).astype(int)
         x, y = np.maximum(corner, 0).tolist()
         right, bottom = np.minimum(corner + side_px, (self.width_px, self.height_px)).tolist()
-        planes, masks = zip(
-            *(self._slide.read_plane(z, x, y, right - x, bottom - y) for z in range(self.planes)),
-            strict=True,
-        )
-        not_filled = self._fills.not_filled(planes[self.planes // 2], x, y)
-        held = [it for it in (*masks, not_filled) if it is not None]
-        is_scanned = np.logical_and.reduce(held) if held else None
+        planes, is_scanned = self._reader.read(x, y, right - x, bottom - y)
         return FieldPicture(planes, (x * mm_per_px, y * mm_per_px), is_scanned)

@@ -200,6 +200,14 @@ def test_a_slides_tiles_count_each_grain_once(count, monkeypatch):
     assert np.abs(whole[:, None] - tiled).max(axis=2).min(axis=1).max() < 8
 
 
+def test_a_slides_filled_tiles_are_not_read(count):
+    picture = np.tile(drawn_field()[0], (3, 1, 1))
+    picture[800:] = 240
+    tifffile.imwrite("slide.btf", picture, tile=(128, 128))
+    assert count(f". --um-per-px {SCALE}") == {"slide.btf": 2 * GRAINS}
+    assert count.fields[0]["fault"] == "skipped"
+
+
 def test_a_folder_of_folders_is_read_with_the_shipped_model(count, tmp_path):
     for name in ("day/10/a.bmp", "day/10/b.bmp", "day/2/a.bmp", "day/2/old/a.bmp"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

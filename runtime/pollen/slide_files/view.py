@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 
 from exine.core.arrays import Box, Picture
-from exine.runtime.pollen.slide_files.whole_slide import DamagedFileError, WholeSlide
+from exine.runtime.pollen.slide_files.damage import DamagedFileError
+from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
 
 Colour: TypeAlias = tuple[int, int, int]
 

@@ -1,8 +1,6 @@
 """Opens a whole-slide image or a plain picture, and knows its scale and its focal planes."""
 
-import struct
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,8 +14,9 @@ from PIL import Image
 from tifffile import TiffFile, TiffPageSeries
 
 from exine.core.errors import InputError
-from exine.runtime.pollen.formats.tiff import CUT_SHORT, is_tiff, lacks_pages
+from exine.runtime.pollen.formats.tiff import is_tiff
 from exine.runtime.pollen.reading import STILL_SUFFIXES, read_picture
+from exine.runtime.pollen.slide_files.damage import check_whole, naming_damage
 from exine.runtime.pollen.slide_files.ome import main_image
 from exine.runtime.pollen.slide_files.scale import COARSEST_UM_PER_PX, FINEST_UM_PER_PX, scale_of
 from exine.runtime.pollen.slide_files.tiff_planes import Region, TiffPlanes, TiffSamples
@@ -30,11 +29,7 @@ MAX_AREA_MM2 = 10_000
 
 # One for all, or each open slide of a training set would keep 32 MB.
 _TILE_CACHE = openslide.OpenSlideCache(64 << 20)
-_DESCRIPTION, _NDPI_MAGNIFICATION, _NDPI_HEIGHT_NM = 270, 65421, 65424
-
-
-class DamagedFileError(InputError):
-    """What was read of a file makes no picture. Reading it again will not help."""
+_NDPI_MAGNIFICATION, _NDPI_HEIGHT_NM = 65421, 65424
 
 
 def slide_files(folder: Path) -> list[Path]:
@@ -133,22 +128,6 @@ class _TiffLevels:
         return planes.read(plane * planes.count // self.planes, x, y, width, height)
 
 
-@contextmanager
-def naming_damage(path: Path) -> Iterator[None]:
-    """Turns whatever reading a file raises into an error that names the file."""
-    try:
-        yield
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except Exception as error:  # Decoders raise every kind of error at a damaged file.
-        cause = str(error).rstrip(".")
-        raise DamagedFileError(
-            f"Cannot read {path}, which may be truncated or damaged: {cause}."
-        ) from error
-
-
 def _open(path: Path) -> _OpenSlideLevels | _TiffLevels:
     if is_tiff(path):
         with TiffFile(path) as tiff:
@@ -170,27 +149,6 @@ def _with_openslide(path: Path) -> openslide.OpenSlide:
     source = openslide.OpenSlide(path)
     source.set_cache(_TILE_CACHE)
     return source
-
-
-def check_whole(tiff: TiffFile) -> None:
-    """Refuses a cut file, which a reader would notice only at the tiles that it lacks."""
-    ends = (np.add(page.dataoffsets, page.databytecounts).max(initial=0) for page in tiff.pages)
-    if not len(tiff.pages) or max(ends) > tiff.filehandle.size or lacks_pages(tiff):
-        raise ValueError(CUT_SHORT)
-    if _description_end(tiff) > tiff.filehandle.size:
-        raise ValueError(CUT_SHORT)
-
-
-def _description_end(tiff: TiffFile) -> int:
-    """OME-XML is written last. tifffile drops a cut one, and takes the fields for planes."""
-    file, form = tiff.filehandle, tiff.tiff
-    file.seek(tiff.pages.first.offset)
-    [count] = struct.unpack(form.tagnoformat, file.read(form.tagnosize))
-    layout = form.byteorder + ("HHQQ" if tiff.is_bigtiff else "HHII")
-    entries = struct.iter_unpack(layout, file.read(count * struct.calcsize(layout)))
-    # A value of a few bytes stands in the place of its offset.
-    ends = (at + size for code, _, size, at in entries if code == _DESCRIPTION and size > 8)
-    return int(max(ends, default=0))
 
 
 def _pixels(series: TiffPageSeries) -> int:

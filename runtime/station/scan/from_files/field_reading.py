@@ -18,7 +18,7 @@ from exine.runtime.pollen.crowding import is_crowded
 from exine.runtime.pollen.fusion import Stack
 from exine.runtime.pollen.legibility import Mask, legibility
 from exine.runtime.pollen.preprocessing import background_colour
-from exine.runtime.pollen.slide_files.whole_slide import DamagedFileError
+from exine.runtime.pollen.slide_files.damage import DamagedFileError
 from exine.runtime.scan_files.placement import SlideFrame
 from exine.runtime.scan_files.source import Source, heights_um
 from exine.runtime.station.scan.field_analysis import locate_candidates

@@ -15,7 +15,7 @@ from scipy.special import pdtr
 from exine.core.arrays import Floats
 from exine.core.geometry import Rect
 from exine.runtime.pollen.legibility import Mask
-from exine.runtime.pollen.slide_files.whole_slide import DamagedFileError
+from exine.runtime.pollen.slide_files.damage import DamagedFileError
 from exine.runtime.scan_files.source import FieldPicture, Source
 from exine.runtime.store.scans.scans import FieldRow
 

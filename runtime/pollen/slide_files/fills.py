@@ -11,7 +11,8 @@ import numpy as np
 
 from exine.core.arrays import Picture
 from exine.runtime.pollen.legibility import Mask, patches
-from exine.runtime.pollen.slide_files.whole_slide import DamagedFileError, WholeSlide
+from exine.runtime.pollen.slide_files.damage import DamagedFileError
+from exine.runtime.pollen.slide_files.whole_slide import WholeSlide
 
 _SAMPLES_A_SIDE, _SAMPLE_UM = 12, 40.0
 _STEP_UM, _AROUND = 2.0, np.ones((3, 3), np.uint8)
@@ -32,16 +33,24 @@ class _Glass(NamedTuple):
     """Whether at least some of that noise is left, as it is not in a drawing."""
 
 
-class Fills:
-    """Judges a slide's middle plane by its green, in coarse steps. Any thread may call it."""
+class FillAwareReader:
+    """Looks for fills in the green of a slide's middle plane. Any thread may call it."""
 
     def __init__(self, slide: WholeSlide) -> None:
         self._slide, self._plane = slide, slide.planes // 2
         self._step_px = max(1, round(_STEP_UM / slide.um_per_px))
         self._step_um = self._step_px * slide.um_per_px
 
-    def not_filled(self, pixels: Picture, x: int, y: int) -> Mask | None:
-        """For the pixels whose corner lies at x and y. None if they hold no fill."""
+    def read(self, x: int, y: int, width: int, height: int) -> tuple[list[Picture], Mask | None]:
+        """A region's planes, and where all of them were scanned. None stands for everywhere."""
+        slide = self._slide
+        regions = [slide.read_plane(z, x, y, width, height) for z in range(slide.planes)]
+        planes = [it.pixels for it in regions]
+        masks = [*(it.is_scanned for it in regions), self._not_filled(planes[self._plane], x, y)]
+        held = [it for it in masks if it is not None]
+        return planes, np.logical_and.reduce(held) if held else None
+
+    def _not_filled(self, pixels: Picture, x: int, y: int) -> Mask | None:
         green = self._green(pixels)
         is_filled = patches(_is_flat(green), self._step_um)
         if is_filled.any() and not self._glass.is_grainy:
