@@ -5,6 +5,7 @@ import random
 import threading
 from collections import deque
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from exine.core.motion import Trapezoid, Xyz
 from exine.firmware_bridge.virtual.faults import Faults
@@ -26,7 +27,7 @@ class _Move:
     carriage_mm: Xyz
     """Where the carriage was when the move began."""
 
-    @property
+    @cached_property
     def ends_s(self) -> float:
         return self.began_s + self.profile.duration_s
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 
@@ -21,11 +22,11 @@ class Trapezoid:
     top_speed_mm_s: float
     acceleration_mm_s2: float
 
-    @property
+    @cached_property
     def _peak_mm_s(self) -> float:
         return min(self.top_speed_mm_s, math.sqrt(self.length_mm * self.acceleration_mm_s2))
 
-    @property
+    @cached_property
     def duration_s(self) -> float:
         peak_mm_s = self._peak_mm_s
         return self.length_mm / peak_mm_s + peak_mm_s / self.acceleration_mm_s2 if peak_mm_s else 0
