@@ -21,6 +21,8 @@ _JITTER_S = 0.002
 _WIDEST_GAP_PLANES = 3.25
 _MOST_LOST_SHARE = 0.1
 _FROZEN_FRAMES = 50
+# A controller takes up to this long to confirm its position, and the stage settles meanwhile.
+_CONFIRMING_S = 0.015
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,11 @@ class StackTaker(ABC):
 class SweepTaker(StackTaker):
     """Takes a stack while z rises steadily. A frame's height follows from its timestamp."""
 
+    @property
+    def _pause_s(self) -> float:
+        """From the stage's arrival to the start of the run-up."""
+        return min(_CONFIRMING_S, self._settle_s / 2)
+
     def speed_mm_s(self, spacing_um: float) -> float:
         """One plane a frame, or one every few frames where z is too slow for that."""
         wanted_mm_s = spacing_um / 1000 / self._period_s
@@ -102,8 +109,9 @@ class SweepTaker(StackTaker):
 
     def ends_mm(self, request: StackRequest) -> tuple[Xyz, Xyz]:
         speed_um_s = 1000 * self.speed_mm_s(request.spacing_um)
-        # x and y settle, and z takes up its backlash, during the run-up.
-        run_up_um = max(speed_um_s * (self._settle_s + self._half_exposure_s), self._backlash_um)
+        # x and y finish settling, and z takes up its backlash, during the run-up.
+        run_up_s = self._settle_s - self._pause_s + self._half_exposure_s
+        run_up_um = max(speed_um_s * run_up_s, self._backlash_um)
         run_out_um = speed_um_s * (self._half_exposure_s + _JITTER_S)
         return (
             request.at(-0.5 - run_up_um / request.spacing_um),
@@ -112,13 +120,13 @@ class SweepTaker(StackTaker):
 
     def duration_s(self, request: StackRequest) -> float:
         low_mm, high_mm = self.ends_mm(request)
-        return (high_mm.z - low_mm.z) / self.speed_mm_s(request.spacing_um)
+        return self._pause_s + (high_mm.z - low_mm.z) / self.speed_mm_s(request.spacing_um)
 
     def take(self, request: StackRequest, following: StackRequest | None) -> Iterator[Plane]:
         low_mm, high_mm = self.ends_mm(request)
         speed_mm_s = self.speed_mm_s(request.spacing_um)
         sweep = self._positioner.stage.traits.dynamics.move(low_mm, high_mm, speed_mm_s)
-        self._positioner.wait()
+        self._clock.sleep_until(self._positioner.wait() + self._pause_s)
         began_s = self._positioner.start_move(high_mm, speed_mm_s)
         ends_s = began_s + sweep.duration_s
         wanted_mm, taken, is_last = request.at(-0.5).z, 0, following is None
