@@ -1,20 +1,23 @@
 """Scans during which the instrument fails, and sound ones that must raise no alarm.
 
-    python benchmarks/blind_scans.py [--moments 50] [--sound 100] [--hours 3] [--photos FOLDER]
+    python benchmarks/blind_scans.py [--moments 50] [--sound 100] [--photos FOLDER] [--journal FILE]
 
 It needs the dev extra. The detector is told the truth, so each wrong hour is the scanner's.
 Ctrl-C prints the faults' table as far as it has come.
 """
 
 import argparse
+import json
 import logging
 import sys
 from collections import Counter, defaultdict
 from contextlib import suppress
+from functools import partial
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import cv2
 import numpy as np
 
 from exine.core.errors import DeviceError
@@ -25,7 +28,16 @@ from exine.runtime.store.scans import scans
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support.faults import DENSE, NEARLY_EMPTY, creeping_fog, fail_at, outcome, two_sweeps
+from support.faults import (
+    DENSE,
+    NEARLY_EMPTY,
+    Outcome,
+    creeping_fog,
+    fail_at,
+    folded,
+    outcome,
+    two_sweeps,
+)
 
 SLIDES = {"dense": DENSE, "96 % empty": NEARLY_EMPTY}
 SOUND_SLIDES = [DENSE, {}, NEARLY_EMPTY, {"dust_per_mm2": 400, "spores_per_mm2": 60}]
@@ -54,7 +66,7 @@ class Homings(logging.Handler):
 
 
 def trial(name, slide, hours, rng):
-    x_mm, sign, changes, fold = rng.uniform(0, 2 * hours), rng.choice([-1, 1]), {}, None
+    x_mm, sign, changes = rng.uniform(0, 2 * hours), rng.choice([-1, 1]), {}
     fault = {"kind": name.replace(" ", "-")}
     if name.endswith("stalls"):
         fault = {"kind": "stall", "axis": name[0]}
@@ -66,25 +78,43 @@ def trial(name, slide, hours, rng):
     elif name == "creeping fog":
         fault, changes = None, creeping_fog(rng.uniform(5, 20), rng.uniform(5, 30))
     elif name in ("fold", "sunken tape"):
-        fold_um = rng.uniform(60, 450) if name == "fold" else -400
+        fold_um = rng.uniform(60, 700) if name == "fold" else -rng.uniform(60, 500)
         from_mm = rng.uniform(1, 2 * hours - 2)
-        fault, fold = None, {"fold_um": fold_um, "from_mm": from_mm, "to_mm": from_mm + 2}
+        fault, changes = None, folded(fold_um, from_mm, from_mm + 2)
     slide = {**slide, "seed": int(rng.integers(10**6))}
-    with two_sweeps(slide, QUICK, changes, hours=hours, fold=fold) as (bench, plan):
+    with two_sweeps(slide, QUICK, changes, hours=hours) as (bench, plan):
         if fault:
             fail_at(bench, x_mm, rng.integers(2), **fault)
         return outcome(bench, plan)
 
 
-def fault_rows(names, moments, hours):
+class Journal:
+    """One line of JSON for each finished scan, so that a stopped run can go on."""
+
+    def __init__(self, path):
+        self._path = path
+        lines = path.read_text().splitlines() if path and path.exists() else []
+        self._done = {tuple(key): found for key, found in map(json.loads, lines)}
+
+    def result(self, key, scan):
+        if key not in self._done:
+            self._done[key] = scan()
+            print(line := json.dumps([key, self._done[key]]), file=sys.stderr)
+            if self._path:
+                with self._path.open("a") as file:
+                    print(line, file=file)
+        return self._done[key]
+
+
+def fault_rows(journal, names, seeds, hours):
     outcomes = defaultdict(list)
     with suppress(KeyboardInterrupt):
-        for moment, name, title in product(range(moments), names, SLIDES):
-            rng = np.random.default_rng([list(CAUSES).index(name), moment])
-            found = trial(name, SLIDES[title], hours, rng)
+        for seed, name, title in product(seeds, names, SLIDES):
+            rng = np.random.default_rng([list(CAUSES).index(name), seed])
+            scan = partial(trial, name, SLIDES[title], hours, rng)
+            found = Outcome(*journal.result((name, title, hours, seed), scan))
             assert found.alert or not found.missing_fields
             outcomes[name, title].append(found)
-            print(moment, name, title, found, file=sys.stderr)
     print("| Fault | Slide | Scans | All hours right | Stopped or left out, with an alert", end="")
     print(" | Cause named | With a wrong hour |\n" + "|---" * 7 + "|")
     for (name, title), found in outcomes.items():
@@ -94,16 +124,17 @@ def fault_rows(names, moments, hours):
         print(f"| {name} | {title} | {len(found)} | {right} | {len(alerts)} | {named} | {wrong} |")
 
 
-def sound_slides(count, hours, homings):
-    tally = Counter()
-    for seed in range(count):
+def sound_slides(journal, seeds, hours, homings):
+    def scan(seed):
         slide, before = {**SOUND_SLIDES[seed % len(SOUND_SLIDES)], "seed": seed}, homings.count
         with two_sweeps(slide, QUICK, hours=hours) as (bench, plan):
-            wrong_hours, _, alert = outcome(bench, plan)
-        tally.update(wrong=wrong_hours, alarms=bool(alert), homings=homings.count - before)
-        if alert:
-            print(f"Seed {seed}: {alert}", file=sys.stderr)
-    print(f"{count} sound drawn slides: {dict(tally)}", flush=True)
+            return *outcome(bench, plan), homings.count - before
+
+    tally = Counter()
+    for seed in seeds:
+        wrong_hours, _, alert, homed = journal.result(("sound", hours, seed), partial(scan, seed))
+        tally.update(wrong=wrong_hours, alarms=bool(alert), homings=homed)
+    print(f"{len(seeds)} sound drawn slides: {dict(tally)}", flush=True)
 
 
 def photographs(folder, homings):
@@ -129,10 +160,14 @@ if __name__ == "__main__":
     parser.add_argument("--sound", type=int, default=100)
     parser.add_argument("--hours", type=int, default=3)
     parser.add_argument("--photos", type=Path)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--journal", type=Path, help="a file of results, to stop and go on")
     options = parser.parse_args()
+    cv2.setNumThreads(1)  # On pictures this small, more threads only spin.
     logging.getLogger("exine.runtime.station.scan").addHandler(homings := Homings())
-    sound_slides(options.sound, options.hours, homings)
+    journal, first = Journal(options.journal), options.first_seed
+    sound_slides(journal, range(first, first + options.sound), options.hours, homings)
     if options.photos:
         photographs(options.photos, homings)
     if options.moments:
-        fault_rows(options.faults, options.moments, options.hours)
+        fault_rows(journal, options.faults, range(first, first + options.moments), options.hours)

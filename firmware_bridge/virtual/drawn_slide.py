@@ -1,6 +1,7 @@
 """Slides that are drawn: a day of trap tape, cell by cell from a seed, and a micrometer."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -48,10 +49,12 @@ class DrawnSlide:
         self._sprite = lru_cache(256)(_sprite_of)
 
     def sprites_near(self, area: Rect) -> list[SlideSprite]:
+        x0_mm, y0_mm, x1_mm, y1_mm = area
         return [
             self._sprite(each)
             for each in self._particles_near(area)
-            if area.grown(each.size_um / 2000 + _BLUR_REACH_MM).holds(each.x_mm, each.y_mm)
+            if x0_mm - (reach_mm := each.size_um / 2000 + _BLUR_REACH_MM) <= each.x_mm
+            if each.x_mm < x1_mm + reach_mm and y0_mm - reach_mm <= each.y_mm < y1_mm + reach_mm
         ]
 
     def grains_in(self, area: Rect) -> list[Particle]:
@@ -86,12 +89,16 @@ class DrawnSlide:
             for grain in _clump(first, rng) if rng.random() < recipe.clump_share else [first]:
                 if all(_stays_clear(grain, other) for other in solid):
                     solid.append(grain)
-        return [
+        on_tape = [
             *solid,
             *scatter("fibre", recipe.fibres_per_mm2, 0, 8),
             *scatter("spore", recipe.spores_per_mm2, 0, 4),
             *scatter("dust", recipe.dust_per_mm2, 0, 2),
-            *scatter("dust", recipe.coverslip_dust_per_mm2, *[recipe.coverslip_um] * 2),
+        ]
+        # A fold lifts the coverslip, but the glass does not follow tape that sinks.
+        return on_tape + [
+            replace(each, z_um=each.z_um - min(0, recipe.tape.rise_um(each.x_mm)))
+            for each in scatter("dust", recipe.coverslip_dust_per_mm2, *[recipe.coverslip_um] * 2)
         ]
 
 

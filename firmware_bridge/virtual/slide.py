@@ -124,12 +124,20 @@ class VirtualTape(Settings):
     rise_across_um: float = -15.0
     wave_um: float = Field(6.0, ge=0)
     wavelength_mm: float = Field(14.0, gt=0)
+    fold_um: float = 0.0
+    """How far the tape rises between the next two places along it. It sinks if this is negative."""
+    fold_from_mm: float = 5.0
+    fold_to_mm: float = 7.0
+
+    def rise_um(self, x_mm: float) -> float:
+        return self.fold_um if self.fold_from_mm < x_mm < self.fold_to_mm else 0.0
 
     def z_um(self, x_mm: float, y_mm: float, seed: int) -> float:
         along, across = np.random.default_rng(seed).uniform(0, math.tau, 2).tolist()
         turns = math.tau / self.wavelength_mm
         return (
             self.height_um
+            + self.rise_um(x_mm)
             + self.rise_along_um * x_mm / PIECE_LENGTH_MM
             + self.rise_across_um * y_mm / DEPOSIT_WIDTH_MM
             + self.wave_um * math.sin(turns * x_mm + along) * math.cos(turns * y_mm / 2 + across)

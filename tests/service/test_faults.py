@@ -5,9 +5,9 @@ import time
 import pytest
 
 from exine.firmware_bridge.virtual.drawn_slide import DrawnSlide
+from exine.firmware_bridge.virtual.slide import VirtualTape
 from exine.runtime.reports.counts import count_intervals
 from exine.runtime.store.drums import mounting
-from support.faults import FoldedTape
 from support.service import until
 
 IN_MID_SCAN = 85
@@ -96,7 +96,7 @@ def test_a_camera_that_is_absent_at_boot_is_waited_for(station, microscope):
 
 def test_a_fold_out_of_reach_is_missing_and_told(station, microscope, listener):
     station.load(2, slot=2, hours=2)
-    fold = {"tape": FoldedTape(fold_um=400, from_mm=2)}
+    fold = {"tape": VirtualTape(fold_um=400, fold_from_mm=2)}
     microscope.virtual.slides[1] = DrawnSlide(
         microscope.virtual.slides[1].recipe.model_copy(update=fold)
     )

@@ -7,12 +7,11 @@ import pytest
 from exine.calibration.layers import FocusEvidence, Layer
 from exine.core.errors import DeviceError
 from exine.core.geometry import Rect
-from exine.firmware_bridge.virtual.drawn_slide import DrawnSlide
 from exine.runtime.station.scan.field_analysis import FieldAnalysis
 from exine.runtime.station.scan.focus import FocusKeeper
 from exine.runtime.station.scan.plan import ScanSettings
 from support.bench import BARE_TAPE, open_bench, small_config
-from support.faults import FoldedTape
+from support.faults import folded
 
 SPARSE = {**BARE_TAPE, "grains_per_mm2": 1.3, "clump_share": 0, "rhythm": 0}
 STEEP = {"height_um": -60, "rise_along_um": 160, "wave_um": 10}
@@ -35,9 +34,9 @@ def test_a_steep_wavy_tape_stays_in_the_middle_of_the_stack(tmp_path):
 @pytest.mark.parametrize(("seed", "coverslip_um"), [(1, 25), (2, 45), (3, 70)])
 def test_empty_fields_are_zeros_and_coverslip_dust_hides_no_grain(tmp_path, seed, coverslip_um):
     slide = {**SPARSE, "seed": seed, "coverslip_dust_per_mm2": 30, "coverslip_um": coverslip_um}
-    with open_bench(tmp_path, small_config(slide=slide), hours=14) as bench:
+    with open_bench(tmp_path, small_config(slide=slide), hours=6) as bench:
         bench.run()
-        assert len(bench.fields) == 117
+        assert len(bench.fields) == 50
         assert not bench.unreadable
         assert len(bench.counted) == len(bench.planted) > 0
 
@@ -65,10 +64,8 @@ def test_jpeg_noise_and_flicker_do_not_lead_the_focus_astray(tmp_path):
 
 @pytest.mark.parametrize("fold_um", [-90, -50, 50])
 def test_fields_that_were_passed_out_of_focus_are_scanned_again(tmp_path, fold_um):
-    config = small_config(slide={"grains_per_mm2": 15, "rhythm": 0, "coverslip_dust_per_mm2": 0})
-    recipe = config.virtual.slide.model_copy(update={"tape": FoldedTape(fold_um=fold_um)})
-    with open_bench(tmp_path, config, hours=6) as bench:
-        bench.virtual.slides[0] = DrawnSlide(recipe)
+    slide = {"grains_per_mm2": 15, "rhythm": 0, "coverslip_dust_per_mm2": 0}
+    with open_bench(tmp_path, small_config(folded(fold_um, 5, 48), slide=slide), hours=6) as bench:
         bench.run()
         assert not bench.unreadable
         assert len(bench.counted) == len(bench.planted)

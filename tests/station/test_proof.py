@@ -11,10 +11,12 @@ from exine.core.errors import StoppedError
 from exine.core.findings import FieldResult
 from exine.core.optics import Optics
 from exine.firmware_bridge.virtual.particles import draw_particle
+from exine.runtime.reports.counts import count_intervals
 from exine.runtime.station.scan.proof import BlindError, ProofKeeper
-from exine.runtime.station.scan.unseen_tape import UnseenTape
+from exine.runtime.station.scan.unseen_tape import TAPE_NOT_SEEN
 from exine.runtime.station.scan.views import StackView
-from support.faults import DENSE, NEARLY_EMPTY, creeping_fog, fail_at, outcome, two_sweeps
+from exine.runtime.store.scans import scans
+from support.faults import DENSE, NEARLY_EMPTY, creeping_fog, fail_at, folded, outcome, two_sweeps
 
 QUICK = {"scan": {"planes": 11, "plane_spacing_um": 4, "focus_search_um": 60}}
 
@@ -45,22 +47,32 @@ def test_fog_that_creeps_in_stops_the_scan_before_grains_are_missed():
     assert alert
 
 
-def test_a_fold_on_nearly_bare_tape_is_given_away_by_its_grain():
-    fold = {"fold_um": 400, "from_mm": 2, "to_mm": 4}
-    with two_sweeps({**NEARLY_EMPTY, "seed": 38}, QUICK, hours=2, fold=fold) as (bench, plan):
+@pytest.mark.parametrize(
+    ("slide", "fold_um"), [({**NEARLY_EMPTY, "seed": 38}, 400), (DENSE, -400), (DENSE, 130)]
+)
+def test_tape_out_of_reach_is_left_out_with_its_edges(slide, fold_um):
+    with two_sweeps(slide, QUICK, folded(fold_um, 1.65, 3.65), hours=2) as (bench, plan):
         wrong_hours, missing_fields, alert = outcome(bench, plan)
     assert wrong_hours == 0
-    assert 4 <= missing_fields < len(plan.fields)
+    assert 16 <= missing_fields < len(plan.fields)
     assert "not seen" in alert
 
 
-def test_sunken_tape_on_a_dense_slide_is_left_out_of_both_sweeps():
-    fold = {"fold_um": -400, "from_mm": 1.6, "to_mm": 3.6}
-    with two_sweeps(DENSE, QUICK, hours=2, fold=fold) as (bench, plan):
-        wrong_hours, missing_fields, alert = outcome(bench, plan)
-    assert wrong_hours == 0
-    assert 16 <= missing_fields <= 22
-    assert "not seen" in alert
+def test_sunken_tape_is_no_zero_though_the_fields_around_it_are_empty_too():
+    slide = {**NEARLY_EMPTY, "grains_per_mm2": 3, "coverslip_dust_per_mm2": 5}
+    with two_sweeps(slide, QUICK, folded(-400, 2, 4), hours=2) as (bench, plan):
+        assert "not seen" in outcome(bench, plan).alert
+        assert count_intervals(bench.store, "roof", "1h")[1].count is None
+        assert 0 not in bench.unreadable
+
+
+def test_a_field_that_is_left_out_leaves_its_neighbour_the_grain_on_their_border():
+    with two_sweeps({**DENSE, "grains_per_mm2": 200}, QUICK, hours=1) as (bench, plan):
+        bench.run(plan=plan)
+        scan_id = scans.latest_scan(bench.store, bench.slide.id).id
+        grain = next(it for it in bench.counted if it.seen_in_field != it.owner_field)
+        scans.withdraw_fields(bench.store, scan_id, [grain.seen_in_field], TAPE_NOT_SEEN)
+        assert grain in bench.counted
 
 
 def test_a_small_slip_is_followed(caplog):
@@ -140,35 +152,3 @@ def test_neither_an_anchor_nor_its_revisit_may_fall_far_below_the_calibration(
     with suppress(BlindError):
         keeper.finish(lambda centre_mm, z_um: view(centre_mm, on_revisit))
     assert bool(proofs) == counts
-
-
-@pytest.mark.parametrize("share_seen", [0.04, 0.3, 0.6, 0.9, 0.99])
-def test_tape_that_is_empty_by_chance_stays_a_zero(share_seen):
-    is_seen = np.random.default_rng(0).random(1600) < share_seen
-    unseen = UnseenTape(1600, np.arange(1600) % 200)
-    results = [FieldResult(index, 0, 0 if seen else None) for index, seen in enumerate(is_seen)]
-    assert not any(unseen.newly_unseen(results[at : at + 8]) for at in range(0, 1600, 8))
-
-
-def test_a_fold_that_two_sweeps_cross_does_not_pass_for_bare_tape():
-    folded = {*range(6, 13), *range(27, 34)}
-    results = [FieldResult(index, 0, None if index in folded else 0) for index in range(40)]
-    assert UnseenTape(40).newly_unseen(results) == folded | {5, 13, 26, 34}
-
-
-@pytest.mark.parametrize(
-    ("second", "lost"), [(250, {*range(49, 54), *range(249, 254)}), (290, set())]
-)
-def test_short_blank_stretches_go_only_if_they_lie_side_by_side(second, lost):
-    blank = {*range(50, 53), *range(second, second + 3)}
-    results = [FieldResult(index, 0, None if index in blank else 0) for index in range(400)]
-    unseen = UnseenTape(400, np.arange(400) % 200)
-    assert {index for each in results for index in unseen.newly_unseen([each])} == lost
-
-
-def test_a_fold_takes_its_whole_stretch_also_when_the_fields_come_later():
-    results = [FieldResult(index, 0, 0 if index in (3, 20) else None) for index in range(30)]
-    unseen = UnseenTape(30)
-    assert unseen.newly_folded(8) == set()
-    assert unseen.newly_unseen(results[:10]) == set(range(3, 10))
-    assert unseen.newly_unseen(results[10:]) == set(range(10, 21))

@@ -9,9 +9,7 @@ import numpy as np
 
 from exine.core.errors import DeviceError
 from exine.core.geometry import Rect
-from exine.firmware_bridge.virtual.drawn_slide import DrawnSlide
 from exine.firmware_bridge.virtual.faults import VirtualFault
-from exine.firmware_bridge.virtual.slide import VirtualTape
 from exine.runtime.reports.counts import count_intervals
 from exine.runtime.station.scan.plan import plan_areas
 from support.bench import BARE_TAPE, START, open_bench, small_config
@@ -22,15 +20,6 @@ NEARLY_EMPTY = {**BARE_TAPE, "grains_per_mm2": 1.1, "rhythm": 0, "coverslip_dust
 _BORDER_MM = 0.004
 
 
-class FoldedTape(VirtualTape):
-    fold_um: float
-    from_mm: float = 5
-    to_mm: float = 48
-
-    def z_um(self, x_mm, y_mm, seed):
-        return super().z_um(x_mm, y_mm, seed) + self.fold_um * (self.from_mm < x_mm < self.to_mm)
-
-
 class Outcome(NamedTuple):
     wrong_hours: int
     missing_fields: int
@@ -39,7 +28,7 @@ class Outcome(NamedTuple):
 
 
 @contextmanager
-def two_sweeps(slide, *changes, hours=3, fold=None):
+def two_sweeps(slide, *changes, hours=3):
     """A bench, and a plan that moves both x and y."""
     config = small_config(*changes, slide=slide)
     lanes = [Rect(0, y_mm, 2 * hours, y_mm + 0.17) for y_mm in (3, 4.75)]
@@ -47,9 +36,6 @@ def two_sweeps(slide, *changes, hours=3, fold=None):
     half = len(plan.fields) // 2
     plan = plan.model_copy(update={"fields": plan.fields[:half] + plan.fields[half:][::-1]})
     with TemporaryDirectory() as folder, open_bench(folder, config, hours=hours) as bench:
-        if fold:
-            recipe = config.virtual.slide.model_copy(update={"tape": FoldedTape(**fold)})
-            bench.virtual.slides[0] = DrawnSlide(recipe)
         yield bench, plan
 
 
@@ -68,6 +54,11 @@ def fail_at(bench, x_mm, sweep, **fault):
 
     bench.instrument.camera.retrieve = watching
     return begun
+
+
+def folded(fold_um, from_mm, to_mm):
+    tape = {"fold_um": fold_um, "fold_from_mm": from_mm, "fold_to_mm": to_mm}
+    return {"virtual": {"slide": {"tape": tape}}}
 
 
 def creeping_fog(from_s, over_s):

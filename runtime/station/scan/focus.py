@@ -21,6 +21,7 @@ _LEAST_CROWDED_SPOTS = 25
 _SPECKS_ABOVE_UM = 10.0
 _BLANK_FIELDS_BETWEEN_SEARCHES = 8
 _LEAST_SEARCH_UM = 60.0
+_LIKELY_REACH_UM = 30.0
 # Searches overlap, since nothing counts as sharp at the very end of one.
 _SEAM_UM = 20.0
 # From dust on a coverslip down to the tape, in stage travel: the glass and the mountant.
@@ -58,6 +59,12 @@ class FocusKeeper:
 
     def z_um(self, field: Rect) -> float:
         return self.surface.at(*field.centre_mm).z_um
+
+    def likely_range_um(self, field: Rect) -> tuple[float, float]:
+        """The heights between which the tape should be. They end below the coverslip."""
+        z_um, sigma_um = self.surface.at(*field.centre_mm)
+        reach_um = min(max(_LIKELY_REACH_UM, 2 * sigma_um), self._search_um)
+        return z_um - reach_um, z_um + _LIKELY_REACH_UM
 
     def wants_search(self, field: Rect) -> bool:
         return (

@@ -9,6 +9,7 @@ import numpy as np
 
 from exine.calibration.flat_field import FlatField
 from exine.core.findings import FieldResult
+from exine.core.motion import Xyz
 from exine.runtime.station.instrument import Instrument
 from exine.runtime.station.scan.aim import Aim
 from exine.runtime.station.scan.bookmarks import Bookmarks, PlaceLostError
@@ -20,14 +21,19 @@ from exine.runtime.station.scan.plan import ScanPlan
 from exine.runtime.station.scan.proof import BlindError, Proof, ProofKeeper
 from exine.runtime.station.scan.recorder import OnProgress, Recorder
 from exine.runtime.station.scan.scanner import EmptySlotError, Scanner
+from exine.runtime.station.scan.tape_search import AcrossSearch, BesideSearch
 from exine.runtime.station.scan.unseen_tape import TAPE_NOT_SEEN, UnseenTape
+from exine.runtime.station.scan.viewer import Viewer
 from exine.runtime.station.scan.views import StackView
 from exine.runtime.store.database import Store
+from exine.runtime.store.drums.slides import Slide
 from exine.runtime.store.scans import scans
 
 PLACE_IN_DOUBT = "place in doubt"
 
 _FRUITLESS_HOMINGS = 2
+# The last field on a fold may show the tape in its overlap, and the next then holds the edge.
+_RIM_FIELDS = 2
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +45,7 @@ class ScanRun:
     instrument: Instrument
     store: Store
     scan_id: int
-    slide_name: str
+    slide: Slide
     plan: ScanPlan
     aim: Aim
     analyser: FieldAnalyser
@@ -67,47 +73,62 @@ class ScanRun:
                 if fault:
                     raise self._stop(fault) from None
                 raise
-            log.warning("%s The scan of %s homes and tries again.", fault, self.slide_name)
+            log.warning("%s The scan of %s homes and tries again.", fault, self.slide.name)
             self.instrument.positioner.home()
 
     def _stop(self, fault: BlindError) -> BlindError:
         return BlindError(
-            f"{fault} The scan of {self.slide_name} has stopped, and what it could not prove is "
+            f"{fault} The scan of {self.slide.name} has stopped, and what it could not prove is "
             "missing. If the slide has moved, scan it anew.",
-            command_hint=f"`exine scan --again {self.slide_name}` starts over.",
+            command_hint=f"`exine scan --again {self.slide.name}` starts over.",
         )
 
     def _read_the_rest(self) -> None:
-        plan, optics = self.plan, self.instrument.config.camera.optics
+        plan, optics, read = self.plan, self.instrument.config.camera.optics, self._read_fields()
+        aim = replace(self.aim, origin_mm=self._present_origin_mm(is_resumed=bool(read)))
         focus = FocusKeeper(plan.settings, self.aim.origin_mm.z * 1000, optics.window_mm)
-        unseen = UnseenTape(len(plan.fields), [field.centre_mm[0] for field in plan.fields])
         is_read = np.zeros(len(plan.fields), bool)
-        for row in (read := self._read_fields()):
-            is_read[row.index] = True
-            unseen.note(row.index, row.tape_z_um)
-            if row.tape_z_um is not None:
-                focus.surface.add(*plan.fields[row.index].centre_mm, row.tape_z_um)
-        origin_mm = self.aim.origin_mm
-        if read:
-            rig = self.instrument.rig()
-            origin_mm = self._bookmarks.find_origin_mm(rig, self.flat, origin_mm, self.slide_name)
-        else:
-            self._bookmarks.discard()
-        aim, unread = replace(self.aim, origin_mm=origin_mm), np.flatnonzero(~is_read).tolist()
         with ThreadPoolExecutor(1, thread_name_prefix="analysis") as executor:
             pipeline = Pipeline(self.instrument.cancel, aim.taker, self.analyser, executor)
+            viewer = Viewer(plan, aim, pipeline, focus)
+            beside = BesideSearch(plan.fields, optics.window_mm, viewer.shows_tape)
+            unseen = UnseenTape(len(plan.fields), beside.is_blank_beside, _RIM_FIELDS)
+            for row in read:
+                is_read[row.index] = True
+                unseen.note(row.index, row.tape_z_um)
+                if row.tape_z_um is not None:
+                    focus.surface.add(*plan.fields[row.index].centre_mm, row.tape_z_um)
             recorder = Recorder(
                 self.store, self.scan_id, plan, executor, len(read), self.on_progress
             )
             on_proof, footing = partial(self._record, recorder, unseen), self._bookmarks.footing()
             proof = ProofKeeper(optics, on_proof, footing, is_read, self.calibrated_clarity)
             folds = FoldFinder(plan, aim, pipeline, partial(self._leave_out_fold, recorder, unseen))
+            scanner = Scanner(plan, aim, pipeline, focus, viewer, proof, folds)
             try:
-                Scanner(plan, aim, pipeline, focus, proof, folds).scan(unread)
+                scanner.scan(np.flatnonzero(~is_read).tolist())
             except BlindError:
                 recorder.wait()
                 raise
+            self._leave_out_lost_stretches(recorder, viewer)
             recorder.finish()
+
+    def _present_origin_mm(self, *, is_resumed: bool) -> Xyz:
+        if not is_resumed:
+            self._bookmarks.discard()
+            return self.aim.origin_mm
+        rig = self.instrument.rig()
+        return self._bookmarks.find_origin_mm(rig, self.flat, self.aim.origin_mm, self.slide.name)
+
+    def _leave_out_lost_stretches(self, recorder: Recorder, viewer: Viewer) -> None:
+        recorder.wait()
+        if not viewer.find_tape(self.slide.deposit):
+            return
+        read = {self.plan.fields[row.index]: row for row in self._read_fields()}
+        shown = {field: row.tape_z_um is not None for field, row in read.items()}
+        window_mm = self.instrument.config.camera.optics.window_mm
+        lost = AcrossSearch(self.slide.deposit, window_mm, shown, viewer.shows_tape).lost_fields()
+        recorder.withdraw([read[field].index for field in lost], TAPE_NOT_SEEN)
 
     def _record(self, recorder: Recorder, unseen_tape: UnseenTape, proof: Proof) -> None:
         unseen = unseen_tape.newly_unseen(proof.results)
@@ -133,7 +154,7 @@ class ScanRun:
         if not (footing := self._bookmarks.footing()):
             return len(read)
         in_doubt = [index for index in read if not footing.fields[index]]
-        scans.withdraw_fields(self.store, self.scan_id, in_doubt, PLACE_IN_DOUBT)
+        scans.withdraw_fields(self.store, self.scan_id, in_doubt, PLACE_IN_DOUBT, misplaced=True)
         self._bookmarks.go_back_to(footing)
         return len(read) - len(in_doubt)
 

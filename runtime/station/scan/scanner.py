@@ -1,15 +1,12 @@
 """The loop of a scan."""
 
-import math
 from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
-from exine.core.arrays import Floats
 from exine.core.errors import DeviceError
 from exine.core.findings import FieldResult
-from exine.core.geometry import Rect
 from exine.firmware_bridge.stacks import StackRequest
 from exine.runtime.station.scan.aim import Aim
 from exine.runtime.station.scan.field_analysis import FieldAnalysis
@@ -18,11 +15,9 @@ from exine.runtime.station.scan.folds import FoldFinder
 from exine.runtime.station.scan.pipeline import Pipeline
 from exine.runtime.station.scan.plan import ScanPlan
 from exine.runtime.station.scan.proof import ProofKeeper
-from exine.runtime.station.scan.views import StackView
+from exine.runtime.station.scan.viewer import Viewer
 
 _BLANK_FIELDS_OF_AN_EMPTY_SLOT = 150
-_PLACES_TO_LOOK_FOR_LIGHT = 5
-_LOOKS_FOR_LIGHT = 3
 
 
 class EmptySlotError(DeviceError):
@@ -50,6 +45,7 @@ class Scanner:
     aim: Aim
     pipeline: Pipeline
     focus: FocusKeeper
+    viewer: Viewer
     proof: ProofKeeper
     folds: FoldFinder
 
@@ -58,11 +54,10 @@ class Scanner:
         self._being_analysed: deque[tuple[_Visit, Future[FieldAnalysis]]] = deque()
         # A field with nothing in it is a zero only once the focus is known to have been right.
         self._blanks: list[tuple[_Visit, FieldResult]] = []
-        self._last_lit: Rect | None = None
 
     def scan(self, field_indices: Iterable[int]) -> None:
         self._waiting.extend(map(_Visit, field_indices))
-        self.proof.resume(self._look, self._search)
+        self.proof.resume(self.viewer.look, self.viewer.search)
         visit = None
         while visit or self._waiting:
             visit = visit or self._prepared(self._waiting.popleft())
@@ -82,39 +77,19 @@ class Scanner:
                 self._conclude_all_but(0)
                 self.folds.look()
                 if self._waiting and self.proof.wants_revisit:
-                    self.proof.revisit(self._look)
+                    self.proof.revisit(self.viewer.look)
             if not (visit or self._waiting):
                 self._settle_blanks(is_last_chance=True)
         self.folds.look()
-        self.proof.finish(self._look)
-
-    def _look(self, centre_mm: Floats, z_um: float) -> StackView | None:
-        place = self.aim.reachable(centre_mm)
-        return self._view(place, self.aim.stack(place, z_um))
-
-    def _search(self, centre_mm: Floats, z_um: float) -> StackView | None:
-        place, reach_um = self.aim.reachable(centre_mm), self.plan.settings.focus_search_um
-        return self._view(place, self.aim.search(place, z_um - reach_um, z_um + reach_um))
-
-    def _view(self, place: Rect, request: StackRequest) -> StackView | None:
-        for _ in range(_LOOKS_FOR_LIGHT):
-            analysis = self.pipeline.take(place, request, view_only=True).result()
-            if analysis.view:
-                return analysis.view
-        self._check_lamp()
-        return None
+        self.proof.finish(self.viewer.look)
 
     def _prepared(self, visit: _Visit) -> _Visit:
         field = self.plan.fields[visit.index]
         if not (visit.is_retry or self.focus.wants_search(field)):
             return self._aimed(visit)
         if visit.was_obstructed:
-            self._check_lamp()
-
-        def look(low_um: float, high_um: float) -> FieldAnalysis:
-            return self.pipeline.take(field, self.aim.search(field, low_um, high_um)).result()
-
-        is_obstructed, specks_z_um = self.focus.search(field, look)
+            self.viewer.check_lamp()
+        is_obstructed, specks_z_um = self.viewer.autofocus(field)
         if specks_z_um is not None:
             return replace(visit, searched=True, request=self.aim.stack(field, specks_z_um))
         if not is_obstructed:
@@ -160,7 +135,7 @@ class Scanner:
             visit.index, stack_z_um, tape_z_um, fault, candidates, analysis.fused, is_crowded
         )
         if not analysis.obstruction:
-            self._last_lit = self.plan.fields[visit.index]
+            self.viewer.last_lit = self.plan.fields[visit.index]
         if fault or tape_z_um is not None or (visit.searched and self.focus.has_seen_a_slide):
             self._hold(result)
         else:
@@ -190,16 +165,3 @@ class Scanner:
             else:
                 self._waiting.appendleft(_Visit(visit.index, is_retry=True))
         self._blanks.clear()
-
-    def _check_lamp(self) -> None:
-        """Light elsewhere, between two dark looks, tells an opaque patch from a failing lamp."""
-        fields = self.plan.fields
-        spread = fields[:: -math.ceil(len(fields) / _PLACES_TO_LOOK_FOR_LIGHT)]
-        for field in [self._last_lit] if self._last_lit else spread:
-            request = self.aim.stack(field, self.focus.z_um(field))
-            if not (obstruction := self.pipeline.take(field, request).result().obstruction):
-                self._last_lit = field
-                return
-        raise DeviceError(
-            f"The picture is {obstruction} everywhere. Check the lamp and the exposure."
-        )

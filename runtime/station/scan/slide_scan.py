@@ -132,7 +132,7 @@ class SlideScan:
             self._instrument,
             self._store,
             self._stored.id if self._stored else self._start(),
-            self.slide.name,
+            self.slide,
             self.plan,
             self._aim,
             FieldAnalyser(stack_analyser, self._conditions.optics, flat),

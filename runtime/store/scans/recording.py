@@ -62,16 +62,22 @@ def record_field(store: Store, scan_id: int, result: FieldResult) -> None:
             offset += len(strip)
 
 
-def withdraw_fields(store: Store, scan_id: int, indices: Collection[int], because: str) -> None:
-    """Makes recorded fields unreadable, and retires the candidates that they saw."""
+def withdraw_fields(
+    store: Store, scan_id: int, indices: Collection[int], because: str, *, misplaced: bool = False
+) -> None:
+    """Makes recorded fields unreadable, and retires their candidates.
+
+    What they recorded for a neighbour stays, unless they may have been `misplaced`.
+    """
     rows = [{"scan": scan_id, "field": int(index)} for index in indices]
     scan, field = bindparam("scan", type_=Integer), bindparam("field", type_=Integer)
     visit = (fields.c.scan_id == scan) & (fields.c.number == field)
-    seen = (candidates.c.scan_id == scan) & (candidates.c.seen_in_field == field)
+    in_field = candidates.c.seen_in_field if misplaced else candidates.c.owner_field
+    theirs = (candidates.c.scan_id == scan) & (in_field == field)
     if rows:
         with store.writing() as connection:
             connection.execute(update(fields).where(visit).values(unreadable_because=because), rows)
-            connection.execute(update(candidates).where(seen).values(replaced=True), rows)
+            connection.execute(update(candidates).where(theirs).values(replaced=True), rows)
 
 
 def _check_against_plan(connection: Connection, scan_id: int, result: FieldResult) -> None:
