@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import dropwhile
 
 from exine.core.motion import Trapezoid, Xyz
 from exine.firmware_bridge.virtual.faults import Faults
@@ -117,7 +118,8 @@ class Mechanics:
     def _history(self, at_s: float) -> list[_Move]:
         """The moves begun by then, latest first."""
         with self._lock:
-            return [m for m in reversed(self._moves) if m.began_s <= at_s] or [self._moves[0]]
+            begun = dropwhile(lambda move: move.began_s > at_s, reversed(self._moves))
+            return list(begun) or [self._moves[0]]
 
     def _carriage_mm(self, move: _Move, at_s: float) -> Xyz:
         axes = zip(

@@ -82,6 +82,14 @@ def test_a_small_slip_is_followed(caplog):
     assert "homes and tries again" in caplog.text
 
 
+def test_a_speck_at_the_limit_of_sight_raises_no_alarm(caplog):
+    with two_sweeps(
+        {**NEARLY_EMPTY, "seed": 58}, {"scan": {"planes": 11, "plane_spacing_um": 4}}
+    ) as (bench, plan):
+        assert outcome(bench, plan) == (0, 0, None)
+    assert not caplog.text
+
+
 def test_another_objective_counts_no_field():
     twice = {"virtual": {"camera": {"um_per_px": 0.5}}}
     with two_sweeps(DENSE, QUICK, twice, hours=1) as (bench, plan):

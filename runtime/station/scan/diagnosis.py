@@ -48,7 +48,7 @@ def z_moved(view: StackView) -> bool:
 
 def likely_cause(anchor: StackView, look: Look, optics: Optics) -> str:
     """Looks at the anchor's place, and again after a short step in both x and y."""
-    aside_mm = np.copysign(optics.window_mm, anchor.spots[0, :2]) * _STEP_SHARE
+    aside_mm = anchor.aside_mm(_STEP_SHARE, optics)
     here, aside = (look(anchor.centre_mm + by_mm, anchor.z_um) for by_mm in (0, aside_mm))
     if not (here and aside):
         return _UNKNOWN

@@ -47,7 +47,7 @@ class FocusKeeper:
             _LEAST_CROWDED_SPOTS, _CROWDED_SPOTS_PER_MM2 * math.prod(window_mm)
         )
         self._search_um = settings.focus_search_um
-        self._half_stack_um = (settings.planes - 1) * settings.plane_spacing_um / 2
+        self._half_stack_um = settings.half_stack_um
         self._most_sigma_um = _SIGMA_SHARE * self._half_stack_um
         # A resumed scan begins with a search too, since the slide may have been seated anew.
         self._blank_fields = _BLANK_FIELDS_BETWEEN_SEARCHES

@@ -39,8 +39,7 @@ class FoldFinder:
                 self._chosen |= stretch
 
     def look(self) -> None:
-        settings = self._plan.settings
-        half_stack_um = (settings.planes - 1) * settings.plane_spacing_um / 2
+        half_stack_um = self._plan.settings.half_stack_um
         while self._waiting:
             index = self._waiting.popleft()
             field, z_um = self._plan.fields[index], self._tape_z_um[index]

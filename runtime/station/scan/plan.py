@@ -38,6 +38,10 @@ class ScanSettings(Settings):
     kept_field_share: float = Field(0.02, ge=0, le=1)
     seed: int = Field(0, ge=0)
 
+    @property
+    def half_stack_um(self) -> float:
+        return (self.planes - 1) * self.plane_spacing_um / 2
+
 
 class ScanPlan(Settings):
     settings: ScanSettings

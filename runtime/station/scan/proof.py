@@ -183,8 +183,7 @@ class ProofKeeper:
 
     def _revisit(self, anchor: StackView, look: Look) -> None:
         def shows(share: float) -> bool:
-            aside_mm = np.copysign(self.optics.window_mm, anchor.spots[0, :2]) * share
-            view = look(anchor.centre_mm + aside_mm, anchor.z_um)
+            view = look(anchor.centre_mm + anchor.aside_mm(share, self.optics), anchor.z_um)
             return view is not None and self._shows(anchor, view)
 
         self._aside_shares = first, other = self._aside_shares[::-1]
@@ -202,12 +201,14 @@ class ProofKeeper:
         # A slide's first revisit is a short move, and measures the scale.
         most_mm = _TOLERANCE_MM if self.footing else _SCALE_TOLERANCE * np.linalg.norm(move_mm)
         # In creeping fog an anchor barely passes, and must not lower the bar a second time.
-        was = anchor.spots[0, 4]
+        relief, was = anchor.spots[0, 3:]
         least = max(_CLEAR_SHARE * was, _CLARITY_REPEATS_TO * min(was, self._least_clarity))
+        # A faint speck makes a spot only at times. Fog would have flattened it altogether.
+        is_faint_speck = not len(view.spots) and view.relief.max() >= _CLEAR_SHARE * relief
         return bool(
             fit.score >= _SAME
             and math.dist(fit.move_mm, move_mm) <= most_mm
-            and view.clarity >= least
+            and (view.clarity >= least or is_faint_speck)
         )
 
     def _fits(self, last: StackView, view: StackView) -> bool | None:

@@ -47,6 +47,10 @@ class StackView(NamedTuple):
     def clarity(self) -> float:
         return float(self.spots[:, 4].max(initial=0))
 
+    def aside_mm(self, share: float, optics: Optics) -> Floats:
+        """A step by this share of the picture, towards the first spot so that it stays in view."""
+        return np.asarray(np.copysign(optics.window_mm, self.spots[0, :2]) * share)
+
 
 Look = Callable[[Floats, float], StackView | None]
 """Takes a stack at a place on the slide and a height. None if the place is opaque."""
