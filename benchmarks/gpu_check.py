@@ -28,7 +28,7 @@ def main(arguments):
     rows = [check_copies(given.rounds)]
     if uses_gpu("auto"):
         for bundle in map(partial(read_bundle, task=None), given.bundles):
-            rows += [check_graph(bundle, name, given.rounds) for name in bundle.graph_files]
+            rows += [check_graph(bundle, name, given.rounds) for name in bundle.float_graph_files]
     else:
         print("TensorRT is not installed, so no graph was checked.", file=sys.stderr)
     print(tabulate(rows, "keys", "github", floatfmt=".3g"))

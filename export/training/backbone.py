@@ -58,9 +58,9 @@ def freeze_filters(stages: nn.ModuleList, *, depthwise: bool) -> None:
             layer.requires_grad_(False)
 
 
-def from_bytes(pictures: Tensor) -> Tensor:
-    """Pictures as floats, with the background at zero like a convolution's padding.
+def from_bytes(pictures: Tensor, zero: int = WHITE, unit: float = 64) -> Tensor:
+    """Pictures as floats, by default with the background at zero like a convolution's padding.
 
     The cast comes first because TensorRT wants it there.
     """
-    return (pictures.float().permute(0, 3, 1, 2) - WHITE) / 64
+    return (pictures.float().permute(0, 3, 1, 2) - zero) / unit

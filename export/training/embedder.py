@@ -1,8 +1,8 @@
 """The embedder: texture statistics from a frozen ImageNet network, whitened within taxa.
 
 A small classifier on those statistics gives a second log odds of pollen. Being frozen, the network
-cannot learn the marks that composed pictures leave, as the pollen filter can. It also names
-unseen taxa within a point of DINOv2-small, ResNet-18 or a fine-tuned network.
+cannot learn the marks that composed pictures leave, as the pollen filter can. It names
+unseen taxa as well as MobileNetV3-Large does, and its plain convolutions quantise well.
 """
 
 from collections.abc import Sequence
@@ -13,12 +13,11 @@ from torch import Tensor, nn
 
 from exine.core.arrays import Floats, Picture
 from exine.export.synthesis.crops import TrainingCrop
-from exine.export.training.backbone import timm_network
+from exine.export.training.backbone import from_bytes, mobile_stages
 from exine.export.training.pollen_filter import pollen_loss, size_feature
 from exine.runtime.inference.manifest import ShapeRange
 from exine.runtime.pollen.crop_networks import Embedder
 
-PRETRAINED = "mobilenetv3_large_100.ra_in1k"
 CROP_PX = 144
 _CROP = (CROP_PX, CROP_PX, 3)
 INPUTS = {
@@ -27,16 +26,17 @@ INPUTS = {
 }
 OUTPUTS = ("log_odds", "embedding")
 
-FEATURES = 2 * (16 + 24 + 40 + 112)
-SHRINKAGE = 0.6
-_STRIDES = (2, 4, 8, 16)
+FEATURES = 2 * (32 + 64 + 96 + 96)
+SHRINKAGE = 1.5
+_IMAGENET_MEAN, _IMAGENET_SPREAD = 115, 57.4
+_STRIDES = (4, 8, 16, 16)
 
 
 def _window(side: int) -> Tensor:
-    """Weights that cover the grain and fade over its neighbours."""
+    """One row of weights that cover the grain and fade over its neighbours."""
     steps = (torch.arange(side) + 0.5) / side * 2 - 1
     weights = torch.exp(-(((steps[None] ** 2 + steps[:, None] ** 2) / 0.55) ** 2))
-    return weights / weights.mean()
+    return (weights / weights.sum()).view(1, -1)
 
 
 class TextureClassifier(nn.Module):
@@ -60,25 +60,25 @@ class TextureClassifier(nn.Module):
 class EmbedderNetwork(nn.Module):
     def __init__(self, *, pretrained: bool = False) -> None:
         super().__init__()
-        whole = timm_network(PRETRAINED, pretrained=pretrained)
-        blocks = whole.blocks
-        first = nn.Sequential(whole.conv_stem, whole.bn1, blocks[0])
-        self.stages = nn.ModuleList([first, blocks[1], blocks[2], blocks[3:5]])
+        fine, middle, coarse = mobile_stages(pretrained=pretrained)[:3]
+        assert isinstance(coarse, nn.Sequential)
+        self.stages = nn.ModuleList([fine, middle, coarse[:3], coarse[3:]])
         self.windows = nn.ParameterList([_window(CROP_PX // stride) for stride in _STRIDES])
         self.whiten = nn.Linear(FEATURES, FEATURES)
         self.opinion = TextureClassifier()
         self.to(memory_format=torch.channels_last)
 
     def statistics(self, crops: Tensor) -> Tensor:
-        maps = (crops.float().permute(0, 3, 1, 2) / 255 - 0.45) / 0.225
+        maps = from_bytes(crops, _IMAGENET_MEAN, _IMAGENET_SPREAD)
         found = []
         for stage, window in zip(self.stages, self.windows, strict=True):
             maps = stage(maps)
-            mean = (maps * window).mean((2, 3), keepdim=True)
-            # Around the mean first, and scaled down, so that half precision holds the squares.
-            variance = (((maps - mean) / 8) ** 2 * window).mean((2, 3))
-            found += [mean.flatten(1), 8 * (variance + 1e-6).sqrt()]
-        return torch.cat(found, dim=1)
+            # Scaled down, and around the mean first, so that half precision holds the squares.
+            places = maps.permute(0, 2, 3, 1).flatten(1, 2) * 0.125
+            mean = window @ places
+            deviations = places - mean
+            found += [mean, (window @ (deviations * deviations) + 1e-6).sqrt()]
+        return 8 * torch.cat(found, dim=2)[:, 0]
 
     def forward(self, crops: Tensor, sizes_um: Tensor) -> tuple[Tensor, Tensor]:
         statistics = self.statistics(crops)
@@ -96,23 +96,18 @@ class EmbedderNetwork(nn.Module):
 
     @torch.no_grad()
     def fit(self, crops: Sequence[Picture], labels: Sequence[str]) -> None:
-        """Fits the whitening, which shrinks the directions in which grains of one taxon differ."""
+        """Fits the whitening, which shrinks the directions in which views of one taxon differ."""
         self.eval()
-        found: Floats = np.stack(
-            [
-                self.statistics(torch.from_numpy(np.stack([view(crop) for view in Embedder.VIEWS])))
-                .mean(0)
-                .numpy()
-                for crop in crops
-            ]
-        ).astype(float)
+        views = (np.stack([view(crop) for view in Embedder.VIEWS]) for crop in crops)
+        statistics = [self.statistics(torch.from_numpy(each)) for each in views]
+        found: Floats = torch.cat(statistics).double().numpy()
         centre, scale = (
             found.mean(axis=0),
             found.std(axis=0) + 0.02 * found.std(axis=0).mean() + 1e-6,
         )
         within = found / scale
         for label in set(labels):
-            members = np.array(labels) == label
+            members = np.repeat(labels, len(Embedder.VIEWS)) == label
             within[members] -= within[members].mean(axis=0)
         variances, directions = np.linalg.eigh(within.T @ within / len(within))
         matrix = (

@@ -12,11 +12,16 @@ from numpy.typing import NDArray
 from exine.core.errors import InputError
 from exine.core.settings import validated
 from exine.export.recipe import Recipe, read_recipe
+from exine.export.synthesis.crops import CropComposer
+from exine.export.synthesis.material import Material
+from exine.export.synthesis.tiles import TileComposer
 from exine.export.training import detector, embedder, pollen_filter
 from exine.export.training.loop import read_checkpoint
 from exine.export.training.onnx_graphs import export_graph
+from exine.export.training.quantising import quantise
 from exine.runtime.inference.bundle import (
     CARD,
+    INT8,
     MANIFEST,
     Bundle,
     GraphFile,
@@ -24,7 +29,7 @@ from exine.runtime.inference.bundle import (
     read_bundle,
     write_bundle,
 )
-from exine.runtime.pollen.preprocessing import WHITE, resized
+from exine.runtime.pollen.preprocessing import CROP_PX, WHITE, resized, whitened
 from exine.runtime.pollen.settings import TASK, DetectorSettings, PollenSettings
 
 SETTINGS = PollenSettings(
@@ -34,6 +39,10 @@ SETTINGS = PollenSettings(
 )
 STEPS_TO_TELL_CLUMPS = 15_000
 """With fewer steps, a pollen filter still takes many clumps for one compound grain."""
+
+SAMPLES_FILE = "samples.npz"
+_SAMPLE_BATCHES, _SAMPLE_TILE_PX, _SAMPLE_CROPS = 64, 256, 8
+
 
 _PARTS: dict[str, Any] = {
     "detector": (detector.DetectorNetwork, detector.INPUTS, detector.OUTPUTS),
@@ -60,13 +69,43 @@ def export_part(run: Path, part: str) -> GraphFile:
             f"The run in {run} has no {part} yet. Repeat `exine model train` to finish it."
         )
     network = kind()
-    network.load_state_dict(read_checkpoint(weights_path(run, part))["network"])
+    try:
+        network.load_state_dict(read_checkpoint(weights_path(run, part))["network"])
+    except RuntimeError as error:
+        raise InputError(
+            f"{weights_path(run, part)} is another kind of network. Delete it, and repeat "
+            "`exine model train`."
+        ) from error
     rng = np.random.default_rng(0)
     examples = [
         [_example_input(getattr(shapes, size), rng) for shapes in inputs.values()]
         for size in ("usual", "least")
     ]
     return export_graph(network, inputs, outputs, examples, run / f"{part}.onnx")
+
+
+def save_samples(run: Path, material: Material, recipe: Recipe) -> None:
+    """Keeps batches of each network's usual inputs, from which its int8 copy gets its ranges."""
+    rng, batches = np.random.default_rng(recipe.seed), range(_SAMPLE_BATCHES)
+    tiles = [TileComposer(material, rng).tile(_SAMPLE_TILE_PX, detector.UM_PER_PX) for _ in batches]
+    arrays: dict[str, Any] = {"detector/picture": [[whitened(tile.picture)] for tile in tiles]}
+    for part, side_px in (("judge", CROP_PX), ("describer", embedder.CROP_PX)):
+        composer = CropComposer(material, rng, side_px)
+        crops = [[composer.crop() for _ in range(_SAMPLE_CROPS)] for _ in batches]
+        arrays[f"{part}/crops"] = [[crop.picture for crop in batch] for batch in crops]
+        sizes_um = [[[crop.size_um] for crop in batch] for batch in crops]
+        arrays[f"{part}/sizes_um"] = np.array(sizes_um, np.float32)
+    np.savez(partial := run / f"partial-{SAMPLES_FILE}", **arrays)
+    partial.replace(run / SAMPLES_FILE)
+
+
+def _quantised(run: Path, part: str, graph: GraphFile) -> GraphFile:
+    if not (run / SAMPLES_FILE).exists():
+        raise InputError(f"The run in {run} is not finished. Repeat `exine model train`.")
+    with np.load(run / SAMPLES_FILE) as stored:
+        batches = zip(*(stored[f"{part}/{name}"] for name in graph.inputs), strict=True)
+    samples = [dict(zip(graph.inputs, batch, strict=True)) for batch in batches]
+    return quantise(graph, samples)
 
 
 def _card(recipe: Recipe) -> str:
@@ -99,4 +138,5 @@ def export_run(run: Path, out: Path, threshold: float | None = None) -> Bundle:
         changes["pollen_threshold"] = threshold
     settings = validated(PollenSettings, SETTINGS.model_dump() | changes, "The threshold")
     graphs = {part: export_part(run, part) for part in _PARTS}
+    graphs |= {part + INT8: _quantised(run, part, graph) for part, graph in graphs.items()}
     return write_bundle(out, TASK, settings, graphs, _card(recipe))

@@ -24,10 +24,11 @@ from exine.export.training import detector, embedder, packing, pollen_filter
 from exine.export.training.backbone import freeze_filters
 from exine.export.training.loop import Progress, adamw_cosine, save_checkpoint, train
 from exine.export.training.onnx_graphs import load_graph_weights
-from exine.runtime.inference.bundle import read_bundle
+from exine.runtime.inference.bundle import GraphFile, read_bundle
 from exine.runtime.inference.onnx_runtime import OnnxRuntimeNetwork
 from exine.runtime.pollen.crops import central_object
 from exine.runtime.pollen.detector import Detector
+from exine.runtime.pollen.model import SHIPPED
 from exine.runtime.pollen.preprocessing import CROP_PX, cut_crop
 from exine.runtime.pollen.settings import TASK
 
@@ -52,6 +53,15 @@ AnyNetwork = TypeVar(
 )
 
 
+def _is_todays_embedder(graph: GraphFile) -> bool:
+    """Earlier bundles hold another frozen network, so the shipped one takes its place."""
+    try:
+        load_graph_weights(embedder.EmbedderNetwork(), graph.path)
+    except InputError:
+        return False
+    return True
+
+
 class TrainingRun:
     """Makes a model's three networks from a recipe, in a folder that it owns.
 
@@ -64,6 +74,8 @@ class TrainingRun:
         if not (recipe.start_from or (recipe.detector_steps and recipe.judge_steps)):
             raise InputError("With 0 steps a network would stay untrained. Give --start-from.")
         self._start = read_bundle(recipe.start_from, TASK).graph_files if recipe.start_from else {}
+        if (start := self._start.get("describer")) and not _is_todays_embedder(start):
+            self._start["describer"] = read_bundle(SHIPPED, TASK).graph_files["describer"]
         self._material = cache(lambda: prepare_material(sources, recipe))
 
     def complete(self, progress_of: Callable[[str], Progress]) -> None:
@@ -83,6 +95,8 @@ class TrainingRun:
             if self._recipe.judge_steps or "describer" not in self._start:
                 self._train_texture_classifier(network, hard_material(), progress_of("describer"))
             self._keep("describer", network)
+        if not (self._folder / packing.SAMPLES_FILE).exists():
+            packing.save_samples(self._folder, self._material(), self._recipe)
 
     def _trained_detector(self, progress: Progress) -> nn.Module:
         network, material = self._starting(detector.DetectorNetwork, "detector"), self._material()

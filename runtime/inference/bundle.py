@@ -19,12 +19,15 @@ from pydantic import BaseModel
 from exine.core.errors import InputError
 from exine.core.files import exchange, flush, write_synced
 from exine.core.settings import validated
-from exine.runtime.inference.device import Device
+from exine.runtime.inference.device import Device, uses_gpu
 from exine.runtime.inference.manifest import FORMAT_VERSION, Graph, Manifest, ShapeRange
 from exine.runtime.inference.network import Network, Tensors, open_network
 
 MANIFEST = "manifest.json"
 CARD = "card.md"
+INT8 = "-int8"
+"""Ends the name of a graph's quantised copy, which a CPU runs in its place."""
+
 _FILE_MANAGER_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -63,6 +66,10 @@ class Bundle:
             for name, graph in self.manifest.graphs.items()
         }
 
+    @property
+    def float_graph_files(self) -> dict[str, GraphFile]:
+        return {name: file for name, file in self.graph_files.items() if not name.endswith(INT8)}
+
     def settings(self, schema: type[Schema]) -> Schema:
         return validated(schema, self.manifest.settings, self.folder / MANIFEST)
 
@@ -72,6 +79,8 @@ class Bundle:
         return self.manifest.graphs[name]
 
     def network(self, name: str, *, threads: int = 1, device: Device = "auto") -> Network:
+        if name + INT8 in self.manifest.graphs and not uses_gpu(device):
+            name, device = name + INT8, "cpu"
         path = self.folder / f"{name}.onnx"
         return open_network(path, self.graph(name), threads=threads, device=device)
 

@@ -6,7 +6,7 @@ from pydantic import PositiveInt, StringConstraints
 
 from exine.core.settings import Settings
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 PartName = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_-]*$")]
 """Also the stem of the part's file, so it cannot lead out of the bundle."""

@@ -7,7 +7,9 @@ correction is trusted only as far as the examples show what it could spoil: a ri
 debris, and a fall needs accepted pollen. Without those it applies only close to an example.
 """
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +18,7 @@ from scipy.special import expit
 
 from exine.core.arrays import Floats
 from exine.core.labels import NOT_POLLEN, UNIDENTIFIED
-from exine.runtime.pollen.head import Examples, joined, squared_distances
+from exine.runtime.pollen.head import Examples, distances_to, joined, squared_distances
 
 LEAST_WIDTH, WIDTH_OVER_GAP = 0.7, 2.0
 """The kernel's width is a squared distance. So is a gap, which is from a grain to the nearest one
@@ -62,8 +64,12 @@ class Boundary:
     def arrays(self) -> dict[str, Floats]:
         return asdict(self)
 
+    @cached_property
+    def _squared_distances(self) -> Callable[[Floats], Floats]:
+        return distances_to(self.centres)
+
     def corrected(self, features: Floats, margins: Floats) -> Floats:
-        squared = squared_distances(features, self.centres)
+        squared = self._squared_distances(features)
         corrections = np.exp(-squared / float(self.width)) @ self.weights
         return margins + self._trusted(corrections, squared)
 

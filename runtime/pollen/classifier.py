@@ -6,9 +6,9 @@ pollen filter and e from the embedder, and t for the threshold:
     margin = f + detector_weight * d - t
     margin += EMBEDDER_SHARE * (e - f), if the margin was borderline
 
-A taught model then corrects the margin, and names the pollen. The embedder costs the most, so it
-sees all views only of a borderline candidate or of one on which a taught decision is close.
-Most candidates on real tape are plain debris, and cost only one view of the pollen filter.
+A taught model then corrects the margin, and names the pollen. Each network sees all views only of a
+candidate on which its decision is close. Most candidates on real tape are plain debris, and cost
+only one view of the pollen filter.
 """
 
 from collections.abc import Sequence
@@ -30,6 +30,9 @@ from exine.runtime.pollen.settings import PollenSettings
 
 BORDERLINE_LOG_ODDS = 2.5
 """This near the threshold the embedder is run too, as its errors differ from the filter's."""
+
+CLOSE_LOG_ODDS, USUAL_FILTER_VIEWS = 1.5, 2
+"""This near the threshold, the pollen filter sees all its views, and otherwise its usual ones."""
 
 DISPUTED_LOG_ODDS = 2.5
 """A candidate that teaching moves this far towards the other answer is seen in all views."""
@@ -91,10 +94,10 @@ class _FirstPass(NamedTuple):
         rims = [rim_harmonics(self.filter_views.crop(row)) for row in rows.tolist()]
         return np.array(rims, np.float32).reshape(-1, RIM_FEATURES)
 
-    def embed(self, rows: NDArray[np.intp], *, one_view: bool = False) -> tuple[Floats, Floats]:
+    def embed(self, rows: NDArray[np.intp], most_views: int | None) -> tuple[Floats, Floats]:
         """Runs the embedder on some candidates. Returns the head's features and the new margins."""
         assert self.embedder_views
-        log_odds, features = self.embedder_views.run(rows.tolist(), one_view=one_view)
+        log_odds, features = self.embedder_views.run(rows.tolist(), most_views)
         shift = self.is_borderline[rows] * EMBEDDER_SHARE * (log_odds - self.filter_log_odds[rows])
         features = np.hstack([features, FILTER_EMBEDDING_WEIGHT * self.filter_embeddings[rows]])
         return features, self.margins[rows] + shift
@@ -117,17 +120,17 @@ class GrainClassifier:
     ) -> list[Classification]:
         first = self._first_pass(pictures, candidates, um_per_px)
         margins, names = first.margins.copy(), np.full(len(first.margins), UNIDENTIFIED, object)
-        needs_all_views = first.is_borderline
+        needs_all_views = np.zeros(len(margins), bool)
 
         def name(head: Head, rows: NDArray[np.intp], features: Floats) -> None:
             rims = first.rims(rows) if head.uses_rims else None
             names[rows], is_close = head.decide(features, self.settings.taxa, rims)
             needs_all_views[rows] |= is_close
 
-        def refine(rows: NDArray[np.intp], *, one_view: bool) -> None:
+        def refine(rows: NDArray[np.intp], most_views: int | None) -> None:
             if not (first.embedder_views and len(rows)):
                 return
-            features, margins[rows] = first.embed(rows, one_view=one_view)
+            features, margins[rows] = first.embed(rows, most_views)
             if self.taught:
                 untaught = margins[rows]
                 taught = margins[rows] = self.taught.boundary.corrected(features, untaught)
@@ -136,9 +139,8 @@ class GrainClassifier:
                 needs_all_views[rows] = (np.abs(taught) < BORDERLINE_LOG_ODDS) | is_disputed
                 name(self.taught.head, rows[taught >= 0], features[taught >= 0])
 
-        if self.taught:
-            refine(np.flatnonzero(~needs_all_views & ~first.is_settled), one_view=True)
-        refine(np.flatnonzero(needs_all_views), one_view=False)
+        refine(np.flatnonzero(~first.is_settled if self.taught else first.is_borderline), 1)
+        refine(np.flatnonzero(needs_all_views), None)
         scores = (1 + np.tanh((margins + _log_odds(self.settings.pollen_threshold)) / 2)) / 2
         labels = np.where(margins >= 0, names, NOT_POLLEN)
         return list(map(Classification, labels, scores.tolist(), first.filter_embeddings))
@@ -153,7 +155,7 @@ class GrainClassifier:
 
     def example(self, crop: Picture, found: Detections, um_per_px: float, label: str) -> Examples:
         first, rows = self._first_pass([crop], found, um_per_px, settles=False), np.arange(1)
-        features, margins = first.embed(rows)
+        features, margins = first.embed(rows, None)
         return Examples(features, np.tanh(margins / 2), np.array([label]), first.rims(rows))
 
     def _first_pass(
@@ -171,11 +173,13 @@ class GrainClassifier:
         if self.pollen_filter:
             views = self.pollen_filter.views_of(*inputs)
             offsets = offsets + self.settings.detector_weight * log_odds
-            log_odds, embeddings = views.run(range(count), one_view=True)
+            log_odds, embeddings = views.run(range(count), 1)
             rises = self.taught.possible_rises(embeddings) if self.taught else 0
             is_settled = settles & (log_odds + offsets + rises < PLAIN_DEBRIS_MARGIN)
             if rows := np.flatnonzero(~is_settled).tolist():
-                log_odds[rows], embeddings[rows] = views.run(rows)
+                log_odds[rows], embeddings[rows] = views.run(rows, USUAL_FILTER_VIEWS)
+            if rows := np.flatnonzero(np.abs(log_odds + offsets) < CLOSE_LOG_ODDS).tolist():
+                log_odds[rows] = views.run(rows).log_odds
         embedder_views = self.embedder.views_of(*inputs) if self.embedder else None
         margins = log_odds + offsets
         return _FirstPass(log_odds, embeddings, margins, is_settled, views, embedder_views)

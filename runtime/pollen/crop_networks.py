@@ -33,6 +33,14 @@ def _mirrored(crop: Picture) -> Picture:
     return cv2.flip(cv2.transpose(crop), -1)
 
 
+def _flipped(crop: Picture) -> Picture:
+    return cv2.flip(crop, 0)
+
+
+def _turned(crop: Picture) -> Picture:
+    return cv2.rotate(crop, cv2.ROTATE_90_COUNTERCLOCKWISE)
+
+
 def _oblique(crop: Picture) -> Picture:
     middle = (len(crop) - 1) / 2
     turn = cv2.getRotationMatrix2D((middle, middle), 45, 1)
@@ -67,7 +75,7 @@ class _CropNetwork:
 class PollenFilter(_CropNetwork):
     """Tells pollen from debris, for every candidate."""
 
-    VIEWS = (_upright, _mirrored)
+    VIEWS = (_upright, _mirrored, _flipped, _turned)
 
 
 class Embedder(_CropNetwork):
@@ -94,9 +102,9 @@ class CandidateViews:
         )
         self._outputs: list[list[Floats]] = [[] for _ in boxes]
 
-    def run(self, rows: Sequence[int], *, one_view: bool = False) -> CropFeatures:
-        """The results for one or more candidates, averaged over all views or from the first."""
-        views = self._network.VIEWS[: 1 if one_view else None]
+    def run(self, rows: Sequence[int], most_views: int | None = None) -> CropFeatures:
+        """The results for one or more candidates, averaged over their first views or all."""
+        views = self._network.VIEWS[:most_views]
         count, parts = max(self._network.greatest_batch // len(views), 1), []
         for start in range(0, len(rows), count):
             part = list(rows[start : start + count])

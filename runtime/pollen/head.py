@@ -5,8 +5,9 @@ That closed form is fitted in seconds without torch. The outputs fade with the d
 every example, so the head can tell when a grain is like none of them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,13 +88,17 @@ class Head:
     def arrays(self) -> dict[str, Floats]:
         return asdict(self)
 
+    @cached_property
+    def _squared_distances(self) -> Callable[[Floats], Floats]:
+        return distances_to(self.centres)
+
     def decide(
         self, features: Floats, taxa: Sequence[str], rims: Floats | None = None
     ) -> Decisions:
         if self.uses_rims:
             assert rims is not None
             features = _with_rims(features, rims)
-        kernel = np.exp(-squared_distances(features, self.centres) / float(self.width))
+        kernel = np.exp(-self._squared_distances(features) / float(self.width))
         return self.decide_from_support(kernel @ self.taxon_weights, taxa)
 
     def decide_from_support(self, support: Floats, taxa: Sequence[str]) -> Decisions:
@@ -123,9 +128,19 @@ def _balanced(support: Floats, examples_per_taxon: Floats) -> Floats:
     return np.asarray(support - positive + shares * positive.sum(axis=1, keepdims=True))
 
 
+def distances_to(columns: Floats) -> Callable[[Floats], Floats]:
+    """`squared_distances` to points that are asked about again and again."""
+    lengths = np.einsum("ij,ij->i", columns, columns)
+
+    def squared(rows: Floats) -> Floats:
+        own = np.einsum("ij,ij->i", rows, rows)[:, None]
+        return np.asarray(np.maximum(own - (2 * rows) @ columns.T + lengths, 0))
+
+    return squared
+
+
 def squared_distances(rows: Floats, columns: Floats) -> Floats:
-    lengths = [np.einsum("ij,ij->i", each, each) for each in (rows, columns)]
-    return np.asarray(np.maximum(lengths[0][:, None] - rows @ (2 * columns).T + lengths[1], 0))
+    return distances_to(columns)(rows)
 
 
 def _spread(examples: Examples) -> float:

@@ -49,10 +49,12 @@ def separate_layers(
 def _distinct_peaks(profile: Floats) -> list[int]:
     """The planes of the highest peaks that have a clear valley between each other."""
     height = (profile - profile.min()).tolist()
-    summits = [i for i, own in enumerate(height) if own == max(height[max(i - 1, 0) : i + 2])]
+    least = _LEAST_PEAK_SHARE * max(height)
+    neighbours = zip([0, *height[:-1]], height, [*height[1:], 0], strict=True)
+    summits = [i for i, (below, own, above) in enumerate(neighbours) if below < own >= above]
     peaks: list[int] = []
     for plane in sorted(summits, key=height.__getitem__, reverse=True):
-        if len(peaks) == _MOST_DEPTHS or height[plane] <= _LEAST_PEAK_SHARE * max(height):
+        if len(peaks) == _MOST_DEPTHS or height[plane] <= least:
             break
         between = (height[min(plane, peak) : max(plane, peak) + 1] for peak in peaks)
         if all(min(values) < _VALLEY_SHARE * height[plane] for values in between):

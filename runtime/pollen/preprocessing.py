@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from exine.core.arrays import Floats, Picture
+from exine.core.arrays import Box, Floats, Picture
 from exine.core.errors import InputError
 
 WHITE = 200
@@ -35,20 +35,22 @@ def background_colour(pixels: Picture) -> Floats:
     """The lamp's colour: the bright end of some N x 3 pixels, less halos and any field stop."""
     brightness = pixels.astype(np.float32) @ np.ones(3, np.float32)
     order = np.argsort(brightness)
-    lit = order[np.searchsorted(brightness[order], 0.3 * brightness[order[-1]]) :]
+    lit = order[np.count_nonzero(brightness < 0.3 * brightness[order[-1]]) :]
     bright = lit[int(0.7 * len(lit)) : int(0.95 * len(lit)) + 1]
-    return np.asarray(np.maximum(pixels[bright].mean(axis=0), 8.0))
+    return np.maximum(cv2.mean(pixels.take(bright, axis=0)[None])[:3], 8.0)
 
 
-def colour_around(picture: Picture, box: Floats) -> Floats:
+def colour_around(picture: Picture, box: Floats | Box) -> Floats:
     """The background's colour outside the ellipse that fills a box."""
     step = max(1, max(picture.shape[:2]) // 32)
     x0, y0, x1, y1 = box
-    across = (np.arange(0.5, picture.shape[1], step) * 2 - x0 - x1) / max(x1 - x0, 1)
-    down = (np.arange(0.5, picture.shape[0], step) * 2 - y0 - y1) / max(y1 - y0, 1)
-    outside = across[None] ** 2 + down[:, None] ** 2 > 1
-    sample = picture[::step, ::step]
-    return background_colour(sample[outside] if outside.sum() >= 8 else sample.reshape(-1, 3))
+    rows, columns = (np.arange(0, length, step) for length in picture.shape[:2])
+    across = (columns - (x0 + x1 - 1) / 2) * (2 / max(x1 - x0, 1))
+    down = (rows - (y0 + y1 - 1) / 2) * (2 / max(y1 - y0, 1))
+    is_outside = across * across > (1 - down * down)[:, None]
+    sample = picture[::step].take(columns, axis=1).reshape(-1, 3)
+    outside = sample.compress(is_outside.ravel(), axis=0)
+    return background_colour(outside if len(outside) >= 8 else sample)
 
 
 def whitened(picture: Picture, colour: Floats | None = None) -> Picture:
@@ -61,17 +63,23 @@ def whitened(picture: Picture, colour: Floats | None = None) -> Picture:
 
 def cut_crop(picture: Picture, box: Floats, side_px: int = CROP_PX) -> Picture:
     """The whitened square around a box. What lies beyond the picture is left empty."""
-    limit = np.array(picture.shape[1::-1])
-    centre = np.clip((box[:2] + box[2:]) / 2, 0, limit)
-    side = max(CROP_SPAN * float(max(box[2:] - box[:2])), 4.0)
+    x0, y0, x1, y1 = box.tolist()
+    side = max(CROP_SPAN * max(x1 - x0, y1 - y0), 4.0)
     zoom = side_px / side
-    corner = np.rint(centre - side / 2)
-    low = np.maximum(corner, 0).astype(int)
-    high = np.minimum(corner + round(side), limit).astype(int)
-    left, top = np.rint((low - corner) * zoom).astype(int)
-    far_corner = np.rint((high - corner) * zoom).astype(int)
-    right, bottom = np.clip(far_corner, (left + 1, top + 1), side_px)
-    seen = resized(picture[low[1] : high[1], low[0] : high[0]], right - left, bottom - top)
+    columns, to_columns = _spans((x0 + x1) / 2, side, picture.shape[1], side_px)
+    rows, to_rows = _spans((y0 + y1) / 2, side, picture.shape[0], side_px)
     crop = np.full((side_px, side_px, 3), WHITE, np.uint8)
-    crop[top:bottom, left:right] = whitened(seen, colour_around(seen, (box - (*low, *low)) * zoom))
+    filled = crop[to_rows, to_columns]
+    seen = resized(picture[rows, columns], filled.shape[1], filled.shape[0])
+    left, right = ((x - columns.start) * zoom for x in (x0, x1))
+    top, bottom = ((y - rows.start) * zoom for y in (y0, y1))
+    filled[:] = whitened(seen, colour_around(seen, (left, top, right, bottom)))
     return crop
+
+
+def _spans(centre: float, side: float, length_px: int, side_px: int) -> tuple[slice, slice]:
+    """Along one axis: what a crop takes of the picture, and where that lies in the crop."""
+    corner = round(min(max(centre, 0), length_px) - side / 2)
+    low, high = max(corner, 0), min(corner + round(side), length_px)
+    start, stop = (round((edge - corner) * (side_px / side)) for edge in (low, high))
+    return slice(low, high), slice(start, max(stop, start + 1))

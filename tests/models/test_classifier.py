@@ -30,10 +30,10 @@ class ByWidth:
         self.widths = boxes[:, 2].astype(int)
         return self
 
-    def run(self, asked, one_view=False):
+    def run(self, asked, most_views=None):
         widths = self.widths[list(asked)]
-        self.asked.append((one_view, widths.tolist()))
-        features = self.one_view_features if one_view else self.features
+        self.asked.append((most_views, widths.tolist()))
+        features = self.one_view_features if most_views == 1 else self.features
         found = np.zeros((len(widths), 0)) if features is None else np.array(features)[widths]
         return CropFeatures(self.log_odds[widths], found)
 
@@ -50,7 +50,8 @@ def test_the_embedder_decides_only_borderline_candidates():
         *("unidentified", "not-pollen"),
         *("unidentified", "not-pollen"),
     ]
-    assert embedder.asked == [(False, [1, 2])]
+    assert embedder.asked == [(1, [1, 2])]
+    assert pollen_filter.asked == [(1, [0, 1, 2, 3]), (2, [0, 1, 2]), (None, [1, 2])]
 
 
 @pytest.mark.parametrize("name", ["Alnus", "Betula"])
@@ -65,7 +66,7 @@ def test_a_close_call_in_one_view_is_decided_from_all_views(name):
         SETTINGS, ByWidth([6, 6]), embedder, Taught(fit_boundary(examples)[0], head)
     )
     assert labels(classifier, 2) == ["Alnus", name]
-    assert embedder.asked == [(True, [0, 1]), (False, [1])]
+    assert embedder.asked == [(1, [0, 1]), (None, [1])]
 
 
 def test_plain_debris_costs_one_view_unless_it_resembles_a_grain_that_teaching_recovered():
@@ -77,7 +78,7 @@ def test_plain_debris_costs_one_view_unless_it_resembles_a_grain_that_teaching_r
     embedder = ByWidth([-8, -8], [[0.0], [0.0]])
     classifier = GrainClassifier(SETTINGS, pollen_filter, embedder, taught)
     assert labels(classifier, 2) == ["Alnus", "not-pollen"]
-    assert pollen_filter.asked == [(True, [0, 1]), (False, [0])]
+    assert pollen_filter.asked == [(1, [0, 1]), (2, [0])]
     assert all(asked == [0] for _, asked in embedder.asked)
 
 
@@ -94,7 +95,7 @@ def test_a_second_run_computes_only_the_missing_views_and_gives_the_same_results
     pictures = np.random.default_rng(0).integers(0, 255, (3, 90, 90, 3), np.uint8)
     boxes = np.array([[20, 20, 50 + 10 * index, 70] for index in range(3)], float)
     views = embedder.views_of(pictures, boxes, 0.5)
-    views.run([0, 2], one_view=True)
+    views.run([0, 2], 1)
     second = views.run([1, 2])
     assert shown == [2, 3 + 2]
     first = embedder.views_of(pictures[1:], boxes[1:], 0.5).run([0, 1])

@@ -14,7 +14,7 @@ def build_engines(folder: Path, *, again: bool = False) -> list[dict[str, Any]]:
     """One record for each graph. The time is for the usual shape, and includes the copies."""
     bundle = read_bundle(folder, task=None)
     records = []
-    for name, file in bundle.graph_files.items():
+    for name, file in bundle.float_graph_files.items():
         network = TensorRtNetwork(file.path, bundle.graph(name), rebuild=again)
         facts, started = network.facts, time.perf_counter()
         for _ in range(TIMED_RUNS):

@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 from exine.core.arrays import Boxes, Floats
 
+_BOXES_AT_ONCE = 16
+"""One comparison serves a usual field's boxes, and thousands still need little memory."""
+
 
 def box_centres(boxes: Boxes) -> Floats:
     return (boxes[:, :2] + boxes[:, 2:]) / 2
@@ -42,10 +45,14 @@ def suppress(
     waiting = np.argsort(-scores, kind="stable")
     kept = []
     while len(waiting):
-        best, waiting = waiting[0], waiting[1:]
-        kept.append(best)
-        overlap = iou(boxes[best, None], boxes[waiting], nested_is_full=nested_is_full)[0]
-        waiting = waiting[overlap <= max_iou]
+        best = waiting[:_BOXES_AT_ONCE]
+        overlaps = iou(boxes[best], boxes[waiting], nested_is_full=nested_is_full) > max_iou
+        is_beaten = np.zeros(len(waiting), bool)
+        for place, index in enumerate(best.tolist()):
+            if not is_beaten[place]:
+                kept.append(index)
+                is_beaten |= overlaps[place]
+        waiting = waiting[len(best) :][~is_beaten[len(best) :]]
     return np.array(kept, dtype=np.intp)
 
 

@@ -99,8 +99,7 @@ def check_copies(rounds: int) -> Row:
 
 
 def check_graph(bundle: Bundle, name: str, rounds: int) -> Row:
-    reference, cases = bundle.network(name, device="cpu"), []
-    assert isinstance(reference, OnnxRuntimeNetwork)
+    reference, cases = OnnxRuntimeNetwork(bundle.graph_files[name].path), []
     for seed, extent in enumerate(["greatest", "usual", "usual"]):
         inputs = {
             given: probe_input(getattr(shapes, extent), reference.input_types[given], seed)
@@ -116,7 +115,7 @@ def check_gpu(data_dir: Path, report: CheckReport) -> None:
     with report.trying("gpu"):
         bundle = read_bundle(model_in_use(data_dir) or SHIPPED, task=None)
         rows = report.evidence["gpu"] = [check_copies(_ROUNDS)]
-        rows.extend(check_graph(bundle, name, _ROUNDS) for name in bundle.graph_files)
+        rows.extend(check_graph(bundle, name, _ROUNDS) for name in bundle.float_graph_files)
         if wrong := [row["check"] for row in rows if not row["passed"]]:
             raise DeviceError(f"The GPU gives wrong answers for {', '.join(wrong)}.")
         report.add("gpu", ", ".join(f"{x['check']} takes {x['ms a call']:.1f} ms" for x in rows))
