@@ -134,7 +134,7 @@ def test_the_shipped_model_builds_in_half_precision_and_counts_as_on_the_cpu(gpu
         return json.loads(CliRunner().invoke(app, [*map(str, arguments), "--json"]).stdout)
 
     records = run("model", "build", "--data-dir", tmp_path)
-    graphs = read_bundle(SHIPPED, None).graph_files
+    graphs = read_bundle(SHIPPED, None).float_graph_files
     assert [(r["graph"], r["precision"], r["built"]) for r in records] == [
         (name, "fp16", True) for name in graphs
     ]

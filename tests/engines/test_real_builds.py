@@ -23,7 +23,7 @@ def compiler():
 
 
 def assert_every_graph_builds(compiler, folder):
-    graphs = read_bundle(folder, None).graph_files.values()
+    graphs = read_bundle(folder, None).float_graph_files.values()
     assert graphs
     for path, inputs in graphs:
         graph = path.read_bytes()

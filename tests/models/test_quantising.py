@@ -34,11 +34,11 @@ def tile(material, seed):
     return {"picture": whitened(picture)[None, :, : 16 * (5 + seed % 4)]}
 
 
-def both(name, copy, batches):
+def both(name, copy, batches, axis=0):
     """Each output over all batches, from the float graph and then from its copy."""
     for network in OnnxRuntimeNetwork(BUNDLE.graph_files[name].path), copy:
         outputs = [network.run(batch) for batch in batches]
-        yield {key: np.concatenate([it[key] for it in outputs], axis=-1) for key in outputs[0]}
+        yield {key: np.concatenate([it[key] for it in outputs], axis) for key in outputs[0]}
 
 
 @pytest.mark.parametrize(("name", "log_odds"), [("judge", 0.3), ("describer", 0.6)])
@@ -46,8 +46,10 @@ def test_a_cpu_runs_a_crop_networks_copy_which_agrees_with_it(material, name, lo
     batches = [crops(material, name, seed) for seed in range(4)]
     exact, copy = both(name, BUNDLE.network(name, device="cpu"), batches)
     assert 0 < np.median(np.abs(exact["log_odds"] - copy["log_odds"])) < log_odds
-    error = np.linalg.norm(exact["embedding"] - copy["embedding"])
-    assert error < 0.15 * np.linalg.norm(exact["embedding"])
+    errors, lengths = np.linalg.norm(
+        [exact["embedding"] - copy["embedding"], exact["embedding"]], axis=2
+    )
+    assert np.median(errors / lengths) < 0.15
 
 
 @pytest.mark.parametrize("is_shipped", [True, False])
@@ -58,7 +60,7 @@ def test_the_detectors_copy_gives_its_maps_at_any_width(material, tmp_path, is_s
         (path := tmp_path / "detector.onnx").write_bytes(source.path.read_bytes())
         samples = [tile(material, seed) for seed in range(100, 124)]
         network = OnnxRuntimeNetwork(quantise(GraphFile(path, source.inputs), samples).path)
-    exact, copy = both("detector", network, [tile(material, seed) for seed in range(8)])
+    exact, copy = both("detector", network, [tile(material, seed) for seed in range(8)], -1)
     is_centre = exact["scores"][0, 0] > 0.3
     assert is_centre.sum() > 20
     assert np.abs(exact["scores"] - copy["scores"])[0, 0, is_centre].mean() < 0.02
