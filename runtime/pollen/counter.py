@@ -20,7 +20,7 @@ from exine.runtime.pollen.preprocessing import check_scale
 from exine.runtime.taxa.files import read_taxa
 
 _LEAST_LIT_SHARE, _LEAST_READ_SHARE_OF_LIT = 0.1, 0.5
-_AROUND_A_GRAIN_UM = 60.0
+_SURROUNDINGS_UM = 96.0
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,8 @@ class GrainCounter:
         with limit_threads(self._threads):
             stack = _stack(planes, self.um_per_px)
             candidates = self._analyser.analyse(stack)
-            if (grains := _grains(candidates)) and _is_seen_well(stack, grains[0]):
+            grains = _grains(candidates)
+            if candidates and _is_seen_well(stack, max(candidates, key=lambda it: it.score)):
                 return grains
             found = FieldCount(grains, False, *_readable_share(stack, None))
         # Blur makes the model reject grains long before it overlooks them.
@@ -134,12 +135,13 @@ def _grains(candidates: Sequence[StackCandidate]) -> list[Grain]:
     ]
 
 
-def _is_seen_well(stack: Stack, grain: Grain) -> bool:
-    """Whether all is lit and sharp around a grain, which is far quicker told than for a stack."""
-    centre_px = np.reshape(grain.box, (2, 2)).mean(axis=0)
-    reach_px = _AROUND_A_GRAIN_UM / stack.um_per_px
-    (x0, y0), (x1, y1) = np.array([centre_px - reach_px, centre_px + reach_px]).clip(0).astype(int)
-    legible = legibility(stack.planes[grain.plane][y0:y1, x0:x1], stack.um_per_px)
+def _is_seen_well(stack: Stack, found: StackCandidate) -> bool:
+    """Whether all is lit and sharp around a candidate, which is quicker told than for a stack."""
+    centre_px = np.reshape(found.box, (2, 2)).mean(axis=0)
+    plane, side_px = stack.planes[found.plane], round(_SURROUNDINGS_UM / stack.um_per_px)
+    corner_px = np.minimum(centre_px - side_px / 2, np.subtract(plane.shape[1::-1], side_px))
+    x0, y0 = corner_px.clip(0).astype(int)
+    legible = legibility(plane[y0 : y0 + side_px, x0 : x0 + side_px], stack.um_per_px)
     return legible.shows_detail and legible.share() == 1
 
 

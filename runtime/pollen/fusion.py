@@ -46,8 +46,10 @@ class Stack:
 
     def fused(self) -> Picture:
         """One picture, in which each tile is copied from its sharpest plane."""
-        if len(self.planes) == 1:
-            return self.planes[0]
+        return self.planes[0] if len(self.planes) == 1 else self._fused
+
+    @cached_property
+    def _fused(self) -> Picture:
         sharpness = self.sharpness
         common = int(sharpness.sum(axis=(1, 2)).argmax())
         rows, columns = np.nonzero(sharpness.max(axis=0) > _WORTHWHILE_GAIN * sharpness[common])
