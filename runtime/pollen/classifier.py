@@ -13,7 +13,7 @@ only one view of the pollen filter.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ from exine.runtime.pollen.boundary import Boundary
 from exine.runtime.pollen.crop_networks import CandidateViews, Embedder, PollenFilter
 from exine.runtime.pollen.head import Examples, Head, squared_distances
 from exine.runtime.pollen.interface import Classification, Detections
-from exine.runtime.pollen.rim import RIM_FEATURES, rim_harmonics
+from exine.runtime.pollen.rim import rim_harmonics
 from exine.runtime.pollen.settings import PollenSettings
 
 BORDERLINE_LOG_ODDS = 2.5
@@ -89,10 +89,9 @@ class _FirstPass(NamedTuple):
     def is_borderline(self) -> NDArray[np.bool_]:
         return np.asarray(np.abs(self.margins) < BORDERLINE_LOG_ODDS)
 
-    def rims(self, rows: NDArray[np.intp]) -> Floats:
+    def rim(self, row: int) -> Floats:
         assert self.filter_views
-        rims = [rim_harmonics(self.filter_views.crop(row)) for row in rows.tolist()]
-        return np.array(rims, np.float32).reshape(-1, RIM_FEATURES)
+        return rim_harmonics(self.filter_views.crop(row))
 
     def embed(self, rows: NDArray[np.intp], most_views: int | None) -> tuple[Floats, Floats]:
         """Runs the embedder on some candidates. Returns the head's features and the new margins."""
@@ -121,9 +120,10 @@ class GrainClassifier:
         first = self._first_pass(pictures, candidates, um_per_px)
         margins, names = first.margins.copy(), np.full(len(first.margins), UNIDENTIFIED, object)
         needs_all_views = np.zeros(len(margins), bool)
+        rim = cache(first.rim)
 
         def name(head: Head, rows: NDArray[np.intp], features: Floats) -> None:
-            rims = first.rims(rows) if head.uses_rims else None
+            rims = np.array(list(map(rim, rows.tolist()))) if head.uses_rims else None
             names[rows], is_close = head.decide(features, self.settings.taxa, rims)
             needs_all_views[rows] |= is_close
 
@@ -137,7 +137,8 @@ class GrainClassifier:
                 # One view lies further from every example, and so is corrected too little.
                 is_disputed = np.sign(untaught) * (untaught - taught) > DISPUTED_LOG_ODDS
                 needs_all_views[rows] = (np.abs(taught) < BORDERLINE_LOG_ODDS) | is_disputed
-                name(self.taught.head, rows[taught >= 0], features[taught >= 0])
+                if (is_pollen := taught >= 0).any():
+                    name(self.taught.head, rows[is_pollen], features[is_pollen])
 
         refine(np.flatnonzero(~first.is_settled if self.taught else first.is_borderline), 1)
         refine(np.flatnonzero(needs_all_views), None)
@@ -156,7 +157,7 @@ class GrainClassifier:
     def example(self, crop: Picture, found: Detections, um_per_px: float, label: str) -> Examples:
         first, rows = self._first_pass([crop], found, um_per_px, settles=False), np.arange(1)
         features, margins = first.embed(rows, None)
-        return Examples(features, np.tanh(margins / 2), np.array([label]), first.rims(rows))
+        return Examples(features, np.tanh(margins / 2), np.array([label]), first.rim(0)[None])
 
     def _first_pass(
         self,
