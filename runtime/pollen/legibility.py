@@ -87,7 +87,7 @@ def legibility(picture: Picture, um_per_px: float, is_scanned: Mask | None = Non
     # Fuchsin passes red, so even a heap of grains is not dark in every colour.
     brightest = np.maximum(np.maximum(red, green), blue)
     is_saturated = np.minimum(np.minimum(red, green), blue) >= SATURATED_LEVEL
-    dark_level = max(DARK_LEVEL, _FIELD_STOP_SHARE * np.quantile(brightest[::4, ::4], 0.9))
+    dark_level = max(DARK_LEVEL, _FIELD_STOP_SHARE * _quantile(brightest[::4, ::4], 0.9))
     faults = np.zeros(brightest.shape, np.uint8)
     faults[_with_their_tips(brightest < dark_level)] = _DARK
     faults[patches(is_saturated, _CELL_UM)] = _OVEREXPOSED
@@ -156,7 +156,7 @@ def _spots(picture: Picture, um_per_px: float) -> tuple[Floats, Mask, Mask]:
     zoom = min(1, um_per_px / _FOCUS_UM_PER_PX)
     width, height = (max(1, round(px * zoom)) for px in picture.shape[1::-1])
     grey = cv2.cvtColor(resized(picture, width, height), cv2.COLOR_RGB2GRAY).astype(np.float32)
-    glass = max(DARK_LEVEL, float(np.quantile(grey[::8, ::8], 0.8)))
+    glass = max(DARK_LEVEL, _quantile(grey[::8, ::8], 0.8))
     smooth = cv2.GaussianBlur(grey, (0, 0), 3)
     contrast = cv2.absdiff(smooth, cv2.blur(smooth, (15, 15)))
     depths = cv2.blur(smooth, (75, 75)) - smooth
@@ -178,5 +178,11 @@ def _detail(grey: Floats, sigma_px: float, glass: float, spots: tuple[Any, Any])
     detail = cv2.dilate(fine, np.ones((15, 15), np.uint8))
     # On thickly covered tape even the quietest places hold particles, whose detail is no noise.
     usual_noise = _USUAL_NOISE * glass / sigma_px**4
-    most_noise = max(_NOISE_PEAK_RATIO * np.quantile(fine[::5, ::5], 0.2), usual_noise)
-    return np.asarray(detail[spots] - min(1.5 * np.quantile(detail[::8, ::8], 0.2), most_noise))
+    most_noise = max(_NOISE_PEAK_RATIO * _quantile(fine[::5, ::5], 0.2), usual_noise)
+    return np.asarray(detail[spots] - min(1.5 * _quantile(detail[::8, ::8], 0.2), most_noise))
+
+
+def _quantile(values: NDArray[Any], share: float) -> float:
+    """The nearest value, since `np.quantile` would take half the time of a small picture."""
+    rank = round(share * (values.size - 1))
+    return float(np.partition(values, rank, axis=None)[rank])
