@@ -4,8 +4,11 @@ Each weight's rounding error is passed on to the weights not yet rounded, as far
 go together. The method is GPTQ, of Frantar et al. 2022.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from exine.core.arrays import Floats
 
@@ -14,6 +17,13 @@ GREATEST_WEIGHT = 63
 
 _DAMPING = 0.01
 _PLACES_PER_BATCH = 400
+
+
+class IntegerLayer(NamedTuple):
+    weights: NDArray[np.int8]
+    factors: NDArray[np.float32]
+    """For each filter, what turns its sum into steps of its output."""
+    biases: NDArray[np.int32]
 
 
 class InputMoments:
@@ -41,6 +51,25 @@ class InputMoments:
     @property
     def covariance(self) -> Floats:
         return np.asarray(self._products / self._count - self.mean * self.mean.swapaxes(1, 2))
+
+
+def in_integers(
+    weights: Floats, biases: Floats, moments: InputMoments, steps_in: Floats, steps_out: Floats
+) -> IntegerLayer:
+    """A convolution that reads and writes whole numbers of each channel's step."""
+    groups = len(moments.mean)
+    steps = np.repeat(steps_in, weights[0, 0].size).reshape(groups, 1, -1)
+    exact = weights.reshape(groups, len(weights) // groups, -1) * steps
+    least_units = 1e-6 * steps_out.reshape(groups, -1, 1)  # Else a bias could overflow.
+    units = np.maximum(np.abs(exact).max(axis=2, keepdims=True) / GREATEST_WEIGHT, least_units)
+    whole = rounded(exact / units, moments.covariance / steps / steps.swapaxes(1, 2))
+    # The biases make up for what rounding changes at the mean input.
+    biases = biases + (((exact - whole * units) / steps) @ moments.mean).ravel()
+    return IntegerLayer(
+        whole.reshape(weights.shape).astype(np.int8),
+        (units.ravel() / steps_out).astype(np.float32),
+        np.rint(biases / units.ravel()).astype(np.int32),
+    )
 
 
 def rounded(weights: Floats, covariance: Floats) -> Floats:
