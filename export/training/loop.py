@@ -74,8 +74,14 @@ def train(
     done = 0
     if checkpoint.exists():
         saved = read_checkpoint(checkpoint)
-        network.load_state_dict(saved["network"])
-        solver.optimiser.load_state_dict(saved["optimiser"])
+        try:
+            network.load_state_dict(saved["network"])
+            solver.optimiser.load_state_dict(saved["optimiser"])
+        except (RuntimeError, ValueError) as error:
+            raise InputError(
+                f"{checkpoint} is of another kind of network, perhaps from an earlier exine. "
+                "Delete it, and repeat the command."
+            ) from error
         done = saved["step"]
     capabilities = torch.cpu.get_capabilities()
     has_bfloat16 = bool(capabilities.get("avx512_bf16") or capabilities.get("bf16"))

@@ -1,6 +1,7 @@
 """Turns a finished run into a bundle."""
 
 import json
+import logging
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +19,7 @@ from exine.export.synthesis.tiles import TileComposer
 from exine.export.training import detector, embedder, pollen_filter
 from exine.export.training.loop import read_checkpoint
 from exine.export.training.onnx_graphs import export_graph
-from exine.export.training.quantising import quantise
+from exine.export.training.quantising import agrees, quantise
 from exine.runtime.inference.bundle import (
     CARD,
     INT8,
@@ -42,6 +43,7 @@ STEPS_TO_TELL_CLUMPS = 15_000
 
 SAMPLES_FILE = "samples.npz"
 _SAMPLE_BATCHES, _SAMPLE_TILE_PX, _SAMPLE_CROPS = 64, 256, 8
+_CHECKED_BATCHES = 8
 
 
 _PARTS: dict[str, Any] = {
@@ -99,13 +101,20 @@ def save_samples(run: Path, material: Material, recipe: Recipe) -> None:
     partial.replace(run / SAMPLES_FILE)
 
 
-def _quantised(run: Path, part: str, graph: GraphFile) -> GraphFile:
+def _quantised(run: Path, part: str, graph: GraphFile) -> GraphFile | None:
+    """The graph's int8 copy, unless that would count otherwise."""
     if not (run / SAMPLES_FILE).exists():
         raise InputError(f"The run in {run} is not finished. Repeat `exine model train`.")
     with np.load(run / SAMPLES_FILE) as stored:
         batches = zip(*(stored[f"{part}/{name}"] for name in graph.inputs), strict=True)
     samples = [dict(zip(graph.inputs, batch, strict=True)) for batch in batches]
-    return quantise(graph, samples)
+    copy = quantise(graph, samples)
+    if agrees(graph, copy, samples[:_CHECKED_BATCHES]):
+        return copy
+    logging.getLogger(__name__).warning(
+        "The %s loses too much in 8 bits, so a CPU will run the slower original.", part
+    )
+    return None
 
 
 def _card(recipe: Recipe) -> str:
@@ -130,7 +139,7 @@ def _tells_clumps(recipe: Recipe) -> bool:
 
 
 def export_run(run: Path, out: Path, threshold: float | None = None) -> Bundle:
-    """Each graph is checked against torch."""
+    """Each graph is checked against torch, and each int8 copy against its graph."""
     recipe = read_recipe(run)
     check_replaceable(out)
     changes: dict[str, float] = {"joins_parts": _tells_clumps(recipe)}
@@ -138,5 +147,7 @@ def export_run(run: Path, out: Path, threshold: float | None = None) -> Bundle:
         changes["pollen_threshold"] = threshold
     settings = validated(PollenSettings, SETTINGS.model_dump() | changes, "The threshold")
     graphs = {part: export_part(run, part) for part in _PARTS}
-    graphs |= {part + INT8: _quantised(run, part, graph) for part, graph in graphs.items()}
+    for part in _PARTS:
+        if copy := _quantised(run, part, graphs[part]):
+            graphs[part + INT8] = copy
     return write_bundle(out, TASK, settings, graphs, _card(recipe))

@@ -20,10 +20,14 @@ from exine.export.training.byte_nodes import EXTENSIONS, ByteNodeWriter, Coding
 from exine.export.training.rounding import InputMoments, in_integers
 from exine.runtime.inference.bundle import INT8, GraphFile
 from exine.runtime.inference.network import Tensors
+from exine.runtime.inference.onnx_runtime import OnnxRuntimeNetwork
 
 _HEADROOM = 1.05
 _LEAST_SHARE_OF_USUAL_STEP = 0.25
 """A channel that the samples hardly stir may be stirred by real pictures."""
+
+_MOST_ERROR_SHARE = 0.25
+"""Of an output's own spread. The shipped networks' copies err by 0.02 to 0.11 of it."""
 
 _FLOAT_LAYER = "/head/"
 """The detector's last layer, whose boxes would be several percent out in 256 steps."""
@@ -56,6 +60,17 @@ def quantise(graph: GraphFile, samples: Iterable[Tensors]) -> GraphFile:
     path = graph.path.with_stem(graph.path.stem + INT8)
     onnx.save(_rebuilt(model, [*writer.nodes, *others], {**stored, **writer.constants}), path)
     return GraphFile(path, graph.inputs)
+
+
+def agrees(graph: GraphFile, copy: GraphFile, samples: Sequence[Tensors]) -> bool:
+    """Whether every output of the copy lies close to the graph's."""
+    networks = [OnnxRuntimeNetwork(each.path) for each in (graph, copy)]
+    exact, copied = ([network.run(batch) for batch in samples] for network in networks)
+    for name in exact[0]:
+        wanted, given = (np.hstack([it[name].ravel() for it in runs]) for runs in (exact, copied))
+        if not np.sqrt(np.mean((given - wanted) ** 2)) <= _MOST_ERROR_SHARE * wanted.std():
+            return False
+    return True
 
 
 def _inputs_of(nodes: Sequence[NodeProto]) -> set[str]:

@@ -163,6 +163,8 @@ class TrainingRun:
         rows = torch.cat(
             [network.rows([composer.crop() for _ in range(16)]) for _ in range(batches)]
         )
+        # These steps take seconds, and an earlier exine's checkpoint would not fit.
+        self._checkpoint("describer").unlink(missing_ok=True)
         self._train(
             "describer",
             network.opinion,
@@ -194,8 +196,10 @@ class TrainingRun:
             steps,
             PEAK_RATES[part] * (FINE_TUNING_RATE_SHARE if part in self._start else 1),
         )
-        checkpoint = self._folder / f"{part}-checkpoint.pt"
-        train(network, batch_loss, solver, checkpoint, progress, self._recipe.seed)
+        train(network, batch_loss, solver, self._checkpoint(part), progress, self._recipe.seed)
+
+    def _checkpoint(self, part: str) -> Path:
+        return self._folder / f"{part}-checkpoint.pt"
 
     def _begin(self) -> None:
         """Records the recipe. Called after the pictures are read, so that a slip leaves no run."""

@@ -6,12 +6,12 @@ import pytest
 from exine.export.synthesis.crops import CropComposer
 from exine.export.synthesis.material import gather_material
 from exine.export.synthesis.tiles import TileComposer
-from exine.export.training.quantising import quantise
+from exine.export.training.quantising import agrees, quantise
 from exine.export.training.rounding import GREATEST_WEIGHT, InputMoments, rounded
 from exine.runtime.inference.bundle import INT8, GraphFile, read_bundle
 from exine.runtime.inference.onnx_runtime import OnnxRuntimeNetwork
 from exine.runtime.pollen.model import SHIPPED
-from exine.runtime.pollen.preprocessing import whitened
+from exine.runtime.pollen.preprocessing import WHITE, whitened
 
 BUNDLE = read_bundle(SHIPPED, None)
 
@@ -65,6 +65,14 @@ def test_the_detectors_copy_gives_its_maps_at_any_width(material, tmp_path, is_s
     assert is_centre.sum() > 20
     assert np.abs(exact["scores"] - copy["scores"])[0, 0, is_centre].mean() < 0.02
     assert np.abs(copy["reach"] / exact["reach"] - 1)[0, :, is_centre].mean() < 0.02
+
+
+def test_a_copy_whose_ranges_are_too_narrow_is_noticed(material, tmp_path):
+    source, tiles = BUNDLE.graph_files["detector"], [tile(material, seed) for seed in range(4)]
+    assert agrees(source, BUNDLE.graph_files["detector" + INT8], tiles)
+    (path := tmp_path / "detector.onnx").write_bytes(source.path.read_bytes())
+    faint = {"picture": (WHITE + (tiles[0]["picture"] - float(WHITE)) / 20).astype(np.uint8)}
+    assert not agrees(source, quantise(GraphFile(path, source.inputs), [faint]), tiles)
 
 
 def test_engines_are_built_only_from_the_float_graphs():

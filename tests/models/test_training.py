@@ -2,15 +2,17 @@ import numpy as np
 import pytest
 
 from exine.core.boxes import iou
-from exine.core.errors import StoppedError
+from exine.core.errors import InputError, StoppedError
 from exine.export.evaluation import pollen_in
+from exine.export.recipe import Recipe
 from exine.export.synthesis.crops import CropComposer
 from exine.export.synthesis.material import gather_material
 from exine.export.synthesis.scene import OWN_COLOUR, Scene
 from exine.export.synthesis.tiles import TileComposer
+from exine.runtime.inference.bundle import read_bundle, write_bundle
 from exine.runtime.pollen.layouts import LAYOUTS
-from exine.runtime.pollen.model import load_model
-from exine.runtime.pollen.settings import DetectorSettings
+from exine.runtime.pollen.model import SHIPPED, load_model
+from exine.runtime.pollen.settings import DetectorSettings, PollenSettings
 from support.commands import InProcess
 from support.drawn_crops import crop, field, save, save_coco
 
@@ -73,6 +75,30 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch):
     assert torch.equal(weights("broken.pt"), weights("whole.pt"))
 
 
+def test_a_checkpoint_of_another_network_is_refused(tmp_path):
+    from exine.export.training import loop
+
+    def train(inputs):
+        network = torch.nn.Linear(inputs, 1)
+        solver = loop.adamw_cosine(network, 1, 0.1)
+        loop.train(
+            network, lambda _: network.bias.sum(), solver, tmp_path / "a.pt", lambda *_: None
+        )
+
+    train(3)
+    with pytest.raises(InputError, match=r"a\.pt is of another kind of network"):
+        train(4)
+
+
+def with_another_embedder(folder):
+    """A bundle like those of earlier versions, with the pollen filter's graph standing in."""
+    shipped = read_bundle(SHIPPED, None)
+    graphs = shipped.float_graph_files | {"describer": shipped.graph_files["judge"]}
+    return write_bundle(
+        folder, "pollen", shipped.settings(PollenSettings), graphs, shipped.card
+    ).folder
+
+
 def test_train_export_and_count(tmp_path):
     fields = save_coco(tmp_path / "fields", {f"{slide}_1.png": field(GRAINS) for slide in "ab"})
     for seed in range(3):
@@ -82,8 +108,8 @@ def test_train_export_and_count(tmp_path):
     exine = InProcess(tmp_path / "data")
     line = (
         f"model train --fields {fields} --um-per-px 0.5 --grains {tmp_path}/grains --no-pollen "
-        f"{tmp_path}/dirt --start-from shipped --drawn-debris 20 --detector-steps 1 "
-        f"--out {tmp_path}/run"
+        f"{tmp_path}/dirt --start-from {with_another_embedder(tmp_path / 'start')} "
+        f"--drawn-debris 20 --detector-steps 1 --out {tmp_path}/run"
     )
     assert "On the 1 pictures held out" in exine(f"{line} --judge-steps 1")
     assert "another judge_steps" in exine.refusal(f"{line} --judge-steps 2")
@@ -94,8 +120,20 @@ def test_train_export_and_count(tmp_path):
     assert "--start-from" in exine.refusal(untrained)
     picture, boxes = field(GRAINS)
     model = load_model(tmp_path / "run/bundle", device="cpu")
+    assert read_bundle(tmp_path / "run/bundle", None).graph_files.keys() >= {"judge", "judge-int8"}
     assert model.identity != load_model(device="cpu").identity
     assert (iou(boxes, pollen_in(picture, 0.5, model).boxes).max(axis=1) > 0.7).all()
+
+
+def test_a_run_that_an_earlier_version_finished_takes_another_threshold(tmp_path):
+    before = read_bundle(with_another_embedder(tmp_path / "run/bundle"), None)
+    (tmp_path / "run/recipe.json").write_text(Recipe().model_dump_json())
+    InProcess(tmp_path / "data")(
+        f"model export {tmp_path}/run --threshold 0.7 --out {tmp_path}/new"
+    )
+    after = read_bundle(tmp_path / "new", None)
+    assert after.manifest.graphs == before.manifest.graphs
+    assert after.manifest.settings == before.manifest.settings | {"pollen_threshold": 0.7}
 
 
 def test_every_kind_of_tile_and_crop_can_be_composed():

@@ -114,7 +114,7 @@ def train(
             print(f"On the {len(sources.validation)} pictures held out:\n")
             print_evaluation(evaluate(load_model(bundle.folder, device="cpu"), sources.validation))
         else:
-            print("No field was held out, so nothing was measured. TrainingRun `exine model eval`.")
+            print("No field was held out, so nothing was measured. Run `exine model eval`.")
 
 
 def export(
@@ -132,10 +132,13 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a model bundle."""
+    from exine.export.earlier_runs import export_earlier_run, is_earlier_run
     from exine.export.paper.run_folder import RECORD_FILE, export_paper_run
 
     if (source / RECORD_FILE).exists():
         bundle = export_paper_run(source, out, threshold)
+    elif is_earlier_run(source):
+        bundle = export_earlier_run(source, out, threshold)
     elif source.is_dir():
         from exine.export.extra import needs_extra
 
