@@ -46,7 +46,7 @@ _TIGHT_CROP_UM = 80.0
 """A narrower picture shows too little glass beside its grain for its focus to be judged."""
 _NOISE_PEAK_RATIO, _USUAL_NOISE = 18, 0.04
 """Pure noise peaks at some 16 times its lowest fifth, and seldom above this share of the glass."""
-_FALSE_EDGE_UM = 30.0
+_FALSE_EDGE_UM, _CREASE_UM = 30.0, 10.0
 
 Mask = NDArray[np.bool_]
 
@@ -111,6 +111,9 @@ def legibility(picture: Picture, um_per_px: float, is_scanned: Mask | None = Non
     reach = np.ones((round(2 * _FALSE_EDGE_UM / _CELL_UM),) * 2, np.uint8)
     is_clear = Legibility(cv2.dilate(faults, reach).astype(np.uint8)).is_readable(places)
     _mark_blurred(faults, places[is_clear], is_sharp[is_clear], is_dark[is_clear])
+    # The filters mirror the picture at its edge, which makes a sharp crease of a soft slope.
+    inside_um = np.minimum(places, 1 - places) * picture.shape[1::-1] * um_per_px
+    is_clear &= inside_um.min(axis=1) > _CREASE_UM
     return Legibility(faults, bool(is_sharp[is_clear].any()))
 
 

@@ -113,7 +113,7 @@ def test_the_api_gives_no_number_for_an_unreadable_picture(field):
 def test_the_api_refuses_a_slight_blur_only_if_it_costs_grains(real_data):
     counter, real = (
         GrainCounter(SCALE),
-        read_picture(real_data / "pollen/fields/train/myrtus-02.jpg"),
+        read_picture(real_data / "pollen/fields/train/myrtus-06.jpg"),
     )
     kept, lost = (cv2.GaussianBlur(it, (0, 0), 4) for it in (drawn_field()[0], real[::2, ::2]))
     assert len(counter.count([kept])) == GRAINS
