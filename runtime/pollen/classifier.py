@@ -6,9 +6,9 @@ pollen filter and e from the embedder, and t for the threshold:
     margin = f + detector_weight * d - t
     margin += EMBEDDER_SHARE * (e - f), if the margin was borderline
 
-A taught model then corrects the margin, and names the pollen. Each network sees all views only of a
-candidate on which its decision is close. Most candidates on real tape are plain debris, and cost
-only one view of the pollen filter.
+A taught model then corrects the margin, and names the pollen. The embedder costs the most, so it
+sees more than one view only where a taught decision is close. Most candidates on real tape are
+plain debris, and cost only one view of the pollen filter.
 """
 
 from collections.abc import Sequence

@@ -90,7 +90,7 @@ def test_another_file_is_never_replaced(tmp_path):
 
 def test_the_gpu_checks_are_kept_with_their_speeds(tmp_path, monkeypatch):
     monkeypatch.setattr(gpu, "_ROUNDS", 1)
-    monkeypatch.setattr(gpu, "read_bundle", lambda *_, **__: SimpleNamespace(graph_files={}))
+    monkeypatch.setattr(gpu, "read_bundle", lambda *_, **__: SimpleNamespace(float_graph_files={}))
     report = CheckReport()
     with stand_in_gpu(tmp_path):
         gpu.check_gpu(tmp_path, report)
