@@ -82,6 +82,15 @@ def test_a_small_slip_is_followed(caplog):
     assert "homes and tries again" in caplog.text
 
 
+@pytest.mark.parametrize(("kind", "is_mended"), [("lost-steps", True), ("slip", False)])
+def test_a_shift_before_the_first_proof_is_noticed(kind, is_mended):
+    with two_sweeps(DENSE, QUICK, hours=1) as (bench, plan):
+        fail_at(bench, 0.3, 0, kind=kind, size_um=900)
+        wrong_hours, missing_fields, alert = outcome(bench, plan)
+    assert wrong_hours == 0
+    assert (not missing_fields, not alert) == (is_mended, is_mended)
+
+
 def test_a_speck_at_the_limit_of_sight_raises_no_alarm(caplog):
     with two_sweeps(
         {**NEARLY_EMPTY, "seed": 58}, {"scan": {"planes": 11, "plane_spacing_um": 4}}

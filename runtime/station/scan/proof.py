@@ -82,6 +82,8 @@ class ProofKeeper:
     read: NDArray[np.bool_]
     """For each field of the plan, whether it counts already."""
     calibrated_clarity: float | None = None
+    first_anchor: StackView | None = None
+    """The first revisit goes to it, and so notices a shift within the first fields."""
 
     def __post_init__(self) -> None:
         self._held: list[FieldResult] = []
@@ -149,7 +151,9 @@ class ProofKeeper:
         """Goes and gets a proof, or raises."""
         assert self._newest
         anchor = (self._has_misfit and self._proven) or self._newest
-        if self.footing and self._last:
+        if self.footing is None:
+            anchor = self.first_anchor or anchor
+        elif self._last:
             way_mm = math.dist(self.footing.anchor.centre_mm, self._last.centre_mm)
             if way_mm < _SHORT_WAY_MM + _WAY_MM_PER_FIELD * self._since_footing:
                 anchor = self.footing.anchor
@@ -176,7 +180,8 @@ class ProofKeeper:
         self._newest = self._newest or self._last_resort
         if self._newest is None:
             raise self._without_anchor()
-        self._revisit(self.footing.anchor if self.footing else self._newest, look)
+        anchor = self.footing.anchor if self.footing else self.first_anchor
+        self._revisit(anchor or self._newest, look)
 
     def _without_anchor(self) -> BlindError:
         return BlindError(diagnosis.BLURRED if self._has_seen_blur else diagnosis.NO_ANCHOR)
@@ -246,7 +251,7 @@ class ProofKeeper:
         if not is_central(self.optics.to_picture_px(np.array(offset_mm), (0, 0)), self.optics):
             self._last_resort = view
             return
-        self._newest = view
+        self._newest, self.first_anchor = view, self.first_anchor or view
         if len(self._clarities) < _FIRST_ANCHORS:
             self._clarities.append(clarity)
 

@@ -56,6 +56,7 @@ class ScanRun:
     def __post_init__(self) -> None:
         self._bookmarks = Bookmarks(self.store.data_dir, self.scan_id)
         self._bookmarked: StackView | None = None
+        self._first_anchor: StackView | None = None
 
     def run(self) -> None:
         fault, homings, most_read = None, 0, 0
@@ -102,12 +103,16 @@ class ScanRun:
                 self.store, self.scan_id, plan, executor, len(read), self.on_progress
             )
             on_proof, footing = partial(self._record, recorder, unseen), self._bookmarks.footing()
-            proof = ProofKeeper(optics, on_proof, footing, is_read, self.calibrated_clarity)
+            proof = ProofKeeper(
+                optics, on_proof, footing, is_read, self.calibrated_clarity, self._first_anchor
+            )
             folds = FoldFinder(plan, aim, pipeline, partial(self._leave_out_fold, recorder, unseen))
             scanner = Scanner(plan, aim, pipeline, focus, viewer, proof, folds)
             try:
                 scanner.scan(np.flatnonzero(~is_read).tolist())
             except BlindError:
+                # Without it, a slide that slipped before the first proof would pass at the retry.
+                self._first_anchor = proof.first_anchor
                 recorder.wait()
                 raise
             self._leave_out_lost_stretches(recorder, viewer)
