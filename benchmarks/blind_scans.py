@@ -25,9 +25,11 @@ from exine.runtime.pollen.model import load_model
 from exine.runtime.station.demo.station import Specimen, demo_config, run_demo
 from exine.runtime.store.database import Store
 from exine.runtime.store.scans import scans
+from virtual_runs import least_field_s
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from support.bench import open_bench, small_config
 from support.faults import (
     DENSE,
     NEARLY_EMPTY,
@@ -40,7 +42,8 @@ from support.faults import (
 )
 
 SLIDES = {"dense": DENSE, "96 % empty": NEARLY_EMPTY}
-SOUND_SLIDES = [DENSE, {}, NEARLY_EMPTY, {"dust_per_mm2": 400, "spores_per_mm2": 60}]
+DIRTY = {"dust_per_mm2": 400, "spores_per_mm2": 60}
+SOUND_SLIDES = [DENSE, {}, NEARLY_EMPTY, DIRTY]
 # Of the usual depth, in half as many planes, to save time.
 QUICK = {"scan": {"planes": 11, "plane_spacing_um": 4}}
 # What the alert should say, for each fault.
@@ -153,6 +156,20 @@ def photographs(folder, homings):
     print(f"Photographs: {len(fields)} fields, {unreadable} unreadable, {homed} homings")
 
 
+def pace(title, slide):
+    """A whole slide on the simulated clock, from the end of homing to the end of its searches."""
+    config = small_config(slide=slide, scan={"share": 0.1})
+    with TemporaryDirectory() as folder, open_bench(folder, config, hours=24) as bench:
+        scan, now_s = bench.prepare(), bench.instrument.clock.now_s
+        with bench.instrument.in_motion():
+            began_s = now_s()
+            scan.run()
+            taken_s = now_s() - began_s
+        unreadable = len(bench.unreadable)
+    least_s = len(scan.plan.fields) * least_field_s(config)
+    print(f"| {title} | {taken_s / 60:.1f} min | {taken_s / least_s:.3f} | {unreadable} |")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--moments", type=int, default=50)
@@ -162,6 +179,7 @@ if __name__ == "__main__":
     parser.add_argument("--photos", type=Path)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--journal", type=Path, help="a file of results, to stop and go on")
+    parser.add_argument("--pace", action="store_true", help="also time three whole slides")
     options = parser.parse_args()
     cv2.setNumThreads(1)  # On pictures this small, more threads only spin.
     logging.getLogger("exine.runtime.station.scan").addHandler(homings := Homings())
@@ -171,3 +189,6 @@ if __name__ == "__main__":
         photographs(options.photos, homings)
     if options.moments:
         fault_rows(journal, options.faults, range(first, first + options.moments), options.hours)
+    if options.pace:
+        for title, slide in {"Ordinary": {}, "Dirty": DIRTY, "96 % empty": NEARLY_EMPTY}.items():
+            pace(title, slide)
