@@ -18,6 +18,7 @@ from exine.runtime.station.scan.views import StackView
 from exine.runtime.store.scans import scans
 from support.faults import DENSE, NEARLY_EMPTY, creeping_fog, fail_at, folded, outcome, two_sweeps
 
+WIDE_SEARCH = {"scan": {"planes": 11, "plane_spacing_um": 4}}
 QUICK = {"scan": {"planes": 11, "plane_spacing_um": 4, "focus_search_um": 60}}
 
 
@@ -91,10 +92,16 @@ def test_a_shift_before_the_first_proof_is_noticed(kind, is_mended):
     assert (not missing_fields, not alert) == (is_mended, is_mended)
 
 
+def test_a_long_slip_is_not_followed_to_a_grain_that_looks_alike():
+    with two_sweeps({**NEARLY_EMPTY, "seed": 805874}, WIDE_SEARCH) as (bench, plan):
+        fail_at(bench, 2.6, 1, kind="slip", size_um=-812)
+        wrong_hours, _, alert = outcome(bench, plan)
+    assert wrong_hours == 0
+    assert alert
+
+
 def test_a_speck_at_the_limit_of_sight_raises_no_alarm(caplog):
-    with two_sweeps(
-        {**NEARLY_EMPTY, "seed": 58}, {"scan": {"planes": 11, "plane_spacing_um": 4}}
-    ) as (bench, plan):
+    with two_sweeps({**NEARLY_EMPTY, "seed": 58}, WIDE_SEARCH) as (bench, plan):
         assert outcome(bench, plan) == (0, 0, None)
     assert not caplog.text
 

@@ -1,6 +1,7 @@
 """Reads a scan's unread fields, and after a failed proof homes and tries again."""
 
 import logging
+import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -32,6 +33,7 @@ from exine.runtime.store.scans import scans
 PLACE_IN_DOUBT = "place in doubt"
 
 _FRUITLESS_HOMINGS = 2
+_LONG_SLIP_MM, _ONE_THING_MM = 0.1, 0.07
 # The last field on a fold may show the tape in its overlap, and the next then holds the edge.
 _RIM_FIELDS = 2
 
@@ -62,7 +64,7 @@ class ScanRun:
         fault, homings, most_read = None, 0, 0
         while True:
             try:
-                self._read_the_rest()
+                self._read_the_rest(after_fault=fault is not None)
                 self._bookmarks.discard()
                 return
             except BlindError as error:
@@ -84,9 +86,11 @@ class ScanRun:
             command_hint=f"`exine scan --again {self.slide.name}` starts over.",
         )
 
-    def _read_the_rest(self) -> None:
+    def _read_the_rest(self, *, after_fault: bool) -> None:
         plan, optics, read = self.plan, self.instrument.config.camera.optics, self._read_fields()
         aim = replace(self.aim, origin_mm=self._present_origin_mm(is_resumed=bool(read)))
+        if after_fault:
+            self._check_slip(aim.origin_mm)
         focus = FocusKeeper(plan.settings, self.aim.origin_mm.z * 1000, optics.window_mm)
         is_read = np.zeros(len(plan.fields), bool)
         with ThreadPoolExecutor(1, thread_name_prefix="analysis") as executor:
@@ -124,6 +128,13 @@ class ScanRun:
             return self.aim.origin_mm
         rig = self.instrument.rig()
         return self._bookmarks.find_origin_mm(rig, self.flat, self.aim.origin_mm, self.slide.name)
+
+    def _check_slip(self, origin_mm: Xyz) -> None:
+        """One grain on bare glass is much like another, so it cannot vouch for a long slip."""
+        footing = self._bookmarks.footing()
+        is_lone = footing and np.ptp(footing.anchor.spots[:, :2], axis=0).max() < _ONE_THING_MM
+        if is_lone and math.dist(origin_mm, self.aim.origin_mm) > _LONG_SLIP_MM:
+            raise PlaceLostError(f"{self.slide.name} has slipped too far to be followed.")
 
     def _leave_out_lost_stretches(self, recorder: Recorder, viewer: Viewer) -> None:
         recorder.wait()
