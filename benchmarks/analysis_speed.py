@@ -45,7 +45,7 @@ def rows(bench):
                 partial(fuse_and_detect, planes), *works, rounds=PLANES, clock=clock
             )
             for name, work, seconds in zip(counters, works, ours_s, strict=True):
-                title = f"{kind} stack, {name}, {len(work())} grains{timing}"
+                title = f"{kind} stack, {name}, grains: {len(work())}{timing}"
                 yield ratio_row(title, seconds, FASTEST_PEER, peer_s)
 
     taught_s, *planes_s = interleaved_s(
