@@ -49,7 +49,8 @@ def load_evidence(
         if slide.span.meets(period):
             of_drum[slide.drum].append(slide)
     drum_evidence = [
-        _drum(audits, drum, of_drum[drum.name], choice) for drum in drums_where(connection, is_drum)
+        _drum(connection, drum, of_drum[drum.name], choice)
+        for drum in drums_where(connection, is_drum)
     ]
     timed = slides_where(
         connection, samples.c.site_id == site.id, _meets(samples, period), *is_chosen
@@ -98,12 +99,14 @@ def _meets(table: Table, period: Span) -> ColumnElement[bool]:
 
 
 def _drum(
-    audits: AuditAnswersCache, drum: Drum, mounted: Sequence[Slide], choice: ReaderChoice | None
+    connection: Connection, drum: Drum, mounted: Sequence[Slide], choice: ReaderChoice | None
 ) -> DrumEvidence:
     tape = Tape(drum.start_s, drum.start_s + TURN_S) if drum.stop_s is None else drum.tape
     flows_l_min = defaultdict(list)
-    for flow in flows_of(audits.connection, drum.id):
+    for flow in flows_of(connection, drum.id):
         flows_l_min[Meter(flow.meter)].append(flow.flow_l_min)
+    # A drum's audits are dropped with it, since a year of dirty tape's would take 200 MB.
+    audits = AuditAnswersCache(connection)
     read = [(it.piece, *load_slide_evidence(audits, it, choice)) for it in mounted if it.piece]
     of_pollen = [(piece, pollen) for piece, pollen, _ in read if pollen]
     of_spores = [(piece, spores) for piece, _, spores in read if spores]
