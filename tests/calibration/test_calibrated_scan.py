@@ -131,10 +131,11 @@ def test_switches_that_do_not_repeat_leave_no_seam(tmp_path):
         stop_at(bench, 10)
         resumed = sorted((each.x_mm, each.y_mm) for each in bench.run().counted)
     # One step of the stage may carry a grain within 1.5 um of the sweep's rim out of it.
-    resumed, whole = (
-        np.array([at for at in it if abs(at[1] - 7) < 0.087]) for it in (resumed, whole)
-    )
-    assert resumed == pytest.approx(whole, abs=0.003)
+    for these, others in (resumed, whole), (whole, resumed):
+        inner = np.array([at for at in these if abs(at[1] - 7) < 0.087])
+        twins = (np.abs(inner[:, None] - others).max(axis=2) < 0.003).sum(axis=1)
+        assert len(inner) > 20
+        assert (twins == 1).all()
 
 
 def test_a_scan_does_not_resume_on_another_slide(tmp_path):
