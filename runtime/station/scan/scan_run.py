@@ -33,7 +33,7 @@ from exine.runtime.store.scans import scans
 PLACE_IN_DOUBT = "place in doubt"
 
 _FRUITLESS_HOMINGS = 2
-_LONG_SLIP_MM, _ONE_THING_MM = 0.1, 0.07
+_LONG_SLIP_MM, _ONE_THING_MM, _LEAST_SPOTS = 0.05, 0.07, 3
 # The last field on a fold may show the tape in its overlap, and the next then holds the edge.
 _RIM_FIELDS = 2
 
@@ -130,10 +130,12 @@ class ScanRun:
         return self._bookmarks.find_origin_mm(rig, self.flat, self.aim.origin_mm, self.slide.name)
 
     def _check_slip(self, origin_mm: Xyz) -> None:
-        """One grain on bare glass is much like another, so it cannot vouch for a long slip."""
+        """One speck on bare glass is much like another, so it cannot vouch for a long slip."""
         footing = self._bookmarks.footing()
-        is_lone = footing and np.ptp(footing.anchor.spots[:, :2], axis=0).max() < _ONE_THING_MM
-        if is_lone and math.dist(origin_mm, self.aim.origin_mm) > _LONG_SLIP_MM:
+        if not footing or math.dist(origin_mm, self.aim.origin_mm) < _LONG_SLIP_MM:
+            return
+        spots_mm = footing.anchor.spots[:, :2]
+        if len(spots_mm) < _LEAST_SPOTS or np.ptp(spots_mm, axis=0).max() < _ONE_THING_MM:
             raise PlaceLostError(f"{self.slide.name} has slipped too far to be followed.")
 
     def _leave_out_lost_stretches(self, recorder: Recorder, viewer: Viewer) -> None:
