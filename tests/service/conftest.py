@@ -6,8 +6,13 @@ from support.service import Listener, Microscope, Station
 
 
 @pytest.fixture
-def station(tmp_path):
-    return Station(tmp_path)
+def hours():
+    return 0.5
+
+
+@pytest.fixture
+def station(tmp_path, hours):
+    return Station(tmp_path, hours=hours)
 
 
 @pytest.fixture

@@ -41,11 +41,13 @@ def test_a_hang_ends_in_an_alert_and_a_restart(station, microscope, listener, ha
     assert len(listener.heard("Over: The camera or the model has hung")) == 1
 
 
+@pytest.mark.parametrize("hours", [2])
 def test_kills_and_a_sigterm_cost_no_grain(station, microscope, listener):
-    for stored, number in ((1, signal.SIGKILL), (2, signal.SIGKILL), (3, signal.SIGTERM)):
-        process = station.start_process(service.slow_camera, calm_s=300)
+    for number in (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM):
+        stored = station.fields_stored()
+        process = station.start_process(service.linger_after_a_new_field, calm_s=300)
+        until(lambda stored=stored: station.fields_stored() > stored)
         until(lambda pid=process.pid: station.state.pid == pid and station.state.slide)
-        until(lambda stored=stored: station.fields_stored() >= stored)
         os.kill(process.pid, number)
         process.join(60)
         assert not station.state.is_running

@@ -95,7 +95,7 @@ class Microscope:
 
     def __init__(self, station):
         self.virtual = virtual_microscope(read_config(station.config))
-        self._station, self._retrieve = station, self.virtual.camera.retrieve
+        self.station, self._retrieve = station, self.virtual.camera.retrieve
         self._oracle = self._frozen = None
         self.camera_is_absent = self.camera_is_frozen = self.lamp_is_dead = False
         self.frames, self.at_frame = 0, {}
@@ -107,7 +107,7 @@ class Microscope:
         with open_instrument(config, cancel, self.virtual) as instrument:
             if self.camera_is_absent:
                 raise DeviceError("The camera does not exist.")
-            header = SimpleNamespace(output=lambda pin: self._station.switch_lamp)
+            header = SimpleNamespace(output=lambda pin: self.station.switch_lamp)
             panel = GpioPanel(GpioSettings(lamp_pin=7, lamp_warm_up_s=0), lambda: header)
             self._camera = SimpleNamespace(grab=self.virtual.camera.grab, retrieve=self._picture)
             self._config = config
@@ -293,9 +293,11 @@ def build_an_engine(microscope):
     microscope.while_loading = lambda: sign.touch() or time.sleep(3600)
 
 
-def slow_camera(microscope):
-    grab = microscope.virtual.camera.grab
-    microscope.virtual.camera.grab = lambda: time.sleep(0.005) or grab()
+def linger_after_a_new_field(microscope):
+    """So that a signal still finds the scan under way, however busy the machine is."""
+    grab, fields_stored = microscope.virtual.camera.grab, microscope.station.fields_stored
+    before = fields_stored()
+    microscope.virtual.camera.grab = lambda: time.sleep(0.3 * (fields_stored() > before)) or grab()
 
 
 class Listener(HTTPServer):
