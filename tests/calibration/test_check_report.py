@@ -3,6 +3,7 @@
 import base64
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,6 +11,7 @@ import cv2
 import numpy as np
 import pytest
 
+from exine.firmware_bridge.virtual.grbl.dialects import DIALECTS
 from exine.runtime.station.config import VIRTUAL_STATION
 from exine.runtime.station.service.alerts import write_addresses
 from exine.runtime.station.setup.checks import computer, gpu
@@ -17,6 +19,7 @@ from exine.runtime.station.setup.checks.report import CheckReport
 from exine.runtime.station.setup.checks.report_file import recorded_in
 from support.commands import InProcess
 from support.gpu import stand_in_gpu
+from support.stages import open_rig
 
 SMALL = "width_px = 160\nheight_px = 128\num_per_px = 2\n"
 
@@ -76,11 +79,41 @@ def test_a_crash_or_a_bad_configuration_still_leaves_a_report(tmp_path, monkeypa
     assert "hunter2" not in Path(tmp_path, "report.json").read_text()
 
 
-def test_a_password_in_a_device_name_is_left_out(tmp_path):
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("rtsp://admin:hun@ter2@127.0.0.1/live", "rtsp://..."),
+        ('rtsp://admin:hun"ter2@127.0.0.1/live', "rtsp://..."),
+        ("http://127.0.0.1/video?user=admin&pwd=hunter2", "http://..."),
+        ("genicam://Maker-Model-7", "genicam://Maker-Model-7"),
+        ("csi://0", "csi://0"),
+        ("/home/józef/camera", "~/camera"),
+    ],
+)
+def test_a_password_or_an_owner_in_a_device_name_is_left_out(tmp_path, monkeypatch, name, shown):
+    monkeypatch.setenv("HOME", "/home/józef")
     report = CheckReport()
     with recorded_in(tmp_path / "report.json", report):
-        report.add("camera", "rtsp://admin:hun@ter2@127.0.0.1/live cannot be opened.", "failed")
-    assert read_report(tmp_path)[1]["camera"]["detail"].startswith("rtsp://...@127.0.0.1/live ")
+        report.add("camera", f"{name}\ncannot be opened.", "failed")
+    assert read_report(tmp_path)[1]["camera"]["detail"] == f"{shown}\ncannot be opened."
+
+
+@pytest.mark.parametrize("driver", ["grblhal", "fluidnc"])
+def test_a_controllers_network_and_passwords_are_left_out(tmp_path, monkeypatch, driver):
+    # Over USB, grblHAL lists its passwords in the clear, and FluidNC names its wireless network.
+    private = {
+        "grblhal": ("$74=hunter2", "$75=20252026", "$330=hunter2", "$533=it's hunter2"),
+        "fluidnc": ("[MSG:Mode=STA:SSID=hunter2:Status=Connected:IP=127.0.0.1:MAC=20252026]",),
+    }[driver]
+    dialect = DIALECTS[driver]
+    monkeypatch.setitem(
+        DIALECTS, driver, replace(dialect, build_info=(*dialect.build_info, *private))
+    )
+    with recorded_in(tmp_path / "report.json", CheckReport()), open_rig(driver) as rig:
+        rig.connect()
+    dialogue = " ".join(read_report(tmp_path)[0]["controller_dialogue"])
+    assert not any(secret in dialogue for secret in ("hunter2", "20252026"))
+    assert all(kept in dialogue for kept in ("[VER:", "$22=1", "$130=70.000"))
 
 
 def test_another_file_is_never_replaced(tmp_path):

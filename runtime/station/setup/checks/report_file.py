@@ -36,8 +36,11 @@ _SYSTEM_FILES = (
     *("/sys/module/uvcvideo/parameters/clock", "/sys/module/uvcvideo/parameters/hwtimestamps"),
 )
 _USB_FACTS = "idVendor", "idProduct", "product", "speed"
-# An owner may try a network address, with its password, as a port or a camera.
-_LOGIN_IN_URL = re.compile(r'(?<=://)[^\s"]*@')
+# An owner may try a network address as a port or a camera, and any part of it may be a password.
+_ADDRESS_IN_JSON = re.compile(r'(?<!csi)(?<!genicam)://(\\[^n]|[^\s"\\])+')
+# grblHAL lists its network's settings and passwords in the clear: $70 to $79, and some from $300.
+# FluidNC names its wireless network.
+_PRIVATE_REPLY = re.compile(r"(\$(?:7\d|[3-9]\d\d|\d{4,})=|SSID).*")
 _LINES_AT_EACH_END = 400
 _LARGEST_SIDE_PX = 1280
 
@@ -52,7 +55,8 @@ class Transcript(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         kept = self._first if len(self._first) < _LINES_AT_EACH_END else self._last
-        kept.append(f"{record.relativeCreated / 1000:.4f} {record.getMessage()}")
+        line = _PRIVATE_REPLY.sub(r"\1...", record.getMessage())
+        kept.append(f"{record.relativeCreated / 1000:.4f} {line}")
 
     @property
     def lines(self) -> list[str]:
@@ -70,10 +74,10 @@ def recorded_in(path: Path, report: CheckReport) -> Iterator[None]:
     def save(ending: str = "It was cut short after the last check listed.") -> None:
         content = {**began, "ending": ending, **report.summary(), **computer}
         content |= {"controller_dialogue": transcript.lines, **report.evidence}
-        text = _LOGIN_IN_URL.sub("...@", json.dumps(content, indent=1, default=str))
+        text = _ADDRESS_IN_JSON.sub("://...", json.dumps(content, indent=1, default=str))
         # The home folder's name is usually its owner's.
         if Path.home().name:
-            text = text.replace(f"{Path.home()}/", "~/")
+            text = text.replace(json.dumps(f"{Path.home()}/")[1:-1], "~/")
         path.write_text(text, encoding="utf-8")
 
     save()
