@@ -100,6 +100,20 @@ def test_a_backlog_arrives_once_within_the_services_limit(days, listener, monkey
     assert days.faults() == []
 
 
+def test_an_alert_that_comes_while_a_full_backlog_is_sent_is_not_lost(days, listener):
+    days.alerts.update(StationStatus(), {str(number): f"Alert {number}." for number in range(50)})
+
+    def takes(body):
+        days.alerts.update(StationStatus(faults=[UNPLUGGED]), {})
+        return True
+
+    listener.takes = takes
+    days.alerts.send()
+    days.pass_with(60, UNPLUGGED)
+    assert listener.heard("Alert") == [f"Alert {number}." for number in range(10, 50)]
+    assert listener.heard("Unplugged") == ["Unplugged. Plug it in."]
+
+
 def test_a_drum_is_overdue_after_seven_days(station, days):
     now = datetime.now(timezone.utc)
     with station.store() as store:

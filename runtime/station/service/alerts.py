@@ -99,7 +99,6 @@ class Alerts:
                     if key not in queue.told:
                         queue.told[key] = f"Over: {standing[key][0]}" if key in standing else None
                         queue.unsent.append(text)
-                del queue.unsent[:-_MOST_UNSENT]
 
     def send(self, *, is_last_chance: bool = False) -> None:
         """Delivers the queues. It may wait for the network, so it has a thread of its own."""
@@ -108,6 +107,8 @@ class Alerts:
                 due_s, failures = self._next_try.get(key, (-math.inf, 0))
                 with self._persistent.locked() as saved:
                     queue = saved.alert_queues.get(key, AlertQueue())
+                    # Only here: a cut during a delivery would pass new alerts off as sent.
+                    del queue.unsent[:-_MOST_UNSENT]
                     lines = list(queue.unsent)
                 if not lines or (time.monotonic() < due_s and not is_last_chance):
                     continue
