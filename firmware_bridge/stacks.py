@@ -11,6 +11,7 @@ from exine.core.arrays import Picture
 from exine.core.clock import Clock
 from exine.core.errors import DeviceError
 from exine.core.motion import Xyz
+from exine.firmware_bridge.cameras.checks import LEAST_RATE_SHARE
 from exine.firmware_bridge.interfaces import Camera
 from exine.firmware_bridge.positioner import Positioner
 from exine.firmware_bridge.settings import CameraSettings
@@ -49,6 +50,27 @@ class Plane(NamedTuple):
     z_um: float
 
 
+@dataclass
+class _Beat:
+    """The time between frames, which on a USB camera may be some per cent off its promise."""
+
+    promised_s: float
+    _gaps: int = 0
+    _excess_s: float = 0.0
+
+    @property
+    def period_s(self) -> float:
+        # Jitter does not add up from frame to frame, so only what exceeds it is believed.
+        proven_s = math.copysign(max(0, abs(self._excess_s) - 2 * _JITTER_S), self._excess_s)
+        return self.promised_s + proven_s / max(self._gaps, 1)
+
+    def note(self, gap_s: float) -> None:
+        """A longer gap holds a dropped frame."""
+        if gap_s < self.promised_s / LEAST_RATE_SHARE + 2 * _JITTER_S:
+            self._gaps += 1
+            self._excess_s += gap_s - self.promised_s
+
+
 class StackTaker(ABC):
     """Times the stage against the camera, on the hardware thread. It borrows both devices."""
 
@@ -62,7 +84,7 @@ class StackTaker(ABC):
         self._settle_z_s = positioner.settings.settle_z_ms / 1000
         self._settle_s = max(positioner.settings.settle_xy_ms / 1000, self._settle_z_s)
         self._backlash_um = positioner.settings.backlash_z_um
-        self._exposed_s = -math.inf
+        self._exposed_s, self._beat = -math.inf, _Beat(self._period_s)
 
     @abstractmethod
     def ends_mm(self, request: StackRequest) -> tuple[Xyz, Xyz]:
@@ -88,6 +110,7 @@ class StackTaker(ABC):
         for _ in range(_FROZEN_FRAMES):
             exposed_s = self._camera.grab() - self._delay_s
             if exposed_s > self._exposed_s:
+                self._beat.note(exposed_s - self._exposed_s)
                 self._exposed_s = exposed_s
                 return exposed_s
         raise DeviceError("The camera's timestamps have stopped. Check its cable.")
@@ -181,10 +204,10 @@ class StepTaker(StackTaker):
             self._positioner.start_move(request.at(plane))
             from_s = max(from_s, self._positioner.wait() + before_s)
             # The frames that arrive meanwhile hold earlier planes, and give the camera's beat.
-            while self._exposed_s + self._delay_s + self._period_s < from_s - _JITTER_S:
+            while self._exposed_s + self._delay_s + self._beat.period_s < from_s - _JITTER_S:
                 yield from self._collect(rests)
-            beats = max(1, math.ceil((from_s - self._exposed_s) / self._period_s))
-            exposure_s = self._exposed_s + beats * self._period_s
+            beats = max(1, math.ceil((from_s - self._exposed_s) / self._beat.period_s))
+            exposure_s = self._exposed_s + beats * self._beat.period_s
             self._clock.sleep_until(exposure_s + after_s)
             from_s = exposure_s + self._period_s / 2
             # That frame's timestamp and the one that foretold it may be off in opposite ways.

@@ -62,6 +62,19 @@ def test_coarse_timestamps_and_a_rolling_shutter_lose_no_plane(stack, frames_per
     assert np.abs(errors_um[:, 2] + 0.5).max() < {"step": 0.3, "sweep": 1.7}[stack]
 
 
+@pytest.mark.parametrize(("driver", "stack"), [("grbl", "step"), ("marlin", "auto")])
+@pytest.mark.parametrize(("promised", "true"), [(30, 27.3), (30, 31.5), (15, 15.3), (60, 55)])
+def test_steps_follow_a_camera_that_is_off_its_promised_rate(driver, stack, promised, true):
+    # `exine init` and `exine check` accept such a camera, and its driver wants the promised rate.
+    camera = {"frames_per_s": promised, "frame_delay_ms": 1200 / promised}
+    usb = {**camera, "frames_per_s": true, "readout_ms": 900 / promised, "timestamp_step_ms": 4}
+    tables = {"stage": {"driver": driver}, "scan": {"stack": stack}, "virtual": {"camera": usb}}
+    errors_um, stacks, _ = take_fields(small_config(camera=camera, **tables), 2)
+    assert [len(heights_um) for heights_um in stacks[1:]] == [21] * 2
+    assert np.abs(errors_um[:, :2]).max() < 0.8
+    assert np.abs(errors_um[:, 2] + 0.5).max() < {"step": 0.3, "auto": 2}[stack]
+
+
 @pytest.mark.parametrize(
     ("frames_per_s", "is_usb", "most_s"),
     [(60, False, 0.72), (60, True, 0.72), (30, True, 0.95), (120, True, 0.72)],
