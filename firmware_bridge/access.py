@@ -25,11 +25,12 @@ def device_problem(device: str, dev: Path = DEV) -> Problem | None:
     """What keeps this user from a serial port or a V4L2 camera. It opens nothing."""
     path = Path(device)
     if not path.exists():
-        return Problem(
-            f"{device} does not exist.",
-            "Check the cable. A CH340 adapter also needs the ch341 kernel module, and brltty "
-            "must be removed, as it claims such adapters.",
+        for_adapters = (
+            " A CH340 adapter also needs the ch341 kernel module, and brltty must be removed, as "
+            "it claims such adapters."
         )
+        remedy = "Check the cable." + ("" if "video" in path.name else for_adapters)
+        return Problem(f"{device} does not exist.", remedy)
     if not os.access(path, os.R_OK | os.W_OK):
         group = _group_name(path.stat().st_gid)
         return Problem(

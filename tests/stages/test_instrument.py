@@ -110,6 +110,7 @@ def test_devices_are_listed_once_each_by_their_most_stable_name(tmp_path, monkey
     advice = access.device_problem(str(tmp_path / "ttyUSB0"), tmp_path)
     assert (advice.remedy, advice.is_fatal) == (f"Name it {by_id}.", False)
     assert "brltty" in access.device_problem(str(tmp_path / "ttyUSB7"), tmp_path).remedy
+    assert access.device_problem(str(tmp_path / "video7"), tmp_path).remedy == "Check the cable."
     monkeypatch.setattr(os, "access", lambda path, mode: False)
     assert "usermod -aG" in access.device_problem(by_id, tmp_path).remedy
 
