@@ -156,9 +156,9 @@ def photographs(folder, homings):
     print(f"Photographs: {len(fields)} fields, {unreadable} unreadable, {homed} homings")
 
 
-def pace(title, slide):
+def pace(title, slide, homings):
     """A whole slide on the simulated clock, from the end of homing to the end of its searches."""
-    config = small_config(slide=slide, scan={"share": 0.1})
+    config, before = small_config(slide=slide, scan={"share": 0.1}), homings.count
     with TemporaryDirectory() as folder, open_bench(folder, config, hours=24) as bench:
         scan, now_s = bench.prepare(), bench.instrument.clock.now_s
         with bench.instrument.in_motion():
@@ -167,7 +167,8 @@ def pace(title, slide):
             taken_s = now_s() - began_s
         unreadable = len(bench.unreadable)
     least_s = len(scan.plan.fields) * least_field_s(config)
-    print(f"| {title} | {taken_s / 60:.1f} min | {taken_s / least_s:.3f} | {unreadable} |")
+    ratio, homed = taken_s / least_s, homings.count - before
+    print(f"| {title} | {taken_s / 60:.1f} min | {ratio:.3f} | {unreadable} | {homed} |")
 
 
 if __name__ == "__main__":
@@ -191,4 +192,4 @@ if __name__ == "__main__":
         fault_rows(journal, options.faults, range(first, first + options.moments), options.hours)
     if options.pace:
         for title, slide in {"Ordinary": {}, "Dirty": DIRTY, "96 % empty": NEARLY_EMPTY}.items():
-            pace(title, slide)
+            pace(title, slide, homings)

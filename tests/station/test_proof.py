@@ -100,8 +100,11 @@ def test_a_long_slip_is_not_followed_to_a_grain_that_looks_alike():
     assert alert
 
 
-def test_a_speck_at_the_limit_of_sight_raises_no_alarm(caplog):
-    with two_sweeps({**NEARLY_EMPTY, "seed": 58}, WIDE_SEARCH) as (bench, plan):
+@pytest.mark.parametrize(
+    "slide", [{**NEARLY_EMPTY, "seed": 58}, {"seed": 1045}], ids=["faint speck", "spore at an edge"]
+)
+def test_a_thing_at_the_limit_of_sight_raises_no_alarm(slide, caplog):
+    with two_sweeps(slide, WIDE_SEARCH) as (bench, plan):
         assert outcome(bench, plan) == (0, 0, None)
     assert not caplog.text
 

@@ -20,7 +20,7 @@ from exine.core.errors import DeviceError
 from exine.core.findings import FieldResult
 from exine.core.optics import Optics
 from exine.runtime.station.scan import diagnosis
-from exine.runtime.station.scan.views import Look, Overlay, StackView, is_central
+from exine.runtime.station.scan.views import Look, Overlay, StackView, is_central, without_rim
 
 # A proof is old sooner on a slide where one usually comes with every few fields.
 _OLD_PROOF_FIELDS, _LEAST_OLD_FIELDS, _OLD_PROOF_GAPS = 40, 10, 5
@@ -226,8 +226,7 @@ class ProofKeeper:
             return None
         if len(last.spots) > 1 and overlay.score(np.zeros(2)) > _IDENTICAL:
             return False
-        # Not the outermost tiles: a thing there may lie just outside the other picture.
-        reliefs = [part[3:-3, 3:-3].max(initial=0) for part in overlay.shared(move_mm)]
+        reliefs = [part.max(initial=0) for part in overlay.shared(move_mm)]
         if max(reliefs) < _CLEAR_RELIEF:
             return None
         fit = overlay.fit_near(move_mm, _TOLERANCE_MM)
@@ -249,7 +248,8 @@ class ProofKeeper:
         if relief < _CLEAR_RELIEF or clarity < self._least_clarity:
             return
         if not is_central(self.optics.to_picture_px(np.array(offset_mm), (0, 0)), self.optics):
-            self._last_resort = view
+            if without_rim(view.relief).max() >= _CLEAR_RELIEF:
+                self._last_resort = view
             return
         self._newest, self.first_anchor = view, self.first_anchor or view
         if len(self._clarities) < _FIRST_ANCHORS:

@@ -20,6 +20,7 @@ _MOST_SPOTS = 6
 _MIDDLE_SHARE = 0.7
 _SURROUND_TILES = 9
 _NOISE_JITTERS = 8.0
+_RIM_TILES = 3
 
 
 class StackView(NamedTuple):
@@ -93,6 +94,11 @@ def _thinned(plane: Picture, tile_px: int, shape: tuple[int, ...]) -> Floats:
     return np.asarray(cv2.blur(green.astype(np.float32), (3, 3)))
 
 
+def without_rim(tiles: Floats) -> Floats:
+    """A thing that one picture's edge cuts, or just misses, looks different in the next."""
+    return tiles[_RIM_TILES:-_RIM_TILES, _RIM_TILES:-_RIM_TILES]
+
+
 class Fit(NamedTuple):
     move_mm: Floats
     """From the first view's centre to the second's."""
@@ -105,9 +111,10 @@ class Overlay:
 
     def __init__(self, first: Floats, second: Floats, optics: Optics) -> None:
         window = (_SURROUND_TILES, _SURROUND_TILES)
-        self._first, self._second = (each - cv2.blur(each, window) for each in (first, second))
+        details = (each - cv2.blur(each, window) for each in (first, second))
+        self._first, self._second = map(without_rim, details)
         self._tile_to_mm = optics.px_to_mm * tile_size_px(optics.um_per_px)
-        self._size = np.array(first.shape[::-1])
+        self._size = np.array(self._first.shape[::-1])
 
     def shared(self, move_mm: Floats) -> tuple[Floats, Floats]:
         """The part of each map that the other should show too, after this move."""
