@@ -2,6 +2,7 @@
 cameras have 0.25 um/px and equally many grains to a mm2. Above about 10 megapixels the detector
 works in tiles, whose overlap adds a fixed share. The crowded field has 5 megapixels at 0.5 um/px. A
 command reads a stack from an uncompressed TIFF. The folder holds JPEGs of real dirt, 1280 x 1024.
+They have few grains, so over half of its time goes to checking the scale, which `--insist` skips.
 """
 
 from functools import partial
