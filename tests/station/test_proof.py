@@ -92,9 +92,19 @@ def test_a_shift_before_the_first_proof_is_noticed(kind, is_mended):
     assert (not missing_fields, not alert) == (is_mended, is_mended)
 
 
-def test_a_long_slip_is_not_followed_to_a_grain_that_looks_alike():
-    with two_sweeps({**NEARLY_EMPTY, "seed": 805874}, WIDE_SEARCH) as (bench, plan):
-        fail_at(bench, 2.6, 1, kind="slip", size_um=-812)
+@pytest.mark.parametrize(
+    ("seed", "x_mm", "sweep", "slip"),
+    [
+        pytest.param(805874, 2.6, 1, {"size_um": -812}, id="to a grain that looks alike"),
+        pytest.param(619845, 1.925, 0, {"size_um": 798.8}, id="to dust that looks alike"),
+        pytest.param(
+            889727, 4.583, 0, {"size_um": -55, "axis": "y"}, id="after a grain at an edge"
+        ),
+    ],
+)
+def test_a_slip_on_nearly_bare_tape_gives_no_wrong_hour(seed, x_mm, sweep, slip):
+    with two_sweeps({**NEARLY_EMPTY, "seed": seed}, WIDE_SEARCH) as (bench, plan):
+        fail_at(bench, x_mm, sweep, kind="slip", **slip)
         wrong_hours, _, alert = outcome(bench, plan)
     assert wrong_hours == 0
     assert alert

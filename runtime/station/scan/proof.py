@@ -249,7 +249,7 @@ class ProofKeeper:
             return
         if not is_central(self.optics.to_picture_px(np.array(offset_mm), (0, 0)), self.optics):
             if without_rim(view.relief).max() >= _CLEAR_RELIEF:
-                self._last_resort = view
+                self._last_resort, self.first_anchor = view, self.first_anchor or view
             return
         self._newest, self.first_anchor = view, self.first_anchor or view
         if len(self._clarities) < _FIRST_ANCHORS:

@@ -33,7 +33,7 @@ from exine.runtime.store.scans import scans
 PLACE_IN_DOUBT = "place in doubt"
 
 _FRUITLESS_HOMINGS = 2
-_LONG_SLIP_MM, _ONE_THING_MM, _LEAST_SPOTS = 0.05, 0.07, 3
+_LONG_SLIP_MM = 0.05
 # The last field on a fold may show the tape in its overlap, and the next then holds the edge.
 _RIM_FIELDS = 2
 
@@ -89,13 +89,13 @@ class ScanRun:
     def _read_the_rest(self, *, after_fault: bool) -> None:
         plan, optics, read = self.plan, self.instrument.config.camera.optics, self._read_fields()
         aim = replace(self.aim, origin_mm=self._present_origin_mm(is_resumed=bool(read)))
-        if after_fault:
-            self._check_slip(aim.origin_mm)
         focus = FocusKeeper(plan.settings, self.aim.origin_mm.z * 1000, optics.window_mm)
         is_read = np.zeros(len(plan.fields), bool)
         with ThreadPoolExecutor(1, thread_name_prefix="analysis") as executor:
             pipeline = Pipeline(self.instrument.cancel, aim.taker, self.analyser, executor)
             viewer = Viewer(plan, aim, pipeline, focus)
+            if after_fault:
+                self._check_slip(aim.origin_mm, viewer)
             beside = BesideSearch(plan.fields, optics.window_mm, viewer.shows_tape)
             unseen = UnseenTape(len(plan.fields), beside.is_blank_beside, _RIM_FIELDS)
             for row in read:
@@ -129,13 +129,13 @@ class ScanRun:
         rig = self.instrument.rig()
         return self._bookmarks.find_origin_mm(rig, self.flat, self.aim.origin_mm, self.slide.name)
 
-    def _check_slip(self, origin_mm: Xyz) -> None:
-        """One speck on bare glass is much like another, so it cannot vouch for a long slip."""
+    def _check_slip(self, origin_mm: Xyz, viewer: Viewer) -> None:
+        """One speck is much like another, so only a pattern of them vouches for a long slip."""
         footing = self._bookmarks.footing()
         if not footing or math.dist(origin_mm, self.aim.origin_mm) < _LONG_SLIP_MM:
             return
-        spots_mm = footing.anchor.spots[:, :2]
-        if len(spots_mm) < _LEAST_SPOTS or np.ptp(spots_mm, axis=0).max() < _ONE_THING_MM:
+        view = viewer.look(footing.anchor.centre_mm, footing.anchor.z_um)
+        if not (view and view.repeats_pattern_of(footing.anchor)):
             raise PlaceLostError(f"{self.slide.name} has slipped too far to be followed.")
 
     def _leave_out_lost_stretches(self, recorder: Recorder, viewer: Viewer) -> None:

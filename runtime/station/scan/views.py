@@ -21,6 +21,8 @@ _MIDDLE_SHARE = 0.7
 _SURROUND_TILES = 9
 _NOISE_JITTERS = 8.0
 _RIM_TILES = 3
+# A grain's sharpest tile may lie anywhere on it.
+_SAME_SPOT_MM, _ONE_THING_MM, _SPOTS_OF_A_PATTERN = 0.02, 0.07, 3
 
 
 class StackView(NamedTuple):
@@ -51,6 +53,14 @@ class StackView(NamedTuple):
     def aside_mm(self, share: float, optics: Optics) -> Floats:
         """A step by this share of the picture, towards the first spot so that it stays in view."""
         return np.asarray(np.copysign(optics.window_mm, self.spots[0, :2]) * share)
+
+    def repeats_pattern_of(self, earlier: "StackView") -> bool:
+        """Whether spots on more than one thing lie where they lay in the earlier picture."""
+        spots_mm = earlier.spots[:, :2]
+        apart_mm = np.linalg.norm(spots_mm[:, None] - self.spots[None, :, :2], axis=-1)
+        again_mm = spots_mm[(apart_mm < _SAME_SPOT_MM).any(axis=1)]
+        is_enough = len(again_mm) >= _SPOTS_OF_A_PATTERN
+        return bool(is_enough and np.ptp(again_mm, axis=0).max() >= _ONE_THING_MM)
 
 
 Look = Callable[[Floats, float], StackView | None]
