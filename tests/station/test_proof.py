@@ -110,6 +110,12 @@ def test_a_slip_on_nearly_bare_tape_gives_no_wrong_hour(seed, x_mm, sweep, slip)
     assert alert
 
 
+def test_lost_steps_are_found_though_other_dust_lies_where_the_anchor_was():
+    with two_sweeps({**NEARLY_EMPTY, "seed": 982655}, WIDE_SEARCH) as (bench, plan):
+        fail_at(bench, 5.417, 0, kind="lost-steps", axis="y", size_um=262.122)
+        assert outcome(bench, plan) == (0, 0, None)
+
+
 @pytest.mark.parametrize(
     "slide", [{**NEARLY_EMPTY, "seed": 58}, {"seed": 1045}], ids=["faint speck", "spore at an edge"]
 )

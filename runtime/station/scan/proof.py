@@ -93,6 +93,8 @@ class ProofKeeper:
         self._last: StackView | None = None
         # Its sharp thing lies too near the edge for a bookmark, which a scan's end does not need.
         self._last_resort: StackView | None = None
+        # The anchor after the footing's. After a shift, other dust may pass for one of them.
+        self._second_anchor: StackView | None = None
         self._unproven_axes = np.ones(2, bool)
         self._is_tied = self._is_proving = self._has_misfit = False
         self._aside_shares = _ASIDE_SHARES
@@ -187,6 +189,16 @@ class ProofKeeper:
         return BlindError(diagnosis.BLURRED if self._has_seen_blur else diagnosis.NO_ANCHOR)
 
     def _revisit(self, anchor: StackView, look: Look) -> None:
+        self._find_again(anchor, look)
+        if not self._is_tied and (self.footing is None or anchor is self.footing.anchor):
+            if self._second_anchor:
+                self._find_again(self._second_anchor, look)
+            self._is_tied = True
+        self._unproven_axes[:] = self._has_misfit = False
+        self._since_revisit = 0
+        self._release(len(self._held))
+
+    def _find_again(self, anchor: StackView, look: Look) -> None:
         def shows(share: float) -> bool:
             view = look(anchor.centre_mm + anchor.aside_mm(share, self.optics), anchor.z_um)
             return view is not None and self._shows(anchor, view)
@@ -195,10 +207,6 @@ class ProofKeeper:
         # A stalled stage may stand just where one of the further looks should be, but not two.
         if not shows(first) and sum(map(shows, (other, *_FURTHER_SHARES))) < 2:
             raise BlindError(diagnosis.likely_cause(anchor, look, self.optics))
-        self._is_tied |= self.footing is None or anchor is self.footing.anchor
-        self._unproven_axes[:] = self._has_misfit = False
-        self._since_revisit = 0
-        self._release(len(self._held))
 
     def _shows(self, anchor: StackView, view: StackView) -> bool:
         move_mm = view.centre_mm - anchor.centre_mm
@@ -251,6 +259,8 @@ class ProofKeeper:
             if without_rim(view.relief).max() >= _CLEAR_RELIEF:
                 self._last_resort, self.first_anchor = view, self.first_anchor or view
             return
+        if self._newest:
+            self._second_anchor = self._second_anchor or view
         self._newest, self.first_anchor = view, self.first_anchor or view
         if len(self._clarities) < _FIRST_ANCHORS:
             self._clarities.append(clarity)
@@ -263,5 +273,5 @@ class ProofKeeper:
         self.read[[result.index for result in results]] = True
         if self._is_tied:
             self.footing = Footing(self._newest, self.read.copy(), tuple(self._clarities))
-            self._since_footing = 0
+            self._since_footing, self._second_anchor = 0, None
         self.on_proof(Proof(results, self._newest, self.footing if self._is_tied else None))
