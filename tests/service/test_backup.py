@@ -11,7 +11,7 @@ from exine.runtime.station.service.models import ModelCache
 from exine.runtime.store import outbox
 from exine.runtime.store.scans import pictures, scans
 from support.commands import InProcess
-from support.service import until
+from support.service import IN_MID_SCAN, until
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_a_backup_from_mid_scan_resumes_to_the_true_total(station, microscope, c
             until(lambda: scans.scan_candidates(store, 1))
         command(f"backup {backups}")
 
-    microscope.at_frame[85] = back_up
+    microscope.at_frame[IN_MID_SCAN] = back_up
     with station.running(microscope):
         station.wait_until_finished()
         assert "Stop the services" in command.refusal(f"restore {backups} --replace")

@@ -22,7 +22,7 @@ from exine.runtime.station.control.status import (
 from exine.runtime.station.control.status_file import read_status_file, write_status_file
 from exine.runtime.store.drums import mounting
 from exine.runtime.store.scans import scans
-from support.service import until
+from support.service import IN_MID_SCAN, until
 from support.site_store import BY
 from support.wound_clock import wind_clock
 
@@ -63,7 +63,7 @@ def test_paused_is_said_once_the_stage_is_still_and_the_progress_stays(station, 
     def pause():
         return commands.carry_out(station.data_dir, Command("pause")), true_mm(microscope)
 
-    microscope.at_frame[85] = rename_and_pause
+    microscope.at_frame[IN_MID_SCAN] = rename_and_pause
     with ThreadPoolExecutor(1) as caller, station.running(microscope):
         state = station.wait_for("paused")
         assert (answers[0].result(), answers[1]) == (("Paused.", true_mm(microscope)), False)
@@ -91,7 +91,7 @@ def test_a_scan_shows_its_progress_and_refuses_a_jog(station, microscope):
             station.send("jog", x_mm=1)
         seen["picture"] = read_picture(station.data_dir)
 
-    microscope.at_frame[85] = look
+    microscope.at_frame[IN_MID_SCAN] = look
     with station.running(microscope):
         station.wait_until_finished()
     state = seen["state"]

@@ -8,9 +8,7 @@ from exine.firmware_bridge.virtual.drawn_slide import DrawnSlide
 from exine.firmware_bridge.virtual.slide import VirtualTape
 from exine.runtime.reports.counts import count_intervals
 from exine.runtime.store.drums import mounting
-from support.service import until
-
-IN_MID_SCAN = 85
+from support.service import IN_MID_SCAN, until
 
 
 def assert_exact(station, microscope, *names):

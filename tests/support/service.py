@@ -37,6 +37,9 @@ from exine.runtime.store.drums import drums, mounting, slides
 from exine.runtime.store.scans import scans
 from support.bench import START, Oracle
 
+# A frame between the first proof, which stores three fields, and the second.
+IN_MID_SCAN = 96
+
 _CAMERA = "width_px = 224\nheight_px = 193\num_per_px = 1.0"
 _CONFIG = """
 [stage]
