@@ -121,7 +121,9 @@ def test_a_resumed_scan_finds_its_place(data_dir, shift_mm):
 
 
 def test_switches_that_do_not_repeat_leave_no_seam(tmp_path):
-    config = small_config(slide=LONE_GRAINS, virtual={"stage": {"homing_error_um": 60}})
+    # No grain of this slide lies within 4 um of the sweep's rim, where one motor step decides.
+    slide = {**LONE_GRAINS, "seed": 6}
+    config = small_config(slide=slide, virtual={"stage": {"homing_error_um": 60}})
     with open_bench(tmp_path / "whole", config) as bench:
         whole = sorted((each.x_mm, each.y_mm) for each in looking(bench).run().counted)
     with open_bench(tmp_path / "broken", config) as bench:
@@ -130,12 +132,10 @@ def test_switches_that_do_not_repeat_leave_no_seam(tmp_path):
         newest.write_bytes(b"")
         stop_at(bench, 10)
         resumed = sorted((each.x_mm, each.y_mm) for each in bench.run().counted)
-    # One step of the stage may carry a grain within 1.5 um of the sweep's rim out of it.
-    for these, others in (resumed, whole), (whole, resumed):
-        inner = np.array([at for at in these if abs(at[1] - 7) < 0.087])
-        twins = (np.abs(inner[:, None] - others).max(axis=2) < 0.003).sum(axis=1)
-        assert len(inner) > 20
-        assert (twins == 1).all()
+    assert len(resumed) == len(whole) > 20
+    twins = np.abs(np.array(resumed)[:, None] - whole).max(axis=2) < 0.003
+    assert (twins.sum(axis=0) == 1).all()
+    assert (twins.sum(axis=1) == 1).all()
 
 
 def test_a_scan_does_not_resume_on_another_slide(tmp_path):
